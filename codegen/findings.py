@@ -63,3 +63,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     nearest = [name for name in spellings if sorted(name) == letters]
     nearest = nearest or get_close_matches(word.lower(), spellings, n=1)
     return f"did you mean `{spellings[nearest[0]]}`?" if nearest else None
+
+
+def quote(text: str) -> str:
+    """Put a user's text in backticks, on one short line."""
+    shown = text if len(text) <= 60 else text[:57] + "..."
+    return f"`{shown if shown.isprintable() else repr(shown)[1:-1]}`"

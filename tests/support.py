@@ -5,10 +5,10 @@ from pathlib import Path
 from textwrap import dedent
 
 from codegen.findings import FindingsError
-from codegen.program.compiling import compile_spec
+from codegen.program.compiler import compile_spec
 from codegen.render.package import render_package
-from codegen.render.styles import DEFAULT_STYLES
-from codegen.verify.loading import loaded_package
+from codegen.render.styles.names import DEFAULT_STYLES
+from codegen.verify.package_loader import loaded_package
 
 ROOT = Path(__file__).parent.parent
 SPECS = ROOT / "specs"

@@ -9,8 +9,8 @@ from benchmarks.measuring import Command, interleave
 from benchmarks.processes import SCRIPTS
 from benchmarks.projects import Project
 from benchmarks.table import Row, alone, at_most, compared, figures
-from codegen.program.compiling import compile_spec
-from codegen.verify.cases import choose_cases
+from codegen.program.compiler import compile_spec
+from codegen.verify.cases.selection import choose_cases
 
 _EXAMPLES = """cnn custom_model cnn_wide custom_layer densenet gpt siamese small_resnet
 tabular three_ways ticket_router transfer transformer two_branches unet vae vit"""

@@ -7,34 +7,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from codegen.api.describing import layers as layers
-    from codegen.api.describing import schema as schema
-    from codegen.api.generating import check as check
-    from codegen.api.generating import generate as generate
-    from codegen.api.generating import init as init
-    from codegen.api.generating import watch as watch
-    from codegen.api.importing import import_model as import_model
-    from codegen.api.importing import verify_against as verify_against
-    from codegen.api.inspecting import graph as graph
-    from codegen.api.inspecting import summary as summary
-    from codegen.api.showing import show as show
-    from codegen.api.verifying import assert_equivalent as assert_equivalent
-    from codegen.api.verifying import verify as verify
+    from codegen.api.catalog import layers as layers
+    from codegen.api.catalog import schema as schema
+    from codegen.api.generation import check as check
+    from codegen.api.generation import generate as generate
+    from codegen.api.generation import init as init
+    from codegen.api.generation import watch as watch
+    from codegen.api.importer import import_model as import_model
+    from codegen.api.importer import verify_against as verify_against
+    from codegen.api.reports import graph as graph
+    from codegen.api.reports import summary as summary
+    from codegen.api.resolved_spec import show as show
+    from codegen.api.verification import assert_equivalent as assert_equivalent
+    from codegen.api.verification import verify as verify
 
 _MODULES = {
-    "assert_equivalent": "verifying",
-    "check": "generating",
-    "generate": "generating",
-    "graph": "inspecting",
-    "import_model": "importing",
-    "init": "generating",
-    "layers": "describing",
-    "schema": "describing",
-    "show": "showing",
-    "summary": "inspecting",
-    "verify": "verifying",
-    "verify_against": "importing",
-    "watch": "generating",
+    "assert_equivalent": "verification",
+    "check": "generation",
+    "generate": "generation",
+    "graph": "reports",
+    "import_model": "importer",
+    "init": "generation",
+    "layers": "catalog",
+    "schema": "catalog",
+    "show": "resolved_spec",
+    "summary": "reports",
+    "verify": "verification",
+    "verify_against": "importer",
+    "watch": "generation",
 }
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from codegen.catalog import lookup
-from codegen.catalog.rules import running
+from codegen.catalog.rules import dispatch
 from codegen.catalog.rules.call import Call
 from codegen.catalog.signature import Family
 from codegen.catalog.tensor import UNKNOWN, Applied, MismatchError, Tensor
@@ -43,14 +43,14 @@ def apply_layer(
     A wrapper's layer is an `Instance`, `UNKNOWN`, or a function from a `Tensor` to an
     `Applied`, which is how a block is passed.
     """
-    return running.run("layer", name, arguments, inputs).applied
+    return dispatch.run("layer", name, arguments, inputs).applied
 
 
 def apply_application(
     name: str, arguments: Mapping[str, Any], inputs: Mapping[str, Any]
 ) -> Applied:
     """Build a model of `keras.applications` and call it."""
-    return running.run("application", name, arguments, inputs).applied
+    return dispatch.run("application", name, arguments, inputs).applied
 
 
 def apply_op(
@@ -78,7 +78,7 @@ def apply_weight(arguments: Mapping[str, Any]) -> Applied:
     """Call `add_weight`."""
     from codegen.catalog.rules.weights import ADD_WEIGHT, own_weight
 
-    return running.run_rule(own_weight, Call(ADD_WEIGHT, arguments)).applied
+    return dispatch.run_rule(own_weight, Call(ADD_WEIGHT, arguments)).applied
 
 
 def _call_function(
@@ -106,4 +106,4 @@ def _call_function(
             f"{label} takes at most {most} positional arguments, got {len(args)}"
         )
     call = Call(signature, arguments, label=label)
-    return running.run_rule(running.rule_for(signature), call).applied
+    return dispatch.run_rule(dispatch.rule_for(signature), call).applied

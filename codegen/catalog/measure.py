@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from codegen.catalog import lookup
-from codegen.catalog.rules.applications import STRIDE
+from codegen.catalog.rules.layers.applications import STRIDE
 
 # The widths for which Keras offers trained weights.
 _ALPHAS = {

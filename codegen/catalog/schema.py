@@ -20,7 +20,7 @@ _LIFTED = {
 }
 
 
-class Definitions:
+class SchemaDefinitions:
     """The named parts of a schema, each made when it is first referred to."""
 
     def __init__(self) -> None:

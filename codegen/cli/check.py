@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from codegen.api.generating import check
+from codegen.api.generation import check
 from codegen.cli import options
 from codegen.cli.generate import outcome_as_json
 from codegen.cli.printing import counted, print_diff, print_findings, print_json
 from codegen.findings import Finding, Place
-from codegen.project.building import usable_cores
-from codegen.project.changes import Change
-from codegen.project.running import Outcome
+from codegen.project.builds.builder import usable_cores
+from codegen.project.output.changes import Change
+from codegen.project.run import Outcome
 
 _STATES = {
     "create": "has not been generated",

@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
-from codegen.api.generating import generate, watch
+from codegen.api.generation import generate, watch
 from codegen.cli import options
 from codegen.cli.printing import counted, findings_as_json, print_findings, print_json
 from codegen.findings import FindingsError, harmless
-from codegen.project.building import usable_cores
-from codegen.project.changes import Change, by_package
+from codegen.project.builds.builder import usable_cores
+from codegen.project.output.changes import Change, by_package
 from codegen.project.paths import shown
-from codegen.project.running import Outcome
+from codegen.project.run import Outcome
 
 
 @click.command("generate")
@@ -111,7 +111,7 @@ def _verify(
     specs: tuple[Path, ...], output: Path | None, cache: bool, format: str
 ) -> tuple[bool, dict[str, Any]]:
     """Return whether the styles agree, and what the JSON document gains."""
-    from codegen.api.verifying import verify
+    from codegen.api.verification import verify
     from codegen.cli.verify import print_report, progress_printer, report_as_json
     from codegen.verify.results import Report
 

@@ -46,9 +46,9 @@ def command(
     Example:
       keras-codegen graph specs/unet.yaml -o unet.svg
     """
-    from codegen.api.inspecting import graph
+    from codegen.api.reports import graph
+    from codegen.project.atomic_files import write_file
     from codegen.project.paths import read_file
-    from codegen.project.writing import write_file
     from codegen.report.diagram import MARK
 
     suffix = output.suffix.lower() if output else ""

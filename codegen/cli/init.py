@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from codegen.api.generating import init
+from codegen.api.generation import init
 from codegen.cli.printing import print_findings
 from codegen.findings import harmless, has_errors
 from codegen.project.paths import shown

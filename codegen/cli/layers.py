@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from codegen.api.describing import layers
+from codegen.api.catalog import layers
 from codegen.catalog import lookup
 from codegen.catalog.signature import Argument, Signature
 from codegen.cli.options import format_option

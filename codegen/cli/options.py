@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from codegen.render.styles import STYLES
+from codegen.render.styles.names import STYLES
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FORMAT = "keras-codegen.format"

@@ -16,6 +16,6 @@ def command() -> None:
     Example:
       keras-codegen schema > specs/keras-codegen.schema.json
     """
-    from codegen.api.describing import schema
+    from codegen.api.catalog import schema
 
     print_json(schema())

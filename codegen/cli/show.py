@@ -29,8 +29,8 @@ def command(spec: Path, where: str | None, format: str) -> None:
       keras-codegen show specs/cnn_wide.yaml
       keras-codegen show specs/cnn_wide.yaml --where "{type: Conv*, index: -1}"
     """
-    from codegen.api.showing import show
-    from codegen.spec.writing import dump_inline
+    from codegen.api.resolved_spec import show
+    from codegen.spec.text.yaml_writer import dump_inline
 
     result = show(spec, where)
     if result.steps is None and format == "json":

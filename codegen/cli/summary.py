@@ -22,7 +22,7 @@ def command(spec: Path, overrides: tuple[str, ...], format: str) -> None:
     Example:
       keras-codegen summary specs/small_resnet.yaml --set stages.0.filters=8
     """
-    from codegen.api.inspecting import summary
+    from codegen.api.reports import summary
 
     result = summary(spec, overrides)
     if format == "json":

@@ -10,8 +10,8 @@ from codegen import api
 from codegen.cli import options
 from codegen.cli.printing import counted, findings_as_json, print_findings, print_json
 from codegen.project.paths import shown
-from codegen.verify.backends import BACKENDS
 from codegen.verify.results import Progress, Report, Result
+from codegen.verify.workers.backends import BACKENDS
 
 _LABELS = {
     "equivalent": ("ok", "green"),

@@ -5,30 +5,30 @@ from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from codegen.catalog import lookup
+from codegen.expr.parser import escape
 from codegen.findings import Finding, Place
-from codegen.importer.axes import tidy_axes
-from codegen.importer.differences import BLOCKS, KERAS_2
-from codegen.importer.expressions import join_operations
-from codegen.importer.fold_blocks import fold_blocks
-from codegen.importer.fold_loops import fold_loops
+from codegen.importer.config.differences import BLOCKS, KERAS_2
+from codegen.importer.config.model import read_model
+from codegen.importer.folding.blocks import fold_blocks
+from codegen.importer.folding.loops import fold_loops
 from codegen.importer.graph import (
     Graph,
-    Input,
+    GraphInput,
+    GraphParameter,
     Layer,
     Model,
-    Parameter,
     all_graphs,
     layers_of,
 )
-from codegen.importer.masks import with_old_masks
-from codegen.importer.names import authors_name, identifier, unused
-from codegen.importer.nesting import settle_nested_models
-from codegen.importer.sources import Source, refusal
-from codegen.importer.steps import Steps, block_inputs
-from codegen.importer.training import compile_section
-from codegen.importer.wiring import read_model
-from codegen.spec.expressions import escape
-from codegen.spec.naming import camel_case
+from codegen.importer.labels import authors_name, identifier, unused
+from codegen.importer.passes.join_operations import join_operations
+from codegen.importer.passes.last_axis import tidy_axes
+from codegen.importer.passes.legacy_masks import with_old_masks
+from codegen.importer.passes.nested_models import settle_nested_models
+from codegen.importer.readers.model_file import Source, refusal
+from codegen.importer.writer.compile_section import compile_section
+from codegen.importer.writer.steps import Steps, block_inputs
+from codegen.spec.default_names import camel_case
 
 _INPUT_WORDS = {3: "sequence", 4: "image", 5: "volume"}
 _TYPE_NAMES = ("bool", "float", "int", "str")
@@ -178,7 +178,7 @@ class _Writer:
         return {key: section for key, section in sections.items() if section}
 
 
-def _input_name(given: Input) -> str | None:
+def _input_name(given: GraphInput) -> str | None:
     # A Sequential names its input after its first layer, as in `conv2d_1_input`.
     first = re.fullmatch(r"(.+?)(_\d+)?_input", given.name)
     is_made_up = first and lookup.find("layer", first[1].replace("_", ""))
@@ -187,7 +187,7 @@ def _input_name(given: Input) -> str | None:
     return authors_name(given.name, "Input") and authors_name(given.name, "InputLayer")
 
 
-def _input(label: str, given: Input, taken: Container[object]) -> Any:
+def _input(label: str, given: GraphInput, taken: Container[object]) -> Any:
     """`taken` has the layers' names, which an input may not have."""
     if given.shape is None:
         return {"TODO": _UNKNOWN_SHAPE}
@@ -225,7 +225,7 @@ def _output_words(graph: Graph) -> list[str]:
     ]
 
 
-def _parameter(parameter: Parameter) -> Any:
+def _parameter(parameter: GraphParameter) -> Any:
     types = parameter.types - {int} if float in parameter.types else parameter.types
     names = sorted(
         ("None" if t is type(None) else t.__name__ for t in types), reverse=True

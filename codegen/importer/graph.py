@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 
 @dataclass(eq=False, slots=True)
-class Tensor:
+class GraphTensor:
     # Each is known only where the file states it.
     rank: int | None = None
     dtype: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Slot:
+class InputRef:
     """Stands for one of a node's inputs among the arguments of its call."""
 
     index: int
@@ -78,15 +78,15 @@ class Loop:
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class GraphNode:
     action: Layer | Operation | Loop
-    inputs: list[Tensor]
-    outputs: list[Tensor]
-    # A layer's `call` arguments by name, with a `Slot` for each tensor.
+    inputs: list[GraphTensor]
+    outputs: list[GraphTensor]
+    # A layer's `call` arguments by name, with a `InputRef` for each tensor.
     call: dict[str, Any] = field(default_factory=dict)
 
 
-class Parameter(NamedTuple):
+class GraphParameter(NamedTuple):
     types: frozenset[type]
     # Empty if the parameter is required.
     default: tuple[Any, ...]
@@ -94,16 +94,16 @@ class Parameter(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Graph:
-    inputs: list[Tensor]
+    inputs: list[GraphTensor]
     # Each comes after those that it reads.
-    nodes: list[Node]
-    outputs: list[Tensor]
+    nodes: list[GraphNode]
+    outputs: list[GraphTensor]
     # What the file calls the inputs and outputs: keys, else the names of layers.
-    labels: dict[Tensor, str] = field(default_factory=dict)
-    parameters: dict[str, Parameter] = field(default_factory=dict)
+    labels: dict[GraphTensor, str] = field(default_factory=dict)
+    parameters: dict[str, GraphParameter] = field(default_factory=dict)
 
 
-class Input(NamedTuple):
+class GraphInput(NamedTuple):
     # Batch axis included; None if the file does not say.
     shape: list[int | None] | None
     dtype: str
@@ -114,7 +114,7 @@ class Input(NamedTuple):
 class Model:
     name: str | None
     graph: Graph
-    inputs: list[Input]
+    inputs: list[GraphInput]
     # None where inputs or outputs are not passed as a mapping.
     input_keys: list[str] | None
     output_keys: list[str] | None
@@ -131,7 +131,7 @@ def wrapped(layer: Layer) -> Iterator[Layer]:
                 yield from wrapped(item)
 
 
-def layers_of(nodes: Iterable[Node]) -> Iterator[Layer]:
+def layers_of(nodes: Iterable[GraphNode]) -> Iterator[Layer]:
     """Yield what each node calls, in loops too; a shared layer once per call."""
     for node in nodes:
         if isinstance(node.action, Layer):
@@ -155,12 +155,12 @@ def all_graphs(root: Graph) -> list[Graph]:
     return list(found)
 
 
-def readers(graph: Graph) -> dict[Tensor, list[tuple[int, int]]]:
+def readers(graph: Graph) -> dict[GraphTensor, list[tuple[int, int]]]:
     """Return where each tensor is read: the node's position and the input's number.
 
     The graph's outputs are read at the position after the last node.
     """
-    places: dict[Tensor, list[tuple[int, int]]] = {}
+    places: dict[GraphTensor, list[tuple[int, int]]] = {}
     for position, inputs in enumerate(
         [*(n.inputs for n in graph.nodes), graph.outputs]
     ):
@@ -169,13 +169,13 @@ def readers(graph: Graph) -> dict[Tensor, list[tuple[int, int]]]:
     return places
 
 
-def in_order(nodes: Iterable[Node], outputs: list[Tensor]) -> list[Node]:
+def in_order(nodes: Iterable[GraphNode], outputs: list[GraphTensor]) -> list[GraphNode]:
     """Return the nodes that the outputs need, one whole branch after another.
 
     So a chain stays together, and equal sub-graphs come out in equal order.
     """
     makers = {tensor: node for node in nodes for tensor in node.outputs}
-    ordered: dict[Node, None] = {}
+    ordered: dict[GraphNode, None] = {}
     entered = set()
     pending = [makers[tensor] for tensor in reversed(outputs) if tensor in makers]
     while pending:

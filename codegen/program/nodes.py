@@ -8,11 +8,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 from pathlib import Path
 from typing import Literal
 
 from codegen.catalog.signature import Signature
+from codegen.expr.kinds import Kind
 from codegen.findings import Place
 
 # The variable that holds the previous step's result.
@@ -21,21 +21,12 @@ PREVIOUS = "_"
 BROKEN = "<broken>"
 
 
-class Kind(Enum):
-    """What a variable holds. A name has one kind throughout its block."""
-
-    VALUE = auto()  # A parameter, a `let`, a loop variable over values.
-    TENSOR = auto()  # An input, a label, `_`, a loop variable over tensors.
-    TENSORS = auto()  # A list of tensors.
-    WEIGHT = auto()
-
-
 @dataclass(eq=False, slots=True)
 class Expression:
     """Checked Python. A literal scalar is an `ast.Constant`.
 
     Its names are the block's variables, comprehension variables, the language's
-    functions, `ops` and `random`. Tensor comparisons are already `ops.equal` and kin.
+    functions, `ops` and `random`. Tensor comparisons are already `ops.equal` and the like.
     """
 
     tree: ast.expr
@@ -90,7 +81,7 @@ class Parameter:
     annotation: ast.expr
     # Constant, and already of that type. Absent if the parameter is required.
     default: Value | None
-    # Keyword arguments of Pydantic's `Field`: `ge`, `min_length` and kin.
+    # Keyword arguments of Pydantic's `Field`: `ge`, `min_length` and the like.
     constraints: dict[str, int | float]
     description: str | None
     place: Place

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from codegen.findings import Finding, FindingsError, Place
-from codegen.program.conforming import Conformer, RecordValue, Steps, dotted, shown
+from codegen.findings import Finding, FindingsError, Place, quote
+from codegen.limits import MAX_NESTING
 from codegen.program.nodes import Program
-from codegen.spec.limits import MAX_NESTING
-from codegen.spec.reading import read_value
-from codegen.spec.tree import quote
+from codegen.program.param_types import RecordValue, Steps, TypeChecker, dotted, shown
+from codegen.spec.text.reader import read_value
 
 
 def parse_overrides(program: Program, texts: Iterable[str]) -> dict[str, Any]:
@@ -36,7 +35,7 @@ class Editor:
 
     def __init__(self, program: Program) -> None:
         self.parameters = program.model.parameters
-        self.conformer = Conformer({each.name: each for each in program.records})
+        self.conformer = TypeChecker({each.name: each for each in program.records})
         self.defaults = {p.name: self.conformer.default(p) for p in self.parameters}
 
     def conformed(self, params: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from codegen.findings import Finding, FindingsError, Place, did_you_mean
 from codegen.project.paths import absolute, read_file
-from codegen.render.styles import DEFAULT_STYLES, STYLES
+from codegen.render.styles.names import DEFAULT_STYLES, STYLES
 
 SETTINGS_FILE = "pyproject.toml"
 TABLE = "keras-codegen"

@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from codegen.program.nodes import Call, Entries, Object, Value
-from codegen.render import python as py
-from codegen.render.classes import Class, ClassWriter
-from codegen.render.functional import Closure, closure, is_nested
 from codegen.render.inputs import built_inputs, declared_inputs
 from codegen.render.plan import Plan
-from codegen.render.sequential import Chain
+from codegen.render.python import syntax as py
 from codegen.render.signatures import Declaration, fields
+from codegen.render.styles.functional import Closure, closure, is_nested
+from codegen.render.styles.sequential import Chain
+from codegen.render.styles.subclass import Class, ClassWriter
 from codegen.render.traits import LATE_BUILDERS, Traits, is_named, is_opaque
 from codegen.render.values import ValueWriter
 

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from codegen.catalog.signature import Signature
-from codegen.program.kinds import comprehension_scope, keras_function, kind_of
+from codegen.expr.kinds import Kind, comprehension_scope, keras_function, kind_of
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -20,7 +20,6 @@ from codegen.program.nodes import (
     For,
     If,
     Items,
-    Kind,
     Let,
     Loss,
     Op,
@@ -30,7 +29,7 @@ from codegen.program.nodes import (
     Use,
     Value,
 )
-from codegen.render import python as py
+from codegen.render.python import syntax as py
 
 # The dtypes that a variable may have: Keras' names, or one of those below.
 Dtypes = frozenset[str]

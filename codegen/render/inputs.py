@@ -4,7 +4,7 @@ import ast
 from collections.abc import Mapping
 
 from codegen.program.nodes import Input, Program
-from codegen.render import python as py
+from codegen.render.python import syntax as py
 from codegen.render.traits import nodes_of
 from codegen.render.values import ValueWriter
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from codegen.program.nodes import Program
 from codegen.render.context import Package
-from codegen.render.formatting import formatted
 from codegen.render.plan import Plan
-from codegen.render.templating import Templates
+from codegen.render.python.formatter import formatted
+from codegen.render.template_loader import Templates
 
 _ALWAYS = ("__init__", "params", "weights")
 

@@ -6,7 +6,7 @@ from codegen.catalog import lookup
 from codegen.catalog.signature import Signature
 from codegen.program.nodes import Block, Object, Program, all_values
 from codegen.render.dtypes import DtypeAnalysis
-from codegen.render.naming import Globals, Locals
+from codegen.render.identifiers import Globals, Locals
 from codegen.render.traits import LATE_BUILDERS, has_parts, traits_of
 
 

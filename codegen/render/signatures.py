@@ -4,9 +4,9 @@ import ast
 from typing import NamedTuple
 
 from codegen.program.nodes import Block, Parameter
-from codegen.program.reads import reads
-from codegen.render import python as py
+from codegen.program.passes.reads import reads
 from codegen.render.plan import Plan
+from codegen.render.python import syntax as py
 from codegen.render.values import ValueWriter, has_plain_default, in_signature_order
 
 _CHECKED_TYPES = {"Literal", "tuple"}

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from codegen.catalog.signature import Signature
-from codegen.program.kinds import keras_function, kind_of
+from codegen.expr.kinds import Kind, keras_function, kind_of
 from codegen.program.nodes import (
     Block,
     Call,
     Expression,
     For,
     Foreign,
-    Kind,
     Let,
     Object,
     Program,
@@ -23,8 +22,8 @@ from codegen.program.nodes import (
     all_steps,
     all_values,
 )
-from codegen.program.reads import assigned, step_values
-from codegen.spec.naming import snake_case
+from codegen.program.passes.reads import assigned, step_values
+from codegen.spec.default_names import snake_case
 
 Maker = Signature | Block | Record | Foreign
 

@@ -5,23 +5,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from codegen.catalog.signature import Signature
-from codegen.program.kinds import comprehension_scope, keras_function, kind_of
+from codegen.expr.kinds import Kind, comprehension_scope, keras_function, kind_of
 from codegen.program.nodes import (
     Block,
     Entries,
     Expression,
     Foreign,
     Items,
-    Kind,
     Object,
     Parameter,
     Record,
     Value,
     all_values,
 )
-from codegen.render import python as py
 from codegen.render.dtypes import FLOAT_DISTRIBUTIONS, names_its_dtype
 from codegen.render.plan import Plan
+from codegen.render.python import syntax as py
 
 _MATH_FUNCTIONS = frozenset({"ceil", "floor", "log2", "sqrt"})
 _OPS: dict[type[ast.AST], str] = {

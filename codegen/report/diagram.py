@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from codegen.findings import Finding, FindingsError, harmless
-from codegen.program.trace import Group, Trace
-from codegen.report.formats import shapes_text
+from codegen.program.interpret.trace import Group, Trace
+from codegen.report.units import shapes_text
 
 DiagramFormat = Literal["mermaid", "dot", "svg"]
 

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 from codegen.catalog.tensor import Tensor
 from codegen.findings import Finding, harmless
-from codegen.program.trace import MEASURES, Group, Node, Total, Trace, total
-from codegen.report.formats import (
-    bytes_text,
-    count_text,
-    shapes_text,
-    total_text,
+from codegen.program.interpret.trace import (
+    MEASURES,
+    Group,
+    Total,
+    Trace,
+    TraceNode,
+    total,
 )
+from codegen.report.units import bytes_text, count_text, shapes_text, total_text
 
 _TOTAL_KEYS = {"params": "total_params"}
 _HEADINGS = ("Layer (type)", "Output shape", "Params", "MACs", "Connected to")
@@ -88,13 +90,13 @@ def _tensor_json(tensor: Tensor) -> dict[str, Any]:
     return {"shape": shape, "dtype": tensor.dtype}
 
 
-def _names(nodes: Sequence[Node]) -> dict[Node, str]:
+def _names(nodes: Sequence[TraceNode]) -> dict[TraceNode, str]:
     """Number the ops, whose expressions are too long and too alike to refer to."""
     numbers = count(1)
     return {n: f"op#{next(numbers)}" if n.role == "op" else n.name for n in nodes}
 
 
-def _node_json(node: Node, names: dict[Node, str]) -> dict[str, Any]:
+def _node_json(node: TraceNode, names: dict[TraceNode, str]) -> dict[str, Any]:
     return {
         "name": names[node],
         "type": node.name if node.role == "op" else node.type,
@@ -109,8 +111,8 @@ def _node_json(node: Node, names: dict[Node, str]) -> dict[str, Any]:
     }
 
 
-def _rows(nodes: Sequence[Node]) -> Iterator[tuple[str, ...]]:
-    members: dict[Group, list[Node]] = defaultdict(list)
+def _rows(nodes: Sequence[TraceNode]) -> Iterator[tuple[str, ...]]:
+    members: dict[Group, list[TraceNode]] = defaultdict(list)
     for node in nodes:
         for group in node.group.lineage() if node.group else ():
             members[group].append(node)
@@ -134,14 +136,14 @@ def _rows(nodes: Sequence[Node]) -> Iterator[tuple[str, ...]]:
         previous = node
 
 
-def _type(node: Node) -> str:
+def _type(node: TraceNode) -> str:
     if node.role != "op":
         return node.type
     is_long = len(node.name) > _MAX_EXPRESSION
     return f"{node.name[: _MAX_EXPRESSION - 3]}..." if is_long else node.name
 
 
-def _group_row(group: Group, members: list[Node], depth: int) -> tuple[str, ...]:
+def _group_row(group: Group, members: list[TraceNode], depth: int) -> tuple[str, ...]:
     """A block's subtotals stand in brackets, so that a column adds up without them."""
     params, macs = (
         f"[{count_text(known if is_complete else None)}]"

@@ -4,10 +4,10 @@ from typing import Any
 
 from codegen.catalog import lookup
 from codegen.catalog.signature import Signature
-from codegen.spec.expressions import escape
+from codegen.expr.parser import escape
 from codegen.spec.models import Spec
 from codegen.spec.steps import LayerStep
-from codegen.spec.tree import Node, locate
+from codegen.spec.text.tree import Node, locate
 
 
 def signature_of(layer: str) -> Signature | None:

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from codegen.spec import limits
-from codegen.spec.forms import Description, Labels, Mapping, Text, listed
-from codegen.spec.sections import Free, Read, Section, Written
+from codegen import limits
+from codegen.spec.field_types import Description, Labels, Mapping, Text, listed
+from codegen.spec.sections import Free, ReadWith, Section, Written
 from codegen.spec.steps import Steps
-from codegen.spec.tree import Node
+from codegen.spec.text.tree import Node
 
 BARE_TYPES = ("int", "float", "bool", "str")
 CONSTRAINTS = ("ge", "gt", "le", "lt", "multiple_of", "min_length", "max_length")
@@ -59,7 +59,7 @@ class Parameter(Section):
 
 
 Parameters = Annotated[
-    dict[str, Annotated[Parameter, Read(Parameter.read)]],
+    dict[str, Annotated[Parameter, ReadWith(Parameter.read)]],
     Written("a mapping of names to parameters"),
 ]
 
@@ -187,7 +187,7 @@ class Rule(Section):
     title = "a rule"
     needs = ("where",)
 
-    where: Annotated[Selector, Read(Selector.read)] | None = None
+    where: Annotated[Selector, ReadWith(Selector.read)] | None = None
     set: Mapping | None = None
     remove: Annotated[Literal[True], Written("`true`")] | None = None
     replace: Steps | None = None
@@ -225,24 +225,24 @@ class Spec(Section):
         | None
     ) = None
     types: Annotated[
-        dict[str, Annotated[Record, Read(Record.read)]],
+        dict[str, Annotated[Record, ReadWith(Record.read)]],
         Written("a mapping of names to types"),
     ] = {}
     params: Parameters = {}
     inputs: Annotated[
-        dict[str, Annotated[Input, Read(Input.read)]],
+        dict[str, Annotated[Input, ReadWith(Input.read)]],
         Written("a mapping of labels to shapes, such as `image: [28, 28, 1]`"),
     ] = {}
     blocks: Annotated[
-        dict[str, Annotated[Block, Read(Block.read)]],
+        dict[str, Annotated[Block, ReadWith(Block.read)]],
         Written("a mapping of names to blocks"),
     ] = {}
     # Absent from a library.
     layers: Steps | None = None
     outputs: Labels = []
     structure: Annotated[Literal["dict", "list"], Written("`dict` or `list`")] = "dict"
-    compile: Annotated[Compile, Read(Compile.read)] | None = None
-    budget: Annotated[Budget, Read(Budget.read)] | None = None
+    compile: Annotated[Compile, ReadWith(Compile.read)] | None = None
+    budget: Annotated[Budget, ReadWith(Budget.read)] | None = None
     rebind: Annotated[
-        list[Annotated[Rule, Read(Rule.read)]], Written("a list of rules")
+        list[Annotated[Rule, ReadWith(Rule.read)]], Written("a list of rules")
     ] = []

@@ -7,9 +7,9 @@ from pydantic.fields import FieldInfo
 
 from codegen.catalog import lookup
 from codegen.catalog.rules.weights import ADD_WEIGHT
-from codegen.catalog.schema import NOT_REALLY_TEXT, Definitions, Schema
+from codegen.catalog.schema import NOT_REALLY_TEXT, Schema, SchemaDefinitions
 from codegen.spec import models, steps
-from codegen.spec.forms import listed
+from codegen.spec.field_types import listed
 from codegen.spec.sections import Section, Unchecked, Written
 
 _SCALARS = {str: "string", bool: "boolean", int: "integer", float: "number"}
@@ -68,7 +68,7 @@ def spec_schema() -> Schema:
     }
 
 
-class _Builder(Definitions):
+class _Builder(SchemaDefinitions):
     def section(self, model: type[Section]) -> Schema:
         annotations = get_type_hints(model, include_extras=True)
         hints = _HINTS.get(

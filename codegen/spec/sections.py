@@ -17,10 +17,10 @@ from pydantic_core import (
     core_schema,
 )
 
-from codegen.findings import Finding, Place, did_you_mean
-from codegen.spec.limits import check_count
-from codegen.spec.scalars import TIGHT_COLON
-from codegen.spec.tree import Node, describe, quote
+from codegen.findings import Finding, Place, did_you_mean, quote
+from codegen.limits import check_count
+from codegen.spec.text.scalars import TIGHT_COLON
+from codegen.spec.text.tree import Node, describe
 
 Entries = dict[str, Node[Any]]
 
@@ -30,7 +30,7 @@ _REPORTED = "reported"
 class _Context(NamedTuple):
     findings: list[Finding]
     # What has been read, which a second try without the wrong keys need not read again.
-    done: dict[tuple["Read", Node[Any]], Any]
+    done: dict[tuple["ReadWith", Node[Any]], Any]
 
 
 class Written:
@@ -84,7 +84,7 @@ class Written:
         return Finding(message, node.place, help)
 
 
-class Read:
+class ReadWith:
     """Annotates a field whose node is read by a function that reports for itself.
 
     Its models are then built only when a spec has that field.

@@ -8,19 +8,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from codegen.catalog import lookup
-from codegen.findings import Finding, Place, did_you_mean
-from codegen.spec.forms import Formula, Label, Labels, Mapping, Text
-from codegen.spec.limits import MAX_STEP_NESTING, check_count
-from codegen.spec.scalars import TIGHT_COLON
-from codegen.spec.sections import (
-    Entries,
-    Free,
-    Read,
-    Section,
-    Unchecked,
-    Written,
-)
-from codegen.spec.tree import Node, describe, quote
+from codegen.findings import Finding, Place, did_you_mean, quote
+from codegen.limits import MAX_STEP_NESTING, check_count
+from codegen.spec.field_types import Formula, Label, Labels, Mapping, Text
+from codegen.spec.sections import Entries, Free, ReadWith, Section, Unchecked, Written
+from codegen.spec.text.scalars import TIGHT_COLON
+from codegen.spec.text.tree import Node, describe
 
 
 class Step(Section):
@@ -39,7 +32,7 @@ def read_steps(node: Node[Any], findings: list[Finding]) -> list[Step]:
     return [_bad_step({}, node.place)]
 
 
-Steps = Annotated[list[Step], Read(read_steps)]
+Steps = Annotated[list[Step], ReadWith(read_steps)]
 
 
 class ResultStep(Step):

@@ -10,15 +10,15 @@ from typing import Any
 import keras
 import numpy as np
 
-from codegen.verify.arrays import Array
-from codegen.verify.equivalence import Comparison
+from codegen.verify.checks.arrays import Array
+from codegen.verify.checks.equivalence import Comparison
+from codegen.verify.checks.structure import check_training_rules, check_weights
 from codegen.verify.errors import describe
-from codegen.verify.inputs import Inputs, symbolic_inputs
-from codegen.verify.pairing import as_units, pair_with
+from codegen.verify.layer_match import as_units, pair_with
+from codegen.verify.probes.random_inputs import Inputs, symbolic_inputs
+from codegen.verify.probes.random_weights import finalize
 from codegen.verify.results import MismatchError, UnrunnableError
-from codegen.verify.structure import check_training_rules, check_weights
 from codegen.verify.subject import all_layers, to_array, to_tensors
-from codegen.verify.weights import finalize
 
 
 def compare_models(a: Any, b: Any, examples: Any = None) -> None:

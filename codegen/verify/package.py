@@ -11,27 +11,27 @@ from typing import Any, Literal
 import keras
 
 from codegen.findings import Finding
-from codegen.verify.arrays import Arrays
-from codegen.verify.compiled import check_compiled
-from codegen.verify.data import read_data
-from codegen.verify.equivalence import Comparison
-from codegen.verify.errors import describe, is_unsupported
-from codegen.verify.inputs import Inputs
-from codegen.verify.loading import loaded_package, styles_in, users_files
-from codegen.verify.pool import Job
-from codegen.verify.results import MismatchError, Outcome, UnrunnableError
-from codegen.verify.saving import check_reloads, save_styles, unregistered
-from codegen.verify.structure import (
+from codegen.verify.checks.arrays import Arrays
+from codegen.verify.checks.equivalence import Comparison
+from codegen.verify.checks.losses_and_metrics import check_compiled
+from codegen.verify.checks.save_and_load import check_reloads, save_styles, unregistered
+from codegen.verify.checks.structure import (
     check_settings,
     check_training_rules,
     check_weights,
 )
-from codegen.verify.styles import (
+from codegen.verify.errors import describe, is_unsupported
+from codegen.verify.package_loader import loaded_package, styles_in, users_files
+from codegen.verify.probes.random_inputs import Inputs
+from codegen.verify.probes.user_data import read_data
+from codegen.verify.results import MismatchError, Outcome, UnrunnableError
+from codegen.verify.style_models import (
     build_styles,
     copy_weights,
     forget_weights,
     share_weights,
 )
+from codegen.verify.workers.pool import Job
 
 Params = Mapping[str, Any] | None
 

@@ -12,7 +12,7 @@ import numpy as np
 from keras.src.backend.common import global_state
 from keras.src.random.seed_generator import GLOBAL_SEED_GENERATOR
 
-from codegen.verify.arrays import Array, is_float, tolerance
+from codegen.verify.checks.arrays import Array, is_float, tolerance
 from codegen.verify.errors import describe
 from codegen.verify.results import MismatchError, UnrunnableError
 
@@ -26,7 +26,7 @@ class Visit(NamedTuple):
     outputs: Any
 
 
-class Run(NamedTuple):
+class ForwardPass(NamedTuple):
     """One forward pass."""
 
     outputs: dict[str, Array]
@@ -149,7 +149,7 @@ class Subject:
                 stack.enter_context(intercepted(layer, partial(around, name)))
             yield
 
-    def run(self, inputs: Any, **keywords: Any) -> Run:
+    def run(self, inputs: Any, **keywords: Any) -> ForwardPass:
         """Call the model eagerly on arrays, and record what each layer did."""
         visits: dict[str, list[Visit]] = {}
         order: list[str] = []
@@ -168,7 +168,7 @@ class Subject:
             for name, source in sources.items()
             if (added := source.losses)
         }
-        return Run(to_arrays(outputs), visits, order, losses)
+        return ForwardPass(to_arrays(outputs), visits, order, losses)
 
 
 def _reseed(

@@ -13,9 +13,9 @@ from codegen.catalog import lookup, measure, update
 from codegen.catalog.apply import apply_layer
 from codegen.catalog.tensor import MismatchError
 from tests.catalog import oracle
-from tests.catalog.draws import layer_case
 from tests.catalog.oracle import REFUSED
-from tests.catalog.test_layer_rules import USABLE
+from tests.catalog.rules.draws import layer_case
+from tests.catalog.rules.test_layers import USABLE
 
 same_keras = pytest.mark.skipif(
     keras.__version__ != lookup.keras_version(),
@@ -129,7 +129,7 @@ from codegen.catalog.tensor import Tensor
 
 apply_layer("Dense", {"units": 2}, {"inputs": Tensor((None, 3))})
 assert lookup._signature.cache_info().currsize == 1
-for module in ("keras", "numpy", "codegen.catalog.rules.recurrent"):
+for module in ("keras", "numpy", "codegen.catalog.rules.layers.recurrent"):
     assert module not in sys.modules, module
 """
     subprocess.run([sys.executable, "-c", script], check=True)

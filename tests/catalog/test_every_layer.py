@@ -13,12 +13,12 @@ import yaml
 
 from codegen.api import generate
 from codegen.catalog import lookup
-from codegen.program.compiling import compile_spec
-from codegen.program.walk import walk
-from codegen.verify.loading import loaded_package
+from codegen.program.compiler import compile_spec
+from codegen.program.interpret.walk import walk
 from codegen.verify.package import verify_package
+from codegen.verify.package_loader import loaded_package
 from tests.catalog import oracle
-from tests.catalog.test_layer_rules import USABLE
+from tests.catalog.rules.test_layers import USABLE
 
 GROUPS = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text("utf-8"))
 INPUTS = GROUPS.pop("inputs")

@@ -5,16 +5,19 @@ import re
 import click
 import pytest
 
+from codegen import limits
 from codegen.cli.main import main
-from codegen.importer import encodings, fold_blocks, nesting, repeats, sources
-from codegen.program import walk
-from codegen.program.lowering import ordering, scope, steps
-from codegen.program.walking import computing, values
-from codegen.render import classes, context, functional, sequential, signatures
-from codegen.render.filters import FILTERS
+from codegen.importer.folding import blocks as fold_blocks
+from codegen.importer.folding import repeats
+from codegen.importer.passes import nested_models
+from codegen.importer.readers import json_values, model_file
+from codegen.program.interpret import tensor_evaluator, values, walk
+from codegen.program.lowering import dependency_order, scope, steps
+from codegen.render import context, signatures
 from codegen.render.plan import Plan
-from codegen.spec import limits
-from codegen.verify import against_files
+from codegen.render.styles import functional, sequential, subclass
+from codegen.render.template_filters import FILTERS
+from codegen.verify.against import weight_files
 from tests.docs.pages import PAGES, blocks, inline, quoted, rows, sections
 from tests.docs.reader import TARGETS
 from tests.support import ROOT, SPECS, compiled
@@ -97,14 +100,14 @@ def test_the_limits_of_a_spec_are_those_of_the_code():
         "Rounds": [limits.MAX_LOOP_ROUNDS],
         "Loops in": [steps.MAX_LOOP_DEPTH],
         "Loops and conditions": [limits.MAX_STEP_NESTING],
-        "Blocks in": [ordering.MAX_DEPTH],
+        "Blocks in": [dependency_order.MAX_DEPTH],
         "Blocks, loops": [walk.MAX_NESTING],
         "Imports": [limits.MAX_IMPORTS],
         "Depth of": [limits.MAX_IMPORT_DEPTH],
         "Work of": [1, limits.REBIND_MATCH_WORK, limits.MAX_REBIND_WORK],
         "What `old`": [1, 2, limits.MAX_OLD_WORK, limits.MAX_OLD_NESTING],
         "Length and": [limits.MAX_EXPRESSION_LENGTH, limits.MAX_EXPRESSION_DEPTH],
-        "Operations on": [computing.MAX_OPERATIONS],
+        "Operations on": [tensor_evaluator.MAX_OPERATIONS],
         "A computed whole": [limits.MAX_INTEGER_BITS],
         "A computed text": [limits.MAX_ITEMS],
         "Operations to": [limits.MAX_WORK],
@@ -113,11 +116,11 @@ def test_the_limits_of_a_spec_are_those_of_the_code():
 
 
 def test_the_limits_of_importing_are_those_of_the_code():
-    megabytes = sources.MAX_CONFIG_BYTES / 2**20
+    megabytes = model_file.MAX_CONFIG_BYTES / 2**20
     expected = {
-        "A config": [megabytes, encodings.MAX_VALUES, encodings.MAX_DEPTH],
-        "Calls of layers": [nesting.MAX_NODES],
-        "Weights": [against_files.MAX_EXPANSION, against_files._ALLOWANCE / 2**20],
+        "A config": [megabytes, json_values.MAX_VALUES, json_values.MAX_DEPTH],
+        "Calls of layers": [nested_models.MAX_NODES],
+        "Weights": [weight_files.MAX_EXPANSION, weight_files._ALLOWANCE / 2**20],
         "A folded": [repeats.LONGEST, fold_blocks._MOST_BLOCKS],
     }
     assert_limits("importing.md", expected)
@@ -152,8 +155,8 @@ def test_the_template_context_is_documented(tmp_path):
         "package": package,
         "Chain": package.chain,
         "Closure": functional.Closure,
-        "Class": classes.Class,
-        "Stored": classes.Stored,
+        "Class": subclass.Class,
+        "Stored": subclass.Stored,
         "Adder": sequential.Adder,
         "Definition": signatures.Definition,
         "Declaration": signatures.Declaration,

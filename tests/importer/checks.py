@@ -5,8 +5,8 @@ import itertools
 import yaml
 
 from codegen import api
-from codegen.program.compiling import compile_spec
-from codegen.program.walk import walk
+from codegen.program.compiler import compile_spec
+from codegen.program.interpret.walk import walk
 from tests.importer.saved import write_json
 
 _NUMBERS = itertools.count()
@@ -49,7 +49,7 @@ def generated(spec):
 
 
 def against(spec, model, save_weights=None):
-    from codegen.verify.against import compare
+    from codegen.verify.against.compare import compare
 
     return compare(spec, (), generated(spec), {}, model, save_weights)
 

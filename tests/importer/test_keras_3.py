@@ -12,8 +12,8 @@ from keras import layers, ops
 
 from codegen import api
 from codegen.findings import FindingsError
-from codegen.program.compiling import compile_spec
-from codegen.verify.loading import loaded_package
+from codegen.program.compiler import compile_spec
+from codegen.verify.package_loader import loaded_package
 from tests.catalog import test_every_layer as every_layer
 from tests.importer.checks import assert_matches, generated, imported_spec, trace_of
 

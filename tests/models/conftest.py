@@ -4,7 +4,7 @@ from functools import cache
 import keras
 import pytest
 
-from codegen.verify.loading import loaded_package
+from codegen.verify.package_loader import loaded_package
 from tests.models.packages import PATHS
 from tests.support import written
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from codegen.render.styles import STYLES
+from codegen.render.styles.names import STYLES
 from tests.models.references import applications
 from tests.support import SPECS
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from codegen.verify.weights import randomise
+from codegen.verify.probes.random_weights import randomise
 from tests.models.packages import every_style
 
 

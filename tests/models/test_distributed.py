@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from codegen.render.styles import DEFAULT_STYLES
+from codegen.render.styles.names import DEFAULT_STYLES
 from tests.models.tasks import NAMES
 from tests.support import ROOT
 

@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
-from codegen.render.styles import DEFAULT_STYLES
-from codegen.verify.inputs import Inputs
-from codegen.verify.weights import randomise
+from codegen.render.styles.names import DEFAULT_STYLES
+from codegen.verify.probes.random_inputs import Inputs
+from codegen.verify.probes.random_weights import randomise
 from tests.models.packages import SMALL_MODELS, sweeping
 
 pytestmark = pytest.mark.parametrize("style", DEFAULT_STYLES)

@@ -6,7 +6,7 @@ Two styles from one generator can share a mistake; a second author's model canno
 import pytest
 
 from codegen.api import assert_equivalent
-from codegen.program.walk import walk
+from codegen.program.interpret.walk import walk
 from tests.models.packages import APPLICATIONS, PATHS, every_style, stated_count
 from tests.models.references import applications, basic, edge, sequences
 from tests.support import compiled

@@ -3,7 +3,7 @@
 import keras
 import pytest
 
-from codegen.render.styles import DEFAULT_STYLES
+from codegen.render.styles.names import DEFAULT_STYLES
 from tests.models.packages import sweeping
 from tests.models.tasks import NAMES, losses, prepared, task_for
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import keras
 
-from codegen.render.styles import DEFAULT_STYLES
-from codegen.verify.loading import loaded_package
+from codegen.render.styles.names import DEFAULT_STYLES
+from codegen.verify.package_loader import loaded_package
 from tests.models.tasks import losses, prepared, task_for
 
 # In the others, random draws or batch statistics depend on how a batch is split.

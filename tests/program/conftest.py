@@ -1,6 +1,6 @@
 import pytest
 
-from codegen.program.compiling import compile_spec
+from codegen.program.compiler import compile_spec
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from codegen.findings import Place, has_errors
-from codegen.program.compiling import compile_spec
+from codegen.program.compiler import compile_spec
 from codegen.program.nodes import Expression, all_steps, all_values, is_broken
-from codegen.program.reads import step_values
-from codegen.spec.reading import read_value
+from codegen.program.passes.reads import step_values
+from codegen.spec.text.reader import read_value
 
 HERE = Path(__file__).parent
 SOURCES = [

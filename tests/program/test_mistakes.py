@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from codegen.cli.printing import print_findings
-from codegen.program.compiling import compile_spec
+from codegen.program.compiler import compile_spec
 
 FOLDER = Path(__file__).with_name("mistakes")
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from codegen.program.compiling import compile_spec
-from codegen.program.walk import walk
+from codegen.program.compiler import compile_spec
+from codegen.program.interpret.walk import walk
 
 SPECS = Path(__file__).parents[2] / "specs"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from codegen.cli.main import main
-from codegen.project.cache import FOLDER
+from codegen.project.builds.cache import FOLDER
 
 REPOSITORY = Path(__file__).parents[2]
 # Every package of the default styles has these, and may have more.

@@ -9,8 +9,9 @@ from functools import partial
 import pytest
 
 from codegen import api
-from codegen.project import changes, running
-from codegen.project.writing import locked, write_file
+from codegen.project import run as running
+from codegen.project.atomic_files import locked, write_file
+from codegen.project.output import changes
 from tests.project.projects import spec
 
 # Sends itself SIGKILL just before its nth operation on the output folder.
@@ -138,7 +139,7 @@ def test_workers_give_the_same_as_one_process(project):
 # Its workers never finish by themselves.
 KILLED_WITH_WORKERS = """
 import os, signal, time
-from codegen.project.workers import parallel_map
+from codegen.project.builds.process_pool import parallel_map
 
 def kill_parent(parent):
     os.kill(parent, signal.SIGKILL)

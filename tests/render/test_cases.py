@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from codegen.program.coverage import parameter_cases
+from codegen.verify.cases.coverage import parameter_cases
 from codegen.verify.package import verify_package
 from tests.render.linters import assert_formatted, assert_lints, assert_typed
 from tests.support import ROOT, SPECS, compiled, written

@@ -7,11 +7,11 @@ import keras
 import pytest
 from hypothesis import Phase, given, note, seed, settings
 
-from codegen.program.coverage import parameter_cases
-from codegen.program.walk import walk
-from codegen.spec.writing import dump_spec
-from codegen.verify.loading import loaded_package
+from codegen.program.interpret.walk import walk
+from codegen.spec.text.yaml_writer import dump_spec
+from codegen.verify.cases.coverage import parameter_cases
 from codegen.verify.package import verify_package
+from codegen.verify.package_loader import loaded_package
 from tests.render.linters import assert_lints
 from tests.render.random_specs import random_specs
 from tests.support import compiled, written

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from codegen.findings import FindingsError
-from codegen.render.naming import RESERVED_ATTRIBUTES
+from codegen.render.identifiers import RESERVED_ATTRIBUTES
 from tests.support import SPECS, compiled, generated
 
 STYLES = ("functional", "subclass")

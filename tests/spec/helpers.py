@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from codegen.findings import Place
-from codegen.spec.loading import load_spec
-from codegen.spec.reading import read_tree
+from codegen.spec.loader import load_spec
+from codegen.spec.text.reader import read_tree
 
 ROOT = Path(__file__).parents[2]
 SPECS = sorted(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from codegen.api import show
-from codegen.spec.loading import load_spec
+from codegen.spec.loader import load_spec
 
 CASES = sorted(Path(__file__).with_name("cases").rglob("*.case"))
 RESULT = "=== result\n"

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from codegen.api import show
+from codegen.expr.annotations import parse_annotation
+from codegen.expr.evaluator import evaluate
+from codegen.expr.parser import FUNCTIONS, parse_expression, parse_loop
 from codegen.findings import FindingsError
-from codegen.spec.annotations import parse_annotation
-from codegen.spec.evaluation import evaluate
-from codegen.spec.expressions import FUNCTIONS, parse_expression, parse_loop
 from tests.spec.helpers import ROOT, load, place_for, read
 
 ROUNDS = [1, pytest.param(60, marks=pytest.mark.sweep)]

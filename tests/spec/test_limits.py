@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from codegen import limits
+from codegen.expr.evaluator import Evaluator, evaluate
+from codegen.expr.parser import parse_expression
 from codegen.findings import FindingsError
-from codegen.spec import limits
-from codegen.spec.evaluation import Evaluator, evaluate
-from codegen.spec.expressions import parse_expression
 from tests.spec.helpers import load, messages, place_for
 
 MODEL = "inputs: {x: [4]}\nlayers: [{Dense: {units: =n, shape: [1]}}, ReLU]\n"

@@ -3,8 +3,8 @@
 import keras
 import numpy as np
 
-from codegen.verify.inputs import Inputs
-from codegen.verify.loading import loaded_package
+from codegen.verify.package_loader import loaded_package
+from codegen.verify.probes.random_inputs import Inputs
 from codegen.verify.results import Outcome
 from codegen.verify.subject import to_arrays, to_tensors
 

@@ -9,8 +9,8 @@ import pytest
 from codegen import api
 from codegen.project.discovery import find_specs
 from codegen.project.settings import load_settings
-from codegen.verify.planning import plan_spec
-from codegen.verify.pool import Job, Pool
+from codegen.verify.plan import plan_spec
+from codegen.verify.workers.pool import Job, Pool
 from tests.verify.mutations import HARMFUL, HARMLESS
 
 SPECS = Path(__file__).parents[2] / "specs"

@@ -1,1 +1,1 @@
-"""From a loaded spec to a program; `whole` is the way in."""
+"""From a loaded spec to a program; start at `model`."""

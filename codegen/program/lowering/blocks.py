@@ -4,19 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from codegen.catalog.rules.weights import ADD_WEIGHT
-from codegen.findings import Place, did_you_mean
-from codegen.program.flow import early_reads
+from codegen.expr.kinds import Kind
+from codegen.findings import Place, did_you_mean, quote
 from codegen.program.lowering.objects import construct
 from codegen.program.lowering.parameters import declared_type, lower_parameter
 from codegen.program.lowering.scope import Definitions, Scope
 from codegen.program.lowering.step_names import StepNames
 from codegen.program.lowering.steps import StepLowering
-from codegen.program.names import check_variable
-from codegen.program.nodes import PREVIOUS, Block, Kind, Parameter, Weight, all_steps
-from codegen.program.reads import assigned
+from codegen.program.name_checks import check_variable
+from codegen.program.nodes import PREVIOUS, Block, Parameter, Weight, all_steps
+from codegen.program.passes.flow import early_reads
+from codegen.program.passes.reads import assigned
 from codegen.spec import models
 from codegen.spec import steps as written
-from codegen.spec.tree import Node, quote
+from codegen.spec.text.tree import Node
 
 
 def lower_parameters(

@@ -5,17 +5,17 @@ from typing import Any
 
 from codegen.catalog import lookup
 from codegen.catalog.signature import Family, Signature
-from codegen.findings import FindingsError, Place, did_you_mean
-from codegen.program.arguments import complaint
-from codegen.program.conforming import SCALARS
-from codegen.program.kinds import NAMESPACES, keras_function
+from codegen.expr.kinds import NAMESPACES, Kind, keras_function
+from codegen.expr.parser import parse_expression, place_of
+from codegen.findings import FindingsError, Place, did_you_mean, quote
+from codegen.program.argument_checks import complaint
 from codegen.program.lowering.scope import Scope, without_none
 from codegen.program.lowering.tensor_syntax import RefusedError, respelt
-from codegen.program.names import listing, nearest_or_all
-from codegen.program.nodes import Expression, Kind, broken
-from codegen.program.reads import names_in
-from codegen.spec.expressions import parse_expression, place_of
-from codegen.spec.tree import Node, quote
+from codegen.program.name_checks import listing, nearest_or_all
+from codegen.program.nodes import Expression, broken
+from codegen.program.param_types import SCALARS
+from codegen.program.passes.reads import names_in
+from codegen.spec.text.tree import Node
 
 _YAML_WORDS = {"true": "True", "false": "False", "null": "None", "none": "None"}
 _SHAPE_HELP = (

@@ -7,16 +7,16 @@ from codegen.catalog import lookup
 from codegen.catalog.apply import apply_layer
 from codegen.catalog.signature import Family, Signature
 from codegen.catalog.tensor import MismatchError
-from codegen.findings import Place, did_you_mean
-from codegen.program.arguments import complaint, spelt, string_options
-from codegen.program.conforming import constant
+from codegen.expr.parser import is_expression
+from codegen.findings import Place, did_you_mean, quote
+from codegen.program.argument_checks import complaint, spelt, string_options
 from codegen.program.lowering.parameters import literal_parts, plain_value, typed_value
 from codegen.program.lowering.scope import Scope
-from codegen.program.names import listing, nearest_or_all
+from codegen.program.name_checks import listing, nearest_or_all
 from codegen.program.nodes import Block, Foreign, Items, Object, Value, broken
-from codegen.spec.expressions import is_expression
+from codegen.program.param_types import constant
 from codegen.spec.steps import KINDS
-from codegen.spec.tree import Node, quote
+from codegen.spec.text.tree import Node
 
 Maker = Signature | Block | Foreign
 

@@ -6,16 +6,17 @@ from functools import reduce
 from typing import Any
 
 from codegen.catalog.tensor import UNKNOWN
-from codegen.findings import FindingsError, Place, did_you_mean
-from codegen.program.conforming import (
-    LENGTHS,
-    SCALARS,
-    Conformer,
-    Problem,
-    RecordValue,
-    alternatives,
-    choices,
+from codegen.expr.annotations import parse_annotation
+from codegen.expr.evaluator import evaluate
+from codegen.expr.parser import (
+    as_written,
+    free_names,
+    is_expression,
+    parse_expression,
+    place_of,
+    unescape,
 )
+from codegen.findings import FindingsError, Place, did_you_mean, quote
 from codegen.program.lowering.expressions import value_formula
 from codegen.program.lowering.scope import Scope
 from codegen.program.nodes import (
@@ -27,18 +28,17 @@ from codegen.program.nodes import (
     Value,
     broken,
 )
-from codegen.spec import models
-from codegen.spec.annotations import parse_annotation
-from codegen.spec.evaluation import evaluate
-from codegen.spec.expressions import (
-    as_written,
-    free_names,
-    is_expression,
-    parse_expression,
-    place_of,
-    unescape,
+from codegen.program.param_types import (
+    LENGTHS,
+    SCALARS,
+    Problem,
+    RecordValue,
+    TypeChecker,
+    alternatives,
+    choices,
 )
-from codegen.spec.tree import Node, locate, quote
+from codegen.spec import models
+from codegen.spec.text.tree import Node, locate
 
 _TYPE_HELP = {
     "boolean": "write `bool`",
@@ -118,7 +118,7 @@ def lower_parameter(
 
 def typed_value(node: Node[Any], parameter: Parameter, scope: Scope) -> Value:
     """Lower what is written for a parameter: records as objects, tuples as tuples."""
-    conformer = Conformer(scope.definitions.records)
+    conformer = TypeChecker(scope.definitions.records)
     value = conformer.conform(literal_parts(node), parameter, (parameter.name,))
     for problem in conformer.problems:
         scope.report(

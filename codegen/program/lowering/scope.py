@@ -7,11 +7,11 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from codegen.expr.kinds import Kind, kind_of, loop_kinds
 from codegen.findings import Finding, Place
-from codegen.program.conforming import alternatives
-from codegen.program.kinds import kind_of, loop_kinds
-from codegen.program.nodes import Block, Kind, Record
-from codegen.program.reads import names_in
+from codegen.program.nodes import Block, Record
+from codegen.program.param_types import alternatives
+from codegen.program.passes.reads import names_in
 
 MAX_MISTAKES = 500
 

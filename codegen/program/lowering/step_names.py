@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from codegen.catalog import lookup
-from codegen.findings import Place
+from codegen.expr.parser import is_expression, unescape
+from codegen.findings import Place, quote
 from codegen.program.lowering.expressions import value_formula
 from codegen.program.lowering.scope import Scope
-from codegen.program.names import check_layer_name, nearest_or_all
+from codegen.program.name_checks import check_layer_name, nearest_or_all
 from codegen.program.nodes import Call, Expression
 from codegen.spec import steps as written
-from codegen.spec.expressions import is_expression, unescape
-from codegen.spec.naming import snake_case
-from codegen.spec.tree import Node, quote
+from codegen.spec.default_names import snake_case
+from codegen.spec.text.tree import Node
 
 
 class StepNames:

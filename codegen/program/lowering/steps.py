@@ -6,16 +6,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from codegen.catalog.signature import Signature
+from codegen.expr.kinds import Kind, loop_kinds
+from codegen.expr.parser import is_expression, parse_loop, place_of
 from codegen.findings import FindingsError, Place
-from codegen.program.kinds import loop_kinds
+from codegen.program.lowering.call_inputs import call_inputs
 from codegen.program.lowering.expressions import formula, resolved, value_formula
 from codegen.program.lowering.objects import Maker, construct, find_maker
 from codegen.program.lowering.parameters import plain_value
 from codegen.program.lowering.scope import Scope
-from codegen.program.lowering.sources import call_inputs
 from codegen.program.lowering.step_names import StepNames
 from codegen.program.lowering.tensor_syntax import CONDITION_HELP
-from codegen.program.names import check_variable
+from codegen.program.name_checks import check_variable
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -24,7 +25,6 @@ from codegen.program.nodes import (
     For,
     If,
     Items,
-    Kind,
     Let,
     Loss,
     Op,
@@ -36,10 +36,9 @@ from codegen.program.nodes import (
     broken,
     is_broken,
 )
-from codegen.program.reads import appended_lists, names_in
+from codegen.program.passes.reads import appended_lists, names_in
 from codegen.spec import steps as written
-from codegen.spec.expressions import is_expression, parse_loop, place_of
-from codegen.spec.tree import Node
+from codegen.spec.text.tree import Node
 
 # Python itself compiles no more than 20 nested loops.
 MAX_LOOP_DEPTH = 16

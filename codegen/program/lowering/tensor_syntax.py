@@ -3,8 +3,8 @@
 import ast
 from functools import reduce
 
+from codegen.expr.kinds import Kind
 from codegen.program.lowering.scope import Scope
-from codegen.program.nodes import Kind
 
 _COMPARISONS: dict[type[ast.cmpop], str] = {
     ast.Eq: "equal",

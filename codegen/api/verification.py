@@ -1,0 +1,60 @@
+"""Checking that generated code, or any two models, are equivalent."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from codegen.findings import Finding, FindingsError, Place
+from codegen.project.discovery import find_specs
+from codegen.project.paths import AnyPath, absolute, as_paths
+from codegen.project.settings import settings_for
+from codegen.verify.results import Progress, Report
+from codegen.verify.run import Run
+from codegen.verify.workers.backends import default_backend, require
+
+
+def verify(
+    specs: AnyPath | Iterable[AnyPath] = (),
+    *,
+    output: AnyPath | None = None,
+    backends: str | Iterable[str] = (),
+    overrides: Iterable[str] = (),
+    data: AnyPath | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> Report:
+    """Run the code generated from `specs`, and compare its styles on each backend.
+
+    `overrides` are written as for `--set`, and `data` names an .npz file of inputs.
+    The models run in other processes. Raises `FindingsError` if a path or a backend
+    is missing; all else is in the report.
+    """
+    paths = as_paths(specs)
+    names = [backends] if isinstance(backends, str) else [*dict.fromkeys(backends)]
+    names = names or [default_backend()]
+    for backend in names:
+        require(backend)
+    file = None if data is None else absolute(data)
+    if file and not file.is_file():
+        raise FindingsError(Finding("there is no such file", Place(file)))
+    settings = settings_for(paths, None if output is None else Path(output))
+    run = Run(settings, names, [*overrides], file, cache, progress or (lambda *_: None))
+    report = run.verify(find_specs(paths, settings))
+    statuses = {result.outcome.status for result in report.results}
+    if not report.findings and statuses <= {"skipped"}:
+        reason = "every model was skipped" if statuses else "no spec describes a model"
+        return report._replace(findings=(Finding(f"nothing was verified: {reason}"),))
+    return report
+
+
+def assert_equivalent(a: Any, b: Any, *, inputs: Any = None) -> None:
+    """Raise `AssertionError` unless two Keras models are the same function.
+
+    Both get the same random weights for the time of the call, and must then agree in
+    inference, in training and after a step of `fit`. Their names and nesting may
+    differ. `inputs` is a batch to compare on, in place of random ones.
+    """
+    from codegen.verify.any_models import compare_models  # Imports Keras.
+
+    __tracebackhide__ = True
+    compare_models(a, b, inputs)

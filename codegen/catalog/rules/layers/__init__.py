@@ -1,0 +1,1 @@
+"""Shape and cost rules for layers, one file per family."""

@@ -1,0 +1,134 @@
+"""Attention layers."""
+
+from math import prod
+from typing import Any
+
+from codegen.catalog.rules.call import Call, known, product, total
+from codegen.catalog.rules.layers.merge import input_shapes
+from codegen.catalog.rules.shapes import both, differ, replaced
+from codegen.catalog.rules.weights import bias
+from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
+
+
+def attention(call: Call) -> Any:
+    """`Attention` and `AdditiveAttention`, which take `[query, value, key]`."""
+    wants_scores = _wants_scores(call)
+    is_additive = call.name == "AdditiveAttention"
+    is_concat = call["score_mode"] == "concat"
+    if not is_additive:
+        call.weigh(bool(call["use_scale"]) + is_concat)
+    query, value, *others = shapes = input_shapes(call, 2, 3)
+    key = others[0] if others else value
+    if min(map(len, shapes)) < 2:
+        raise call.refusal(f"needs inputs with at least 2 axes, got {both(shapes)}")
+    if is_additive:
+        call.weigh(call.fixed(query, -1) if call["use_scale"] else 0)
+    widths = query[-1], key[-1]
+    if differ(*widths) and not ((is_additive or is_concat) and 1 in widths):
+        raise call.refusal(
+            f"needs a query and key of one width, got {both((query, key))}"
+        )
+    if differ(key[-2], value[-2]):
+        raise call.refusal(
+            f"needs a key and value of one length, got {both((key, value))}"
+        )
+    call.macs = product((*query[1:-1], key[-2], total((key[-1], value[-1]))))
+    output = call.output(replaced(query, -1, value[-1]))
+    scores = call.output(replaced(query, -1, key[-2]))
+    return [output, scores] if wants_scores else output
+
+
+def multi_head(call: Call) -> Any:
+    wants_scores = _wants_scores(call)
+    heads, key_width = call["num_heads"], call["key_dim"]
+    value_width = call["value_dim"] or key_width
+    written = call.integers("output_shape") if call["output_shape"] else None
+    if written and min(written) < 1:
+        raise call.bad("output_shape", "lengths of at least 1")
+    query, value, key = _query_value_key(call)
+    rank = len(query)
+    attended: Any = range(1, rank - 1)
+    if call["attention_axes"] is not None:
+        attended = call.axes("attention_axes", rank)
+    features = written or (call.fixed(query, -1),)
+    keys, values = heads * key_width, heads * value_width
+    _weigh_heads(
+        call,
+        [(query, keys), (key, keys), (value, values)],
+        (values, prod(features)),
+        product((*(value[axis] for axis in attended), keys + values)),
+    )
+    output = call.output((*query[:-1], *features))
+    # Keras declares the scores of self-attention, whatever it computes.
+    is_plain = rank == 3 and query[1] == value[1] and tuple(attended) == (1,)
+    scores = call.output((query[0], heads, query[1], value[1]) if is_plain else None)
+    return [output, scores] if wants_scores else output
+
+
+def grouped_query(call: Call) -> Any:
+    wants_scores = _wants_scores(call)
+    heads, groups = call["num_query_heads"], call["num_key_value_heads"]
+    if heads % groups:
+        raise call.bad("num_key_value_heads", f"a divisor of the {heads} query heads")
+    query, value, key = _query_value_key(call, rank=3)
+    if query[-1] != value[-1]:
+        raise call.refusal(
+            f"needs a query and value of one width, got {both((query, value))}"
+        )
+    wide, narrow = heads * call["head_dim"], groups * call["head_dim"]
+    _weigh_heads(
+        call,
+        [(query, wide), (key, narrow), (value, narrow)],
+        (wide, call.fixed(query, -1)),
+        product((value[1], 2 * wide)),
+    )
+    scores = call.output((query[0], heads, query[1], value[1]))
+    return [call.output(query), scores] if wants_scores else call.output(query)
+
+
+def _wants_scores(call: Call) -> bool:
+    wanted = call.inputs.get("return_attention_scores", False)
+    if wanted:
+        call.result = UNKNOWN if wanted is UNKNOWN else [Tensor(), Tensor()]
+    return bool(known(wanted))
+
+
+def _query_value_key(call: Call, rank: int | None = None) -> list[Shape]:
+    if call["flash_attention"] and call["dropout"]:
+        raise call.refusal(
+            "cannot have both `flash_attention` and `dropout`", "dropout"
+        )
+    query, value, key = (call.inputs.get(name) for name in ("query", "value", "key"))
+    shapes = [
+        call.shape_of(call.one_tensor(each), rank, min_rank=2)
+        for each in (query, value, value if key is None else key)
+    ]
+    if len(shapes[0]) != len(shapes[1]):
+        raise call.refusal(
+            f"needs a query and value with as many axes, got {both(shapes[:2])}"
+        )
+    if shapes[1][1:-1] != shapes[2][1:-1]:
+        raise call.refusal(
+            f"needs a value and key of one length, got {both(shapes[1:])}"
+        )
+    return shapes
+
+
+def _weigh_heads(
+    call: Call,
+    projections: list[tuple[Shape, int]],
+    last: tuple[int, int],
+    macs_per_query: int | None,
+) -> None:
+    """Record the projections in (the query's first), the gate and the `last` one out."""
+    query = projections[0][0]
+    if call["use_gate"]:
+        projections.append((query, last[0]))
+    projections.append((replaced(query, -1, last[0]), last[1]))
+    call.weigh(*(call.fixed(shape, -1) * n + bias(call, n) for shape, n in projections))
+    call.macs = total(
+        [
+            *(product((*shape[1:], n)) for shape, n in projections),
+            product((*query[1:-1], macs_per_query)),
+        ]
+    )

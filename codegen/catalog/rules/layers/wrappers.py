@@ -1,0 +1,99 @@
+"""Layers that call other layers."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import Any
+
+from codegen.catalog import lookup
+from codegen.catalog.rules import dispatch
+from codegen.catalog.rules.call import Call, NotKnownError, Weights, product, total
+from codegen.catalog.rules.shapes import replaced
+from codegen.catalog.tensor import (
+    UNKNOWN,
+    Applied,
+    Cost,
+    Instance,
+    MismatchError,
+    Tensor,
+)
+
+
+def time_distributed(call: Call) -> Tensor:
+    shape = None if call.input.shape is None else call.shape(min_rank=3)
+    step = Tensor(shape and replaced(shape, 1), call.input.dtype)
+    inner = _apply(call, "layer", call["layer"], step)
+    sum_costs(call, [inner.cost])
+    if call.macs:
+        call.macs = product((call.macs, shape[1] if shape else None))
+    if shape is None:
+        raise NotKnownError
+    if isinstance(inner.result, list):
+        raise call.bad("layer", "one that returns one tensor")
+    batch, *rest = call.shape_of(call.one_tensor(inner.result), min_rank=1)
+    return call.output((batch, shape[1], *rest))
+
+
+def spectral_normalization(call: Call) -> Tensor:
+    layer = call["layer"]
+    expected = "one with a kernel, such as Dense, Conv2D or Embedding"
+    if not isinstance(layer, Instance):
+        raise call.bad("layer", expected)
+    inner = inner_call("layer", layer, call.input)
+    if inner.kernel is None:
+        if inner.weights.params is None:
+            raise NotKnownError
+        raise call.bad("layer", expected)
+    dtype = inner.raw("dtype")
+    vector = Call(call.signature, {"dtype": dtype})
+    vector.weigh(Weights(inner.kernel[-1], trainable=False))
+    sum_costs(call, [inner.applied.cost, vector.weights])
+    return call.output(call.one_tensor(inner.result).shape)
+
+
+def pipeline(call: Call) -> Any:
+    call.result = UNKNOWN
+    value, costs = call.first_input, []
+    if not isinstance(call["layers"], list | tuple):
+        raise call.bad("layers", "a list of layers")
+    for layer in listed_layers(call, "layers"):
+        applied = _apply(call, "layers", layer, value)
+        value = applied.result
+        costs.append(applied.cost)
+    sum_costs(call, costs)
+    return value
+
+
+def listed_layers(call: Call, argument: str) -> list[Any]:
+    value = call[argument]
+    layers = list(value) if isinstance(value, list | tuple) else [value]
+    if not layers:
+        raise call.bad(argument, "a list of 1 or more layers")
+    return layers
+
+
+def inner_call(argument: str, layer: Instance, value: Any, **others: Any) -> Call:
+    """Call the layer that is `argument`, which then answers for any mistake."""
+    signature = lookup.find("layer", layer.name)
+    if signature is None or not signature.call:
+        raise NotKnownError
+    inputs = {next(iter(signature.call)): value, **others}
+    try:
+        return dispatch.run("layer", layer.name, layer.arguments, inputs)
+    except MismatchError as error:
+        error.argument = argument
+        raise
+
+
+def sum_costs(call: Call, costs: Sequence[Cost]) -> None:
+    """Record the costs of the layers inside as the call's own."""
+    call.weights = Cost(*map(total, zip(*map(astuple, costs), strict=True)))
+    call.macs = call.weights.macs
+
+
+def _apply(call: Call, argument: str, layer: Any, value: Any) -> Applied:
+    if isinstance(layer, Instance):
+        return inner_call(argument, layer, value).applied
+    if not callable(layer):
+        raise call.bad(argument, "a layer or a block")
+    applied: Applied = layer(value)
+    return applied

@@ -1,0 +1,1 @@
+"""The expression language: parsed, checked and evaluated, but never run as Python."""

@@ -1,0 +1,352 @@
+"""Computes what Python would for a checked expression, within the limits."""
+
+import ast
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+from codegen import limits
+from codegen.catalog.signature import Family
+from codegen.catalog.tensor import UNKNOWN, MismatchError, Tensor
+from codegen.expr.functions import (
+    FUNCTIONS,
+    OPERATORS,
+    EvaluationError,
+    Meter,
+    explain,
+    show,
+)
+from codegen.expr.parser import dotted_name, place_of
+from codegen.findings import Finding, FindingsError, Place, did_you_mean
+
+Variables = Mapping[str, Any]
+
+# What Python itself raises for operands that do not fit.
+_REFUSALS = (ArithmeticError, LookupError, TypeError, ValueError)
+
+
+def evaluate(tree: ast.expr, variables: Variables, place: Place) -> Any:
+    """Evaluate one expression that holds no tensors. Raises `FindingsError`."""
+    return Evaluator().evaluate(tree, variables, place)
+
+
+class Evaluator:
+    """Evaluates expressions, with one allowance of work for all of them.
+
+    A record is a `SimpleNamespace`. Whatever is computed from `UNKNOWN` is `UNKNOWN`.
+    A subclass says what tensors do, by overriding the three `apply_` methods.
+    """
+
+    def __init__(self) -> None:
+        self._meter = Meter()
+
+    def apply_operator(self, symbol: str, *operands: Any) -> Any:
+        raise EvaluationError(f"`{symbol}` cannot take a tensor here")
+
+    def apply_index(self, tensor: Tensor, index: Any) -> Any:
+        raise EvaluationError("a tensor cannot be indexed here")
+
+    def apply_op(
+        self, family: Family, name: str, args: list[Any], kwargs: dict[str, Any]
+    ) -> Any:
+        raise EvaluationError("only a step can compute a tensor")
+
+    def evaluate(self, tree: ast.expr, variables: Variables, place: Place) -> Any:
+        """Return the expression's value. Raises `FindingsError`."""
+        return _located(place, lambda: self._settle(self._value(tree, variables)))
+
+    def rounds(self, value: Any, place: Place) -> list[Any]:
+        """Return the items that a loop runs over. Raises `FindingsError`."""
+        limit = limits.MAX_LOOP_ROUNDS
+        items: list[Any] = _located(
+            place, lambda: [*islice(_iterate(value), limit + 1)]
+        )
+        if len(items) > limit:
+            raise FindingsError(Finding(f"the loop has over {limit:,} rounds", place))
+        return items
+
+    def unpack(self, target: ast.expr, value: Any, place: Place) -> dict[str, Any]:
+        """Return what a loop's variables hold in one round. Raises `FindingsError`."""
+        return dict(_located(place, lambda: [*_unpack(target, value)]))
+
+    def _settle(self, value: Any) -> Any:
+        """Give a lazy result as a list."""
+        return self._meter.collect(value) if isinstance(value, Iterator) else value
+
+    def _value(self, node: ast.expr, variables: Variables) -> Any:
+        try:
+            self._meter.spend(1)
+            return self._RULES[type(node)](self, node, variables)
+        except MismatchError as error:
+            raise EvaluationError(error.message, error.help, node) from None
+        except EvaluationError as error:
+            error.node = error.node or node
+            raise
+
+    def _constant(self, node: ast.Constant, variables: Variables) -> Any:
+        return node.value
+
+    def _name(self, node: ast.Name, variables: Variables) -> Any:
+        try:
+            return variables[node.id]
+        except KeyError:
+            help = did_you_mean(node.id, variables)
+            raise EvaluationError(f"`{node.id}` has no value here", help) from None
+
+    def _attribute(self, node: ast.Attribute, variables: Variables) -> Any:
+        owner = self._value(node.value, variables)
+        if owner is UNKNOWN:
+            return UNKNOWN
+        if isinstance(owner, Tensor) and node.attr == "shape":
+            return UNKNOWN if owner.shape is None else owner.shape
+        fields = vars(owner) if isinstance(owner, SimpleNamespace) else {}
+        if node.attr in fields:
+            return fields[node.attr]
+        help = did_you_mean(node.attr, fields)
+        if isinstance(owner, dict):
+            help = f'read a mapping with brackets: `["{node.attr}"]`'
+        raise EvaluationError(f"{show(owner)} has no `.{node.attr}`", help)
+
+    def _subscript(self, node: ast.Subscript, variables: Variables) -> Any:
+        owner = self._value(node.value, variables)
+        index = self._value(node.slice, variables)
+        if isinstance(owner, Tensor):
+            return self.apply_index(owner, index)
+        parts = (index.start, index.stop, index.step) if type(index) is slice else ()
+        if any(part is UNKNOWN for part in (owner, index, *parts)):
+            return UNKNOWN
+        return self._compute("[]", operator.getitem, owner, index)
+
+    def _slice(self, node: ast.Slice, variables: Variables) -> Any:
+        parts = (node.lower, node.upper, node.step)
+        return slice(*(part and self._value(part, variables) for part in parts))
+
+    def _sequence(self, node: ast.List | ast.Tuple, variables: Variables) -> Any:
+        items = []
+        for item in node.elts:
+            if not isinstance(item, ast.Starred):
+                items.append(self._value(item, variables))
+            elif (inner := self._value(item.value, variables)) is UNKNOWN:
+                return UNKNOWN
+            else:
+                items += self._meter.collect(_iterate(inner))
+        return self._meter.admit(items if type(node) is ast.List else tuple(items))
+
+    def _dict(self, node: ast.Dict, variables: Variables) -> Any:
+        keys = [self._value(key, variables) for key in node.keys if key]
+        values = [self._value(value, variables) for value in node.values]
+        if any(key is UNKNOWN for key in keys):
+            return UNKNOWN
+        return self._compute("{}", dict, list(zip(keys, values, strict=True)))
+
+    def _f_string(self, node: ast.JoinedStr, variables: Variables) -> Any:
+        parts = [
+            self._value(
+                part.value if isinstance(part, ast.FormattedValue) else part, variables
+            )
+            for part in node.values
+        ]
+        if any(part is UNKNOWN for part in parts):
+            return UNKNOWN
+        for part in parts:
+            if not isinstance(part, str | int | float | None):
+                raise EvaluationError(
+                    f"an f-string takes text and numbers, got {show(part)}"
+                )
+        self._meter.admit(parts)
+        return self._meter.admit("".join(map(str, parts)))
+
+    def _binary(self, node: ast.BinOp, variables: Variables) -> Any:
+        left = self._value(node.left, variables)
+        return self._operate(node.op, left, self._value(node.right, variables))
+
+    def _unary(self, node: ast.UnaryOp, variables: Variables) -> Any:
+        operand = self._value(node.operand, variables)
+        if not isinstance(node.op, ast.Not):
+            return self._operate(node.op, operand)
+        return UNKNOWN if operand is UNKNOWN else not _truth(operand)
+
+    def _boolean(self, node: ast.BoolOp, variables: Variables) -> Any:
+        for operand in node.values[:-1]:
+            value = self._value(operand, variables)
+            if value is UNKNOWN or _truth(value) == isinstance(node.op, ast.Or):
+                return value
+        return self._value(node.values[-1], variables)
+
+    def _compare(self, node: ast.Compare, variables: Variables) -> Any:
+        left = self._value(node.left, variables)
+        result: Any = True
+        for comparison, operand in zip(node.ops, node.comparators, strict=True):
+            if result is UNKNOWN or not _truth(result):
+                break
+            right = self._value(operand, variables)
+            result, left = self._operate(comparison, left, right), right
+        return result
+
+    def _conditional(self, node: ast.IfExp, variables: Variables) -> Any:
+        test = self._value(node.test, variables)
+        if test is UNKNOWN:
+            return UNKNOWN
+        return self._value(node.body if _truth(test) else node.orelse, variables)
+
+    def _comprehension(
+        self, node: ast.ListComp | ast.GeneratorExp, variables: Variables
+    ) -> Any:
+        items: list[Any] = []
+        self._meter.spend(len(variables) // 16)
+        if not self._fill(items, node.elt, node.generators, dict(variables)):
+            return UNKNOWN
+        self._meter.admit(items)
+        return items if isinstance(node, ast.ListComp) else iter(items)
+
+    def _fill(
+        self,
+        items: list[Any],
+        element: ast.expr,
+        clauses: list[ast.comprehension],
+        variables: dict[str, Any],
+    ) -> bool:
+        """Add a comprehension's items; false if it is unknown which there are."""
+        if not clauses:
+            items.append(self._value(element, variables))
+            return True
+        over = self._value(clauses[0].iter, variables)
+        if over is UNKNOWN:
+            return False
+        for item in _iterate(over):
+            self._meter.spend(2)
+            variables.update(_unpack(clauses[0].target, item))
+            for condition in clauses[0].ifs:
+                if (test := self._value(condition, variables)) is UNKNOWN:
+                    return False
+                if not _truth(test):
+                    break
+            else:
+                if not self._fill(items, element, clauses[1:], variables):
+                    return False
+        return True
+
+    def _call(self, node: ast.Call, variables: Variables) -> Any:
+        args = [self._value(each, variables) for each in node.args]
+        kwargs = {
+            each.arg or "": self._value(each.value, variables) for each in node.keywords
+        }
+        name = dotted_name(node.func) or ""
+        namespace, dot, rest = name.partition(".")
+        if dot:
+            family: Family = "op" if namespace == "ops" else "random"
+            return self.apply_op(family, rest, args, kwargs)
+        if any(each is UNKNOWN for each in (*args, *kwargs.values())):
+            return UNKNOWN
+        if name == "abs" and len(args) == 1 and isinstance(args[0], Tensor):
+            return self.apply_op("op", "abs", args, kwargs)
+        if name in ("sum", "min", "max") and args:
+            args[0] = self._settle(args[0])
+            items = args[0] if isinstance(args[0], list | tuple) else ()
+            if any(each is UNKNOWN for each in items):
+                return UNKNOWN
+            if name == "sum" and any(
+                not isinstance(each, int | float) for each in items
+            ):
+                return self._add_up(items, *args[1:], *kwargs.values())
+        return self._compute(name, FUNCTIONS[name], *args, **kwargs)
+
+    def _add_up(self, items: Iterable[Any], total: Any = 0, *extra: Any) -> Any:
+        """`sum` of tensors or lists, for which each addition needs checking."""
+        if extra or isinstance(total, str):
+            raise EvaluationError(
+                "`sum` takes a list, and at most a start that is no text"
+            )
+        for item in items:
+            total = self._operate(ast.Add(), total, item)
+        return total
+
+    def _operate(self, kind: ast.AST, *operands: Any) -> Any:
+        symbol, function = OPERATORS[type(kind)]
+        first, last = operands[0], operands[-1]
+        has_tensor = isinstance(first, Tensor) or isinstance(last, Tensor)
+        if has_tensor and symbol not in ("is", "is not", "in", "not in"):
+            return self.apply_operator(symbol, *operands)
+        if first is UNKNOWN or last is UNKNOWN:
+            return UNKNOWN
+        if isinstance(kind, ast.cmpop) and any(map(_holds_unknown, operands)):
+            return UNKNOWN if symbol not in ("is", "is not") else function(*operands)
+        return self._compute(symbol, function, *operands)
+
+    def _compute(
+        self, symbol: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> Any:
+        try:
+            self._meter.foresee(symbol, (*args, *kwargs.values()))
+            result = function(*args, **kwargs)
+            is_part = symbol == "[]" and type(args[1]) is not slice
+            return result if is_part else self._meter.admit(result)
+        except _REFUSALS as error:
+            raise explain(error, symbol, (*args, *kwargs.values())) from None
+
+    _RULES: ClassVar[dict[type[ast.expr], Callable[..., Any]]] = {
+        ast.Attribute: _attribute,
+        ast.BinOp: _binary,
+        ast.BoolOp: _boolean,
+        ast.Call: _call,
+        ast.Compare: _compare,
+        ast.Constant: _constant,
+        ast.Dict: _dict,
+        ast.GeneratorExp: _comprehension,
+        ast.IfExp: _conditional,
+        ast.JoinedStr: _f_string,
+        ast.List: _sequence,
+        ast.ListComp: _comprehension,
+        ast.Name: _name,
+        ast.Slice: _slice,
+        ast.Subscript: _subscript,
+        ast.Tuple: _sequence,
+        ast.UnaryOp: _unary,
+    }
+
+
+def _located(place: Place, compute: Callable[[], Any]) -> Any:
+    try:
+        return compute()
+    except EvaluationError as error:
+        at = place_of(error.node, place) if error.node else place
+        raise FindingsError(Finding(error.message, at, error.help)) from None
+
+
+def _truth(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        help = "choose by element with `ops.where`, and combine masks with `&`, `|` and `~`"
+        raise EvaluationError("a tensor is neither true nor false", help)
+    return bool(value)
+
+
+def _holds_unknown(value: Any) -> bool:
+    return type(value) in (list, tuple) and UNKNOWN in value
+
+
+def _iterate(value: Any) -> Iterator[Any]:
+    if not isinstance(value, Iterable):
+        help = "count with `range(n)`" if type(value) is int else None
+        raise EvaluationError(f"cannot loop over {show(value)}", help)
+    try:
+        yield from value
+    except ValueError as error:  # From a strict `zip`.
+        raise EvaluationError(str(error)) from None
+
+
+def _unpack(target: ast.expr, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(target, ast.Name):
+        yield target.id, value
+        return
+    assert isinstance(target, ast.Tuple | ast.List)
+    count = len(target.elts)
+    items = [value] * count if value is UNKNOWN else []
+    if isinstance(value, Iterable):
+        items = [*islice(_iterate(value), count + 1)]
+    if len(items) != count:
+        message = f"cannot unpack {show(value)} into {count} variables"
+        raise EvaluationError(message, node=target)
+    for inner, item in zip(target.elts, items, strict=True):
+        yield from _unpack(inner, item)

@@ -1,0 +1,1 @@
+"""Folds the repeated parts of a graph into blocks and loops."""

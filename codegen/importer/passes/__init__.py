@@ -1,0 +1,1 @@
+"""Rewrites of the imported graph that keep its meaning."""

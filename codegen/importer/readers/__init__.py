@@ -1,0 +1,1 @@
+"""Reads a model file, or a live model, into a config."""

@@ -1,0 +1,89 @@
+"""Gets a model from code that the user names. The only part that imports Keras."""
+
+import importlib
+import inspect
+import re
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from codegen.findings import Finding, FindingsError, did_you_mean
+from codegen.importer.readers.model_file import Source, as_source, read_source, refusal
+from codegen.importer.readers.vocabularies import fill_from_model
+
+_APPLICATIONS = "keras.applications."
+_LIVE = re.compile(r"keras\.applications\.[\w.]+|[^\W\d][\w.]*:[\w.]+")
+
+
+def is_live(model: str | Path) -> bool:
+    """Whether it names code and not a file."""
+    is_name = isinstance(model, str) and _LIVE.fullmatch(model)
+    return bool(is_name) and not Path(model).exists()
+
+
+def source_of(model: str | Path) -> tuple[Source, Any]:
+    """Return the source, and the Keras model if code gave it."""
+    if is_live(model):
+        with redirect_stdout(sys.stderr):  # The spec may be going to standard output.
+            built = _build(str(model))
+        return live_source(built, str(model)), built
+    if not Path(model).exists():
+        help = "give a file, `keras.applications.ResNet50` or `my_module:build_model`"
+        raise refusal(Path(model), "there is no such file", help)
+    return read_source(Path(model)), None
+
+
+def live_source(model: Any, name: str) -> Source:
+    import keras
+    from keras.src.saving.serialization_lib import ObjectSharingScope
+
+    try:
+        with ObjectSharingScope():  # It numbers the layers that several models hold.
+            entry = keras.saving.serialize_keras_object(model)
+    except (NotImplementedError, TypeError, ValueError) as error:
+        message = f"Keras cannot give the config of `{name}`: {str(error).strip()}"
+        raise FindingsError(Finding(message)) from error
+    fill_from_model(entry, model)
+    return as_source(Path(name), "live", entry, {"keras_version": keras.version()})
+
+
+def _build(name: str) -> Any:
+    try:
+        import keras
+    except ImportError:
+        help = "install it with `pip install 'keras-codegen[verify]'`"
+        raise FindingsError(
+            Finding(f"building `{name}` needs Keras", help=help)
+        ) from None
+    module, _, path = name.partition(":") if ":" in name else name.partition(".")
+    # Only the user's own module is looked for in the current folder.
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        found = _attribute(importlib.import_module(module.removesuffix(".py")), path)
+        if callable(found) and not isinstance(found, keras.Model):
+            is_application = name.startswith(_APPLICATIONS)
+            has_weights = (
+                is_application and "weights" in inspect.signature(found).parameters
+            )
+            found = found(weights=None) if has_weights else found()
+    except FindingsError:
+        raise
+    except Exception as error:
+        message = f"`{name}` failed: {type(error).__name__}: {error}"
+        raise FindingsError(Finding(message)) from error
+    finally:
+        sys.path.remove(str(Path.cwd()))
+    if not isinstance(found, keras.Model):
+        message = f"`{name}` gives a `{type(found).__name__}`, not a Keras 3 model"
+        raise FindingsError(Finding(message))
+    return found
+
+
+def _attribute(owner: Any, path: str) -> Any:
+    for name in path.split("."):
+        if not hasattr(owner, name):
+            message = f"`{getattr(owner, '__name__', owner)}` has no `{name}`"
+            raise FindingsError(Finding(message, help=did_you_mean(name, dir(owner))))
+        owner = getattr(owner, name)
+    return owner

@@ -1,0 +1,1 @@
+"""Writes a graph as the sections of a spec."""

@@ -1,0 +1,1 @@
+"""Runs a program on symbolic tensors, for shapes and costs. Start at `walk`."""

@@ -1,0 +1,249 @@
+"""Walks the steps that call a layer or a block."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from codegen.catalog import apply
+from codegen.catalog.signature import Signature
+from codegen.catalog.tensor import UNKNOWN, Applied, Cost, Tensor
+from codegen.findings import Place, quote
+from codegen.program.interpret.frames import Constructed, Frame, line_of
+from codegen.program.interpret.tensor_evaluator import UnknownResult, for_rules
+from codegen.program.interpret.trace import (
+    MEASURES,
+    UNKNOWN_COST,
+    Flow,
+    Group,
+    TraceNode,
+    flows_in,
+    total,
+)
+from codegen.program.interpret.values import Values
+from codegen.program.name_checks import check_layer_name
+from codegen.program.nodes import Block, Call, Foreign, Object, Program, Use
+from codegen.program.param_types import shown
+
+
+class Calls:
+    def __init__(self, program: Program, run: Callable[[Frame], list[Any]]) -> None:
+        """`run` walks a frame's block and returns its outputs."""
+        self.values = Values(program, self._wrap)
+        self._run = run
+        self._names: dict[object, Place] = {i.name: i.place for i in program.inputs}
+
+    def call(self, step: Call, frame: Frame) -> Any:
+        values, maker = self.values, step.layer.maker
+        arguments = values.arguments(step.layer, frame)
+        made = Constructed(
+            step, self._name(step, frame), arguments, self._trainable(step, frame)
+        )
+        if isinstance(step.name, str):
+            frame.made[step.name] = made
+        # In the functional style a plain block is no layer, and only its siblings see it.
+        keys: list[object] = [(frame.group, made.name)]
+        if not isinstance(maker, Block) or maker.is_layer:
+            keys.append(made.name)
+        is_unique = frame.has_own_names and self._claim(
+            keys, made.name, step.place, frame
+        )
+        inputs = {
+            name: values.tensors(value, frame) for name, value in step.inputs.items()
+        }
+        made.inputs = [*flows_in(inputs)]
+        result, made.params = self._apply(made, step, inputs, frame, is_unique)
+        return result
+
+    def use(self, step: Use, frame: Frame) -> Any:
+        values, name = self.values, str(step.origin.name)
+        inputs = {
+            key: values.tensors(value, frame) for key, value in step.inputs.items()
+        }
+        made = frame.made.get(name)
+        if made is None:
+            if name not in frame.made:
+                message = (
+                    f"the step {quote(name)} has not run, so there is no layer to use"
+                )
+                help = f"it is on {line_of(step.origin.place, step.place)}; put the `use` under the same condition"
+                values.report(message, step.place, frame, help)
+            node = TraceNode(
+                "unknown",
+                name,
+                "use",
+                frame.group,
+                step.place,
+                [*flows_in(inputs)],
+                [],
+                UNKNOWN_COST,
+            )
+            return values.record(node, UNKNOWN, frame)
+        # The other arm of an `if` may have made a layer that names its input otherwise.
+        first = dict(zip(inputs, [*made.call.inputs][:1], strict=False))
+        inputs = {first.get(key, key): value for key, value in inputs.items()}
+        maker, flows = made.call.layer.maker, [*flows_in(inputs)]
+        if (
+            isinstance(maker, Block)
+            and not maker.is_layer
+            and not all(map(_fits, made.inputs, flows))
+        ):
+            message = f"the block {quote(name)} is built for {_shapes(made.inputs)}, so it cannot be used on {_shapes(flows)}"
+            help = "a shared block takes one shape; where lengths differ, declare that axis `null` in `inputs`"
+            values.report(message, step.place, frame, help)
+            return UnknownResult()
+        result, params = self._apply(made, step, inputs, frame, False)
+        if None not in (params, made.params) and params != made.params:
+            message = f"{quote(name)} has weights for {_shapes(made.inputs)}, so it cannot be used on {_shapes(flows)}"
+            help = f"it is first called on {line_of(made.call.place, step.place)}"
+            values.report(message, step.place, frame, help)
+            return UnknownResult()
+        return result
+
+    def _name(self, step: Call, frame: Frame) -> str:
+        if isinstance(step.name, str):
+            return frame.flat_name(step.name)
+        name = self.values.value(step.name, frame)
+        if name is not UNKNOWN:
+            findings = check_layer_name(name, step.name.place)
+            if not findings:
+                return frame.flat_name(name, with_rounds=False)
+            self.values.report(
+                findings[0].message, step.name.place, frame, findings[0].help
+            )
+        return frame.flat_name(f"?{len(self._names)}")
+
+    def _claim(self, keys: list[object], name: str, place: Place, frame: Frame) -> bool:
+        earlier = next((self._names[key] for key in keys if key in self._names), None)
+        self._names.update(dict.fromkeys(keys, place))
+        if earlier:
+            help = f"the other is on {line_of(earlier, place)}; give one of them another `name`"
+            if earlier == place:
+                help = 'an expression is the name as it stands, so make it differ each time, as in `=f"conv{i}"`'
+            self.values.report(
+                f"two layers would be named {quote(name)}", place, frame, help
+            )
+        return earlier is None
+
+    def _trainable(self, step: Call, frame: Frame) -> Any:
+        if step.trainable is None:
+            return frame.trainable
+        own = self.values.value(step.trainable, frame)
+        if own is not UNKNOWN and not isinstance(own, bool):
+            message = f"`trainable` must be true or false, got {shown(own)}"
+            self.values.report(message, step.trainable.place, frame)
+        return own if frame.trainable is True or own is False else frame.trainable
+
+    def _apply(
+        self,
+        made: Constructed,
+        step: Call | Use,
+        inputs: dict[str, Any],
+        frame: Frame,
+        is_unique: bool,
+    ) -> tuple[Any, int | None]:
+        """Return the result, and the parameters that a first call would have."""
+        maker = made.call.layer.maker
+        is_shared = frame.is_shared or isinstance(step, Use)
+        if isinstance(maker, Block):
+            group = Group(made.name, maker.name, frame.group, is_shared)
+            inner = self._frame(maker, made.arguments, inputs, step.place, frame)
+            inner.group, inner.trainable = group, made.trainable
+            inner.is_shared, inner.has_own_names = is_shared, is_unique
+            outputs = self._run(inner)
+            group.outputs = [*flows_in(outputs)]
+            frame.weigh(inner.params)
+            return (outputs[0] if len(outputs) == 1 else outputs), inner.params
+        applied = Applied(UNKNOWN, UNKNOWN_COST)
+        if isinstance(maker, Signature):
+            rule = (
+                apply.apply_layer
+                if maker.family == "layer"
+                else apply.apply_application
+            )
+            applied = self.values.applied(
+                lambda: rule(maker.name, made.arguments, for_rules(inputs)),
+                made.call.layer.arguments,
+                step.inputs,
+                step.place,
+                frame,
+            )
+        kind = maker.path if isinstance(maker, Foreign) else maker.name
+        cost = share(applied.cost, made.trainable, is_shared)
+        flows = [*flows_in(inputs)]
+        node = TraceNode(
+            "layer",
+            made.name,
+            kind,
+            frame.group,
+            step.place,
+            flows,
+            [],
+            cost,
+            is_shared,
+            made.arguments,
+        )
+        frame.weigh(applied.cost.params)
+        return self.values.record(node, applied.result, frame), applied.cost.params
+
+    def _frame(
+        self,
+        block: Block,
+        arguments: dict[str, Any],
+        inputs: dict[str, Any],
+        place: Place,
+        caller: Frame,
+    ) -> Frame:
+        defaults = {
+            each.name: self.values.conformer.default(each) for each in block.parameters
+        }
+        frame = Frame(block, defaults | arguments, caller, place, arguments)
+        for label in block.inputs:
+            frame.assign(label, inputs.get(label, UNKNOWN))
+        return frame
+
+    def _wrap(
+        self, written: Object, arguments: dict[str, Any], caller: Frame
+    ) -> Callable[[Tensor], Applied]:
+        block = written.maker
+        assert isinstance(block, Block)
+
+        def call(tensor: Tensor) -> Applied:
+            nodes = self.values.trace.nodes
+            start = len(nodes)
+            inputs = {block.inputs[0]: tensor}
+            frame = self._frame(block, arguments, inputs, written.place, caller)
+            frame.has_own_names = False
+            outputs = self._run(frame)
+            totals = [total(nodes[start:], measure) for measure in MEASURES]
+            del nodes[start:]
+            cost = Cost(
+                *(known if is_complete else None for known, is_complete in totals)
+            )
+            return Applied(
+                for_rules(outputs[0] if len(outputs) == 1 else outputs), cost
+            )
+
+        return call
+
+
+def share(cost: Cost, trainable: Any, is_shared: bool) -> Cost:
+    """Return what a call adds to the model's totals."""
+    if is_shared:
+        return Cost(macs=cost.macs)
+    if trainable is True or cost.trainable_params == 0:
+        return cost
+    return replace(cost, trainable_params=None if trainable is UNKNOWN else 0)
+
+
+def _fits(first: Flow, later: Flow) -> bool:
+    """Whether a `keras.Model` made on the one takes the other."""
+    if first.shape is None or later.shape is None:
+        return True
+    pairs = zip(first.shape, later.shape, strict=False)
+    return len(first.shape) == len(later.shape) and all(
+        None in p or p[0] == p[1] for p in pairs
+    )
+
+
+def _shapes(flows: list[Flow]) -> str:
+    return " and ".join(dict.fromkeys(str(flow.shape) for flow in flows))

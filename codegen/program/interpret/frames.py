@@ -1,0 +1,97 @@
+"""One call of a block, while it is being walked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from codegen.catalog.tensor import UNKNOWN
+from codegen.findings import Place
+from codegen.program.interpret.tensor_evaluator import UnknownResult
+from codegen.program.interpret.trace import Flow, Group
+from codegen.program.nodes import Block, Call, For
+from codegen.program.param_types import shown
+
+
+@dataclass(slots=True)
+class Constructed:
+    """A layer or block as it was constructed, for `use` to call again."""
+
+    call: Call
+    name: str
+    arguments: dict[str, Any]
+    # True, False or UNKNOWN.
+    trainable: Any
+    # What it was first called on, and how many parameters that gave it.
+    inputs: list[Flow] = field(default_factory=list)
+    params: int | None = None
+
+
+@dataclass(slots=True)
+class Round:
+    loop: For
+    index: int
+    variables: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Frame:
+    block: Block
+    variables: dict[str, Any]
+    # Absent at the top level.
+    caller: Frame | None = None
+    called_at: Place | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+    group: Group | None = None
+    trainable: Any = True
+    # Whether these layers exist already, as they do when a block is shared.
+    is_shared: bool = False
+    # Whether its layers' names are to be held against all others.
+    has_own_names: bool = True
+    rounds: list[Round] = field(default_factory=list)
+    # By step name; None where it is unknown whether the step ran.
+    made: dict[str, Constructed | None] = field(default_factory=dict)
+    # Where the tensors came from whose variables hold `UNKNOWN`.
+    unknown_results: dict[str, UnknownResult] = field(default_factory=dict)
+    # The parameters of its layers so far, as if it were not shared.
+    params: int | None = 0
+
+    def weigh(self, params: int | None) -> None:
+        self.params = (
+            None if self.params is None or params is None else self.params + params
+        )
+
+    def assign(self, name: str, value: Any) -> None:
+        self.unknown_results.pop(name, None)
+        if isinstance(value, UnknownResult):
+            self.unknown_results[name], value = value, UNKNOWN
+        self.variables[name] = value
+
+    def read(self, name: str) -> Any:
+        return self.unknown_results.get(name) or self.variables[name]
+
+    def flat_name(self, name: str, *, with_rounds: bool = True) -> str:
+        prefix = [self.group.name] if self.group else []
+        rounds = [str(each.index) for each in self.rounds] if with_rounds else []
+        return "_".join([*prefix, name, *rounds])
+
+    def chain(self, place: Place) -> Iterator[str]:
+        """Say which loop rounds and block calls led here, the nearest first."""
+        for each in reversed(self.rounds):
+            loop = f"the loop on {line_of(each.loop.place, place)}"
+            values = f", where {_settings(each.variables)}" if each.variables else ""
+            yield f"in round {each.index + 1} of {loop}{values}"
+        if self.caller and self.called_at:
+            called = f"{self.block.name}({_settings(self.arguments)})"
+            yield f"in {called}, called on {line_of(self.called_at, place)}"
+            yield from self.caller.chain(place)
+
+
+def line_of(place: Place, seen_from: Place) -> str:
+    elsewhere = "" if place.path == seen_from.path else f" of {place.path.name}"
+    return f"line {place.line}{elsewhere}"
+
+
+def _settings(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={shown(value)}" for name, value in values.items())

@@ -1,0 +1,103 @@
+"""What a walk gives: the model's graph at one set of parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from codegen.catalog.tensor import Cost, Tensor
+from codegen.findings import Finding, Place
+from codegen.program.nodes import For, If, Step
+
+MEASURES = ("params", "trainable_params", "weight_bytes", "macs")
+
+UNKNOWN_COST = Cost(None, None, None, None)
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    """One call of a block."""
+
+    name: str
+    block: str
+    parent: Group | None
+    is_shared: bool = False
+    outputs: list[Tensor] = field(default_factory=list)
+
+    def lineage(self) -> list[Group]:
+        """Return the enclosing block calls and this one, outermost first."""
+        return [*self.parent.lineage(), self] if self.parent else [self]
+
+
+@dataclass(eq=False, slots=True)
+class TraceNode:
+    """An input, a layer call, a tensor expression or a block's own weight."""
+
+    # "unknown" stands for steps that may or may not run, for all that we can tell.
+    role: Literal["input", "layer", "op", "weight", "unknown"]
+    # The flat name; for an op, its expression.
+    name: str
+    type: str
+    group: Group | None
+    place: Place
+    inputs: list[Flow]
+    outputs: list[Tensor]
+    # What it adds to the totals: a shared layer's weights count at its first call.
+    cost: Cost = field(default_factory=Cost)
+    is_shared: bool = False
+    # A layer's constructor arguments, as plain values.
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    def sources(self) -> list[TraceNode]:
+        """Return the nodes that feed this one, each once."""
+        return list(dict.fromkeys(flow.node for flow in self.inputs if flow.node))
+
+
+@dataclass(frozen=True, slots=True)
+class Flow(Tensor):
+    """A tensor and the node that made it, which is None inside an expression."""
+
+    node: TraceNode | None = None
+
+
+class Total(NamedTuple):
+    known: int
+    # False if some part's share is unknown, so that `known` is a lower bound.
+    is_complete: bool
+
+
+@dataclass(eq=False, slots=True)
+class Trace:
+    name: str
+    nodes: list[TraceNode] = field(default_factory=list)
+    # By label; an output that is a list of tensors has several.
+    outputs: dict[str, list[Flow]] = field(default_factory=dict)
+    # The ways that each `if` went, and the most rounds that each loop ran.
+    branches: dict[If, set[bool]] = field(default_factory=dict)
+    rounds: dict[For, int] = field(default_factory=dict)
+    # Steps under a condition or a loop that depends on an unknown shape.
+    skipped: set[Step] = field(default_factory=set)
+    findings: list[Finding] = field(default_factory=list)
+    # Those of the findings that are about the `budget`.
+    overruns: list[Finding] = field(default_factory=list)
+    # Those that are about layers which lead nowhere.
+    dropped: list[Finding] = field(default_factory=list)
+
+    def total(self, measure: str) -> Total:
+        return total(self.nodes, measure)
+
+
+def total(nodes: Iterable[TraceNode], measure: str) -> Total:
+    """Add up one of `MEASURES`."""
+    shares = [getattr(node.cost, measure) for node in nodes]
+    return Total(sum(filter(None, shares)), None not in shares)
+
+
+def flows_in(value: Any) -> Iterator[Flow]:
+    """Yield the tensors in a value, however it nests them."""
+    if isinstance(value, Flow):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from flows_in(item)

@@ -1,0 +1,331 @@
+"""Runs a program on symbolic tensors, for its shapes, its costs and its mistakes."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from codegen.catalog.apply import apply_weight
+from codegen.catalog.tensor import UNKNOWN, Cost, Tensor
+from codegen.expr.kinds import Kind
+from codegen.findings import Finding, Place, has_errors
+from codegen.program.argument_checks import COMPILE
+from codegen.program.interpret.budget import overruns
+from codegen.program.interpret.calls import Calls, share
+from codegen.program.interpret.frames import Frame, Round
+from codegen.program.interpret.tensor_evaluator import UnknownResult
+from codegen.program.interpret.trace import (
+    UNKNOWN_COST,
+    Flow,
+    Trace,
+    TraceNode,
+    flows_in,
+)
+from codegen.program.interpret.values import ITEMS_PER_STEP, StopWalkError
+from codegen.program.name_checks import untraceable
+from codegen.program.nodes import (
+    PREVIOUS,
+    Block,
+    Call,
+    Entries,
+    For,
+    If,
+    Input,
+    Let,
+    Loss,
+    Op,
+    Program,
+    Step,
+    Use,
+    Weight,
+    all_steps,
+)
+from codegen.program.param_types import shown
+from codegen.program.passes.flow import Producer
+from codegen.program.passes.reads import (
+    appended_lists,
+    assigned,
+    output_labels,
+    reads,
+    step_values,
+)
+
+# Of block calls, loops and conditions together.
+MAX_NESTING = 80
+
+
+def walk(program: Program, params: Mapping[str, Any]) -> Trace:
+    """Walk the program with `params` in place of their defaults. Never raises."""
+    walker = _Walker(program)
+    trace = walker.trace
+    with suppress(StopWalkError):
+        walker.run_model(params)
+    if not has_errors(trace.findings):
+        trace.overruns = list(overruns(program, trace))
+        trace.dropped = _dropped_layers(trace, program)
+        trace.findings += [*trace.overruns, *trace.dropped]
+        layers = (node for node in trace.nodes if node.role == "layer")
+        trace.findings += untraceable((node.name, node.place) for node in layers)
+    return trace
+
+
+class _Walker:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._calls = Calls(program, self._run)
+        self._values = self._calls.values
+        self._lists: dict[Block, list[str]] = {}
+        self._depth = 0
+        self.trace = self._values.trace
+
+    def run_model(self, params: Mapping[str, Any]) -> None:
+        program, values = self._program, self._values
+        conformer, model = values.conformer, program.model
+        settings = {each.name: conformer.default(each) for each in model.parameters}
+        settings |= conformer.fields(model.parameters, params, ())
+        self.trace.findings += [
+            Finding(problem.message, Place(program.path), problem.help)
+            for problem in conformer.take_problems()
+        ]
+        frame = Frame(model, settings)
+        for key, option in program.compile.items():
+            for part in (
+                option.entries.values() if isinstance(option, Entries) else [option]
+            ):
+                values.checked(
+                    COMPILE, key, values.value(part, frame), part.place, frame
+                )
+        if not program.inputs:  # The loader has reported that.
+            frame.assign(PREVIOUS, UNKNOWN)
+        for each in program.inputs:
+            frame.assign(each.label, self._input(each, frame))
+        for label, result in zip(output_labels(model), self._run(frame), strict=True):
+            self.trace.outputs["output" if label == PREVIOUS else label] = [
+                *flows_in(result)
+            ]
+
+    def _input(self, source: Input, frame: Frame) -> Any:
+        values = self._values
+        batch = values.value(source.batch_size, frame) if source.batch_size else None
+        sizes = values.value(source.shape, frame)
+        if source.batch_size and batch is not UNKNOWN and not _is_size(batch):
+            message = f"`batch_size` must be a whole number above 0, got {shown(batch)}"
+            values.report(message, source.batch_size.place, frame)
+        shape = None
+        if isinstance(sizes, list | tuple) and all(map(_is_size, sizes)):
+            shape = (batch if _is_size(batch) else None, *sizes)
+        elif UNKNOWN not in (sizes if isinstance(sizes, list | tuple) else [sizes]):
+            message = f"a shape lists whole numbers above 0 or null, got {shown(sizes)}"
+            help = (
+                "write `null` for an axis of any length; an expression starts with `=`"
+            )
+            values.report(message, source.shape.place, frame, help)
+        node = TraceNode("input", source.name, "InputLayer", None, source.place, [], [])
+        return values.record(node, Tensor(shape, source.dtype), frame)
+
+    def _run(self, frame: Frame) -> list[Any]:
+        block = frame.block
+        if block not in self._lists:
+            self._lists[block] = appended_lists(block.steps)
+        frame.variables.update({name: [] for name in self._lists[block]})
+        if len(block.inputs) == 1:
+            frame.assign(PREVIOUS, frame.read(block.inputs[0]))
+        for weight in block.weights:
+            self._weight(weight, frame)
+        self._steps(block.steps, block.place, frame)
+        for label in block.outputs:
+            if label in block.variables and label not in frame.variables:
+                message = (
+                    f"no step has given the output `{label}` with these parameters"
+                )
+                help = "assign it in both arms of the `if`, or before the loop"
+                self._values.report(message, _assigned_at(label, block), frame, help)
+        return [
+            frame.read(n) if n in frame.variables else UnknownResult()
+            for n in block.outputs
+        ]
+
+    def _weight(self, weight: Weight, frame: Frame) -> None:
+        values = self._values
+        values.spend(ITEMS_PER_STEP, weight.place, frame)
+        arguments = {
+            key: values.value(each, frame) for key, each in weight.arguments.items()
+        }
+        applied = values.applied(
+            lambda: apply_weight(arguments), weight.arguments, {}, weight.place, frame
+        )
+        cost = share(applied.cost, frame.trainable, frame.is_shared)
+        name = frame.flat_name(weight.label)
+        node = TraceNode(
+            "weight",
+            name,
+            "weight",
+            frame.group,
+            weight.place,
+            [],
+            [],
+            cost,
+            frame.is_shared,
+        )
+        frame.weigh(applied.cost.params)
+        frame.assign(weight.label, values.record(node, applied.result, frame))
+
+    def _steps(self, steps: Sequence[Step], place: Place, frame: Frame) -> None:
+        values = self._values
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            message = f"blocks, loops and conditions nest more than {MAX_NESTING} deep"
+            values.stop(message, place, frame)
+        values.spend(ITEMS_PER_STEP * max(len(steps), 1), place, frame)
+        for step in steps:
+            match step:
+                case Call():
+                    self._deliver(step, self._calls.call(step, frame), frame)
+                case Use():
+                    self._deliver(step, self._calls.use(step, frame), frame)
+                case Op():
+                    self._deliver(step, values.tensors(step.value, frame), frame)
+                case Let():
+                    self._let(step, frame)
+                case Loss():
+                    self._loss(step, frame)
+                case If():
+                    self._if(step, frame)
+                case For():
+                    self._for(step, frame)
+        self._depth -= 1
+
+    def _deliver(self, step: Producer, result: Any, frame: Frame) -> None:
+        labels = step.target.labels
+        results = [result]
+        if len(labels) > 1:
+            if isinstance(result, list | tuple) and len(result) == len(labels):
+                results = [*result]
+            else:
+                if not isinstance(result, UnknownResult) and result is not UNKNOWN:
+                    count = (
+                        f"{len(result)} results"
+                        if isinstance(result, list | tuple)
+                        else "one result"
+                    )
+                    message = f"this step gives {count}, but has {len(labels)} labels"
+                    self._values.report(message, step.place, frame)
+                results = [UnknownResult(node=getattr(result, "node", None))] * len(
+                    labels
+                )
+        frame.assign(PREVIOUS, results[0])
+        for label, each in zip(labels, results, strict=False):
+            frame.assign(label, each)
+        if name := step.target.append:
+            first = results[0]
+            item = Flow(node=first.node) if isinstance(first, UnknownResult) else first
+            if isinstance(items := frame.variables[name], list):
+                items.append(item)
+
+    def _let(self, step: Let, frame: Frame) -> None:
+        if frame.block.variables[step.name] is Kind.VALUE:
+            value = self._values.value(step.value, frame)
+        elif isinstance(value := self._values.tensors(step.value, frame), list | tuple):
+            self._values.spend(len(value), step.place, frame)
+            value = [*value]  # `append` to one name leaves the other alone.
+        frame.assign(step.name, value)
+
+    def _loss(self, step: Loss, frame: Frame) -> None:
+        result = self._values.tensors(step.value, frame)
+        if isinstance(result, list | tuple) or (
+            isinstance(result, Tensor) and result.shape
+        ):
+            message = f"`loss` adds a scalar, got {shown(result)}"
+            help = "reduce it, as in `ops.mean(...)`"
+            self._values.report(message, step.value.place, frame, help)
+
+    def _if(self, step: If, frame: Frame) -> None:
+        condition = self._values.value(step.condition, frame)
+        if condition is UNKNOWN:
+            self._skip(step, frame)
+            return
+        self.trace.branches.setdefault(step, set()).add(bool(condition))
+        self._steps(step.then if condition else step.otherwise, step.place, frame)
+
+    def _for(self, step: For, frame: Frame) -> None:
+        values, place = self._values, step.over.place
+        evaluator, target = values.evaluator, step.variables
+        over = items = values.tensors(step.over, frame)
+        if over is not UNKNOWN and not isinstance(over, UnknownResult):
+            items = values.attempt(
+                lambda: evaluator.rounds(over, place), frame, step.over
+            )
+        if not isinstance(items, list):
+            self._skip(step, frame)
+            return
+        self.trace.rounds[step] = max(self.trace.rounds.get(step, 0), len(items))
+        for index, item in enumerate(items):
+            variables: Any = {}
+            if target:
+                variables = values.attempt(
+                    partial(evaluator.unpack, target, item, place), frame, step.over
+                )
+            if variables is UNKNOWN:
+                self._skip(step, frame)
+                return
+            for name, value in variables.items():
+                frame.assign(name, value)
+            frame.rounds.append(Round(step, index, variables))
+            self._steps(step.body, step.place, frame)
+            frame.rounds.pop()
+
+    def _skip(self, step: If | For, frame: Frame) -> None:
+        """Go on past steps that may or may not run: all that they assign is unknown."""
+        steps, block = list(all_steps([step])), frame.block
+        self._values.spend(ITEMS_PER_STEP * len(steps), step.place, frame)
+        self.trace.skipped.update(steps)
+        names = {r.name.id for s in steps for r in reads(*step_values(s)) if r.is_data}
+        held = [frame.read(name) for name in sorted(names) if name in frame.variables]
+        cost = Cost(macs=None)
+        if any(isinstance(each, Call) for each in steps):
+            cost = share(UNKNOWN_COST, frame.trainable, frame.is_shared)
+            frame.weigh(None)
+        word = "if" if isinstance(step, If) else "for"
+        name = f"line {step.place.line}"
+        node = TraceNode(
+            "unknown", name, word, frame.group, step.place, [*flows_in(held)], [], cost
+        )
+        result = self._values.record(node, UNKNOWN, frame)
+        for name in [*appended_lists([step]), *(n for s in steps for n in assigned(s))]:
+            is_value = block.variables.get(name) is Kind.VALUE
+            frame.assign(name, UNKNOWN if is_value else result)
+        for each in steps:
+            if isinstance(each, Call) and isinstance(each.name, str):
+                frame.made[each.name] = None
+
+
+def _is_size(size: Any) -> bool:
+    return size is None or (type(size) is int and size > 0)
+
+
+def _assigned_at(label: str, block: Block) -> Place:
+    steps = (step for step in all_steps(block.steps) if label in assigned(step))
+    return next((step.place for step in steps), block.place)
+
+
+def _dropped_layers(trace: Trace, program: Program) -> list[Finding]:
+    """Report layers with weights that lead nowhere on the branches taken."""
+    custom = {block.name for block in program.blocks if block.is_layer}
+    live = {flow.node for flows in trace.outputs.values() for flow in flows}
+    names, findings = set(), {}
+    for node in reversed(trace.nodes):
+        if node.role == "unknown":
+            return []
+        if node in live or (node.group and node.group.block in custom):
+            live.update(node.sources())
+            names.add(node.name)
+        elif node.cost.params and node.name not in names:
+            findings[node.place] = Finding(
+                "with these parameters nothing reads this step's result",
+                node.place,
+                "put it under the same condition as the step that reads it",
+                (
+                    "a functional model would drop its weights, and a subclass keep them",
+                ),
+            )
+    return list(reversed(findings.values()))

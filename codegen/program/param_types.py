@@ -1,0 +1,284 @@
+"""Holds plain values to a parameter's type and constraints.
+
+Pydantic cannot do it here: a value may be partly unknown, and a block's arguments
+reach the generated code unconverted.
+"""
+
+import ast
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from codegen.catalog.tensor import UNKNOWN, Tensor
+from codegen.findings import did_you_mean
+from codegen.program.name_checks import listing, nearest_or_all
+from codegen.program.nodes import (
+    Entries,
+    Expression,
+    Items,
+    Object,
+    Parameter,
+    Record,
+    Value,
+    is_broken,
+)
+
+Steps = tuple[str | int, ...]
+
+SCALARS: dict[str, type] = {"bool": bool, "int": int, "float": float, "str": str}
+LENGTHS = ("min_length", "max_length")
+
+_CONSTRAINTS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
+    "ge": ("be at least", operator.ge),
+    "gt": ("be above", operator.gt),
+    "le": ("be at most", operator.le),
+    "lt": ("be below", operator.lt),
+    "multiple_of": ("be a multiple of", lambda value, n: _is_multiple(value, n)),
+    "min_length": ("have a length of at least", lambda value, n: len(value) >= n),
+    "max_length": ("have a length of at most", lambda value, n: len(value) <= n),
+}
+_MAX_SHOWN = 60
+
+
+class RecordValue(SimpleNamespace):
+    """A record with all of its fields, none of which starts with `_`."""
+
+    __slots__ = ("_record",)
+    _record: Record
+
+
+class Problem(NamedTuple):
+    # The way to the wrong part: field names, keys and indices.
+    path: Steps
+    message: str
+    help: str | None = None
+    # Whether the last step of the path is itself what is wrong.
+    is_key: bool = False
+
+
+def dotted(path: Steps) -> str:
+    return ".".join(map(str, path))
+
+
+def shown(value: Any, depth: int = 0) -> str:
+    """Write a value for a message."""
+    if isinstance(value, Tensor):
+        return "a tensor" if value.shape is None else f"a tensor of shape {value.shape}"
+    if depth > 2:
+        return "..."
+    if isinstance(value, RecordValue):
+        parts = ", ".join(f"{k}={shown(v, depth + 1)}" for k, v in vars(value).items())
+        text = f"{value._record.name}({parts})"
+    elif isinstance(value, list | tuple):
+        parts = ", ".join(shown(item, depth + 1) for item in value[:_MAX_SHOWN])
+        text = f"[{parts}]" if isinstance(value, list) else f"({parts})"
+    else:
+        text = "?" if value is UNKNOWN else repr(value)
+    return text if len(text) <= _MAX_SHOWN else text[: _MAX_SHOWN - 3] + "..."
+
+
+def constant(
+    value: Value,
+    record: Callable[[Record, dict[str, Any]], Any] = lambda _, fields: fields,
+) -> Any:
+    """Return the literals in a value as plain data, with `UNKNOWN` for all else.
+
+    `record` makes a record from its written fields.
+    """
+    match value:
+        case Items():
+            items = [constant(item, record) for item in value.items]
+            return tuple(items) if value.is_tuple else items
+        case Entries():
+            return {key: constant(item, record) for key, item in value.entries.items()}
+        case Object(Record() as maker):
+            fields = {k: constant(item, record) for k, item in value.arguments.items()}
+            return record(maker, fields)
+        case Expression(ast.Constant(literal)):
+            return literal
+    return UNKNOWN
+
+
+class TypeChecker:
+    """Converts values to their declared types, and collects `problems`."""
+
+    def __init__(self, records: Mapping[str, Record]) -> None:
+        self.problems: list[Problem] = []
+        # Whether 8.0 may stand for 8, and a mapping for a record.
+        self.converts = True
+        # How many values it has looked at.
+        self.work = 0
+        self._records = records
+        self._defaults: dict[Parameter, Any] = {}
+
+    def take_problems(self) -> list[Problem]:
+        problems, self.problems = self.problems, []
+        return problems
+
+    def default(self, parameter: Parameter) -> Any:
+        if parameter not in self._defaults:
+            value = parameter.default
+            self._defaults[parameter] = (
+                constant(value, self.record) if value else UNKNOWN
+            )
+        return self._defaults[parameter]
+
+    def record(self, record: Record, given: Mapping[str, Any]) -> RecordValue:
+        value = RecordValue(**{f.name: self.default(f) for f in record.fields})
+        vars(value).update(given)
+        value._record = record
+        return value
+
+    def fields(
+        self, parameters: Sequence[Parameter], given: Mapping[str, Any], path: Steps
+    ) -> dict[str, Any]:
+        """Return the given fields of a record, or the given parameters, converted."""
+        known = {parameter.name: parameter for parameter in parameters}
+        meant = set()
+        for name in (name for name in given if name not in known):
+            what = f"`{dotted(path)}` has no field" if path else "there is no parameter"
+            help = nearest_or_all(str(name), known, "there are")
+            self.problems.append(
+                Problem((*path, name), f"{what} `{name}`", help, is_key=True)
+            )
+            meant.add(help)
+        missing = [
+            name
+            for name, parameter in known.items()
+            if not (parameter.default or name in given)
+            and did_you_mean(name, [name]) not in meant
+        ]
+        if missing and path:
+            self.problems.append(
+                Problem(path, f"`{dotted(path)}` needs {listing(missing)}")
+            )
+        return {
+            name: self.conform(value, known[name], (*path, name))
+            for name, value in given.items()
+            if name in known
+        }
+
+    def conform(self, value: Any, parameter: Parameter, path: Steps) -> Any:
+        """Return the value as its type has it, with `UNKNOWN` for what is wrong."""
+        value = self.convert(value, parameter.annotation, path)
+        if value is None or value is UNKNOWN:
+            return value
+        for name, bound in parameter.constraints.items():
+            words, holds = _CONSTRAINTS[name]
+            if not holds(value, bound):
+                message = f"`{dotted(path)}` must {words} {bound}, got {shown(value)}"
+                self.problems.append(Problem(path, message))
+                return UNKNOWN
+        return value
+
+    def convert(self, value: Any, annotation: ast.expr, path: Steps) -> Any:
+        if value is UNKNOWN or is_broken(annotation):
+            return UNKNOWN
+        self.work += 1
+        first: list[Problem] | None = None
+        outer = self.take_problems()
+        for converted in self._readings(value, annotation, path):
+            if not self.problems:
+                self.problems = outer
+                return converted
+            problems = self.take_problems()
+            first = first or problems
+        self.problems = outer + (first or [_mismatch(value, annotation, path)])
+        return UNKNOWN
+
+    def _readings(self, value: Any, annotation: ast.expr, path: Steps) -> Iterator[Any]:
+        """Yield the value as each member of the type that has its outer form."""
+        members = alternatives(annotation)
+        for member in members:
+            match member, value:
+                case ast.Constant(None), None:
+                    yield None
+                case ast.Name(name), _ if type(value) is SCALARS.get(name):
+                    yield value
+                case ast.Name(name), RecordValue() if value._record.name == name:
+                    yield value
+                case ast.Name(name), dict() if name in self._records and self.converts:
+                    record = self._records[name]
+                    yield self.record(record, self.fields(record.fields, value, path))
+                case ast.Subscript(ast.Name("Literal")), _:
+                    for choice in choices(member):
+                        is_alike = isinstance(choice, bool) == isinstance(value, bool)
+                        if is_alike and choice == value:
+                            yield choice
+                case ast.Subscript(ast.Name("dict"), ast.Tuple([_, item])), dict():
+                    yield {
+                        k: self.convert(v, item, (*path, k)) for k, v in value.items()
+                    }
+                case (
+                    ast.Subscript(ast.Name("list" | "tuple" as kind)),
+                    list() | tuple() | range(),
+                ):
+                    types = item_types(member, len(value))
+                    if len(types) == len(value):
+                        pairs = enumerate(zip(value, types, strict=True))
+                        items = [self.convert(v, t, (*path, i)) for i, (v, t) in pairs]
+                        yield items if kind == "list" else tuple(items)
+        names = {member.id for member in members if isinstance(member, ast.Name)}
+        if type(value) is int and "float" in names and value.bit_length() < 1024:
+            yield float(value)
+        if (
+            type(value) is float
+            and "int" in names
+            and value.is_integer()
+            and self.converts
+        ):
+            yield int(value)
+
+
+def choices(annotation: ast.expr) -> list[Any]:
+    """Return the constants that a type lists with `Literal`."""
+    found: list[Any] = []
+    for member in alternatives(annotation):
+        match member:
+            case ast.Subscript(ast.Name("Literal"), listed):
+                values = ast.literal_eval(listed)
+                found += values if isinstance(values, tuple) else [values]
+    return found
+
+
+def item_types(annotation: ast.expr, length: int) -> list[ast.expr]:
+    """Return the type of each item of a list or tuple type."""
+    assert isinstance(annotation, ast.Subscript)
+    match annotation:
+        case ast.Subscript(ast.Name("list"), item):
+            return [item] * length
+        case ast.Subscript(_, ast.Tuple([item, ast.Constant(more)])) if more is ...:
+            return [item] * length
+        case ast.Subscript(_, ast.Tuple(items)):
+            return items
+    return [annotation.slice]
+
+
+def _is_multiple(value: float, step: float) -> bool:
+    if isinstance(value, int) and isinstance(step, int):
+        return value % step == 0
+    return math.isfinite(value) and abs(math.remainder(value, step)) <= 1e-9
+
+
+def _mismatch(value: Any, annotation: ast.expr, path: Steps) -> Problem:
+    expected, help = f"`{ast.unparse(annotation)}`", None
+    if listed := choices(annotation):
+        if len(alternatives(annotation)) == 1:
+            expected = "one of " + ", ".join(map(shown, listed))
+        help = did_you_mean(str(value), (c for c in listed if isinstance(c, str)))
+    elif value is None:
+        help = f"to allow null, declare the type `{ast.unparse(annotation)} | None`"
+    elif isinstance(value, float) and expected == "`int`":
+        help = "divide with `//`, round with `int(...)`, or declare the type `float`"
+    return Problem(
+        path, f"`{dotted(path)}` must be {expected}, got {shown(value)}", help
+    )
+
+
+def alternatives(annotation: ast.expr) -> list[ast.expr]:
+    """Return the members of a union, or else the type itself."""
+    if isinstance(annotation, ast.BinOp):
+        return alternatives(annotation.left) + alternatives(annotation.right)
+    return [annotation]

@@ -1,0 +1,1 @@
+"""Renders specs in memory: from the cache where possible, else in parallel."""

@@ -1,0 +1,159 @@
+"""The cache folder, its entries, and the fingerprint of the tool that filled it.
+
+The cache only saves time. Trouble with it is never an error, and a damaged entry is
+a missing one.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from codegen.findings import Finding, Place
+from codegen.project.atomic_files import is_leftover, replacing
+from codegen.project.paths import read_file
+from codegen.project.settings import Settings
+
+FOLDER = ".keras-codegen-cache"
+
+_SUFFIX = ".entry"
+_MARKERS = {
+    ".gitignore": "*\n",
+    # Backup tools skip a folder with this signature.
+    "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n",
+}
+_LIBRARIES = ("black", "jinja2", "pydantic", "yaml")
+_DISTRIBUTIONS = ("black-", "jinja2-", "pydantic-", "pydantic_core-", "pyyaml-")
+
+
+def cache_folder(settings: Settings) -> Path:
+    """Return the cache folder, created if it can be. Git ignores it unasked."""
+    folder = settings.root / FOLDER
+    with suppress(OSError):
+        folder.mkdir(exist_ok=True)
+        for name, text in _MARKERS.items():
+            if not folder.is_symlink() and not read_file(folder / name):
+                (folder / name).unlink(missing_ok=True)
+                (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
+def read_entry(settings: Settings, spec: Path, key: str, slot: str = "") -> Any:
+    """Return what was stored for the spec under this key, or None."""
+    with suppress(OSError):
+        name = _entry_name(spec, slot)
+        content = read_file(f"{settings.root}/{FOLDER}/{name}") or b""
+        seal, _, payload = content.partition(b"\n")
+        if seal == _seal(name, key, payload):
+            return json.loads(payload)
+    return None
+
+
+def write_entries(
+    settings: Settings,
+    key: str,
+    entries: dict[Path, Any],
+    keep: Iterable[Path] | None = None,
+    slot: str = "",
+) -> None:
+    """Store an entry for each spec. Given `keep`, drop those of all other specs.
+
+    A spec has one entry in each `slot`, which is a word fit for a file's name.
+    """
+    folder = cache_folder(settings)
+    if folder.is_symlink():
+        return
+    for spec, entry in entries.items():
+        name, payload = _entry_name(spec, slot), json.dumps(entry, default=str).encode()
+        content = b"%b\n%b" % (_seal(name, key, payload), payload)
+        with suppress(OSError), replacing({folder / name: content}):
+            pass
+    if keep is not None:
+        kept = set(map(_spec_id, keep))
+        with suppress(OSError):
+            for path in folder.iterdir():
+                is_kept = path.name.partition("-")[0] in kept
+                if is_leftover(path.name) or (path.suffix == _SUFFIX and not is_kept):
+                    path.unlink()
+
+
+def finding_from_json(
+    message: str,
+    place: list[Any] | None,
+    help: str | None,
+    notes: list[str],
+    severity: Any,
+) -> Finding:
+    """Rebuild a finding from the fields that it has in an entry."""
+    where = Place(Path(place[0]), *place[1:]) if place else None
+    return Finding(message, where, help, tuple(notes), severity)
+
+
+@cache
+def tool_fingerprint(without: tuple[str, ...] = ()) -> str:
+    """Hash our source, catalog and templates, and the versions of what they run on.
+
+    `without` names subpackages that have no bearing on what is cached.
+    """
+    digest = sha256(repr((sys.version_info[:2], _library_versions())).encode())
+    digest.update(
+        folder_digest(_folder_of("codegen"), ("templates", *without)).encode()
+    )
+    # An editable install keeps these outside the package's folder.
+    digest.update(folder_digest(_folder_of("codegen.templates")).encode())
+    return digest.hexdigest()
+
+
+def folder_digest(folder: Path, without: tuple[str, ...] = ()) -> str:
+    """Hash the names and the contents of the files in a folder, at any depth."""
+    digest = sha256()
+    top = str(folder)
+    for path in _files_in(top, without):
+        content = read_file(path) or b""
+        digest.update(b"%b\0%d\0" % (os.fsencode(path[len(top) :]), len(content)))
+        digest.update(content)
+    return digest.hexdigest()
+
+
+def _spec_id(spec: Path) -> str:
+    return sha256(os.fsencode(spec)).hexdigest()[:32]
+
+
+def _entry_name(spec: Path, slot: str) -> str:
+    return f"{_spec_id(spec)}-{slot or 'build'}{_SUFFIX}"
+
+
+def _seal(name: str, key: str, payload: bytes) -> bytes:
+    return sha256(f"{name}\0{key}\0".encode() + payload).hexdigest().encode()
+
+
+def _files_in(folder: str, without: tuple[str, ...] = ()) -> Iterator[str]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if not entry.is_dir():
+            yield entry.path
+        elif entry.name not in ("__pycache__", ".git", *without):
+            yield from _files_in(entry.path)
+
+
+def _folder_of(package: str) -> Path:
+    """Locate a package without importing it."""
+    spec = find_spec(package)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f"No module named {package!r}", name=package)
+    return Path(spec.origin).parent
+
+
+def _library_versions() -> list[str]:
+    """Read them off the installers' folder names: importlib.metadata takes 20 ms."""
+    return sorted(
+        name
+        for site in {_folder_of(library).parent for library in _LIBRARIES}
+        for name in os.listdir(site)  # noqa: PTH208
+        if name.lower().startswith(_DISTRIBUTIONS)
+    )

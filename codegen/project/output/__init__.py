@@ -1,0 +1,1 @@
+"""The output folder: which files are ours, and what must change in them."""

@@ -1,0 +1,134 @@
+"""One run of `generate` or `check`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from codegen.findings import Finding, FindingsError, has_errors
+from codegen.project.atomic_files import locked
+from codegen.project.builds.builder import Builder
+from codegen.project.discovery import find_specs, missing_specs
+from codegen.project.output.changes import (
+    Change,
+    by_package,
+    change_package,
+    remove_if_empty,
+)
+from codegen.project.output.plan import OutputPlan, make_plan
+from codegen.project.paths import absolute, command_line, shown, system_finding
+from codegen.project.settings import settings_for
+
+
+class Request(NamedTuple):
+    """What the user asked for."""
+
+    paths: tuple[Path, ...] = ()
+    output: Path | None = None
+    styles: tuple[str, ...] = ()
+    force: bool = False
+    cache: bool = True
+    hook: bool = False
+    jobs: int = 1
+
+    def builder(self) -> Builder:
+        settings = settings_for(self.paths, self.output)
+        return Builder(settings, self.styles, use_cache=self.cache, jobs=self.jobs)
+
+    def command(self, *, force: bool) -> str:
+        """Spell the `generate` command that does it."""
+        words = [shown(path) for path in self.paths]
+        words += ["-o", shown(self.output)] if self.output else []
+        words += [word for style in self.styles for word in ("--style", style)]
+        words += ["--force"] if force else []
+        return command_line("keras-codegen", "generate", *words)
+
+
+class Outcome(NamedTuple):
+    """What `generate` did, or what `check` found."""
+
+    # The folder of each spec's package. Libraries and specs with errors have none.
+    packages: dict[Path, Path]
+    # The changes that were made, and those still to be made.
+    made: tuple[Change, ...]
+    pending: tuple[Change, ...]
+    findings: tuple[Finding, ...]
+    # The specs that the cache did not have.
+    rendered: tuple[Path, ...] = ()
+    # The command that makes the pending changes.
+    fix: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not (self.pending or has_errors(self.findings))
+
+
+def run(request: Request, builder: Builder, *, write: bool) -> Outcome:
+    settings = builder.settings
+    specs = find_specs(request.paths, settings)
+    scope = tuple(map(absolute, request.paths)) or (settings.root, *settings.specs)
+    index = None
+    if request.hook:
+        from codegen.project.output.git import Index
+
+        index = Index()
+        specs = [spec for spec in specs if not index.is_draft(spec)]
+
+    keep_edits = write and not request.force
+    plan = make_plan(builder, specs, scope, keep_edits=keep_edits)
+    made: list[Change] = []
+    if write and (plan.changes or plan.leftovers):
+        settings.output.mkdir(parents=True, exist_ok=True)
+        with locked(settings.output):
+            # Another run may have been here first, and with newer specs.
+            plan = make_plan(builder, specs, scope, keep_edits=keep_edits)
+            made = _carry_out(plan, force=request.force)
+    rendered = tuple(builder.rendered)
+    if write:
+        builder.save(keep=None if request.paths else specs)
+
+    done = {change.path for change in made}
+    pending = tuple(change for change in plan.changes if change.path not in done)
+    edits = [] if request.force else [change for change in pending if change.edited]
+    fix = request.command(force=bool(edits) or request.force) if pending else None
+    findings = [*plan.findings, *_edit_findings(edits, fix or "")]
+    if index:
+        findings.extend(index.omissions(plan, made, settings))
+    findings.extend(_absences(request.paths or settings.specs, plan))
+    packages = {b.spec: settings.package_folder(b.name) for b in plan.builds if b.name}
+    # A mistake in a library is found once for each spec that imports it.
+    unique = tuple(dict.fromkeys(findings))
+    return Outcome(packages, tuple(made), pending, unique, rendered, fix)
+
+
+def _carry_out(plan: OutputPlan, *, force: bool) -> list[Change]:
+    """Return the changes that were made. A failure is added to the plan's findings."""
+    for leftover in plan.leftovers:
+        leftover.unlink(missing_ok=True)
+        remove_if_empty(leftover.parent)
+    made = []
+    allowed = (change for change in plan.changes if force or not change.edited)
+    for folder, changes in by_package(allowed).items():
+        try:
+            change_package(folder, changes)
+            made.extend(changes)
+        except FindingsError as error:
+            plan.findings.extend(error.findings)
+        except OSError as error:
+            plan.findings.append(system_finding(error))
+    return made
+
+
+def _absences(paths: Sequence[Path], plan: OutputPlan) -> list[Finding]:
+    """Keep a misspelt `specs` setting from passing for a project that is up to date."""
+    removed = {change.path for change in plan.changes}
+    if plan.builds or plan.others.keys() - removed:
+        return [missing_specs(path) for path in paths if not path.exists()]
+    return [] if removed else [missing_specs(paths[0])._replace(severity="warning")]
+
+
+def _edit_findings(edits: Sequence[Change], command: str) -> list[Finding]:
+    if not edits:
+        return []
+    from codegen.project.output.manual_edits import edit_finding  # It may ask git.
+
+    return [edit_finding(change, command) for change in edits]

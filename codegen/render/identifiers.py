@@ -1,0 +1,190 @@
+"""Gives everything in a spec a Python name that hides nothing."""
+
+import ast
+import builtins
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from codegen.findings import Finding, FindingsError
+from codegen.program.nodes import (
+    PREVIOUS,
+    Block,
+    Foreign,
+    Object,
+    Program,
+    Record,
+    all_values,
+)
+from codegen.render.traits import Traits, nodes_of
+from codegen.spec.default_names import snake_case
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# What the templates import or define at the top of a module.
+_CLASSES = _words(
+    "Annotated Any BaseModel Callable ConfigDict Field InlineLayer KerasTensor Literal"
+    " Pinned TypeAdapter"
+)
+_GLOBALS = _CLASSES | _words(
+    "as_declared as_model build_model conform finish_freezing infer inheriting keras layers math"
+    " ops rename_ops saving to_jsonable_python trace_call"
+)
+# What the templates use inside a function, and what linters take for digits.
+_LOCALS = _words(
+    "apply autocast bool dict dtype enumerate float inherited input_shape kwargs len"
+    " list model name params range self str super trainable training tuple zip I O l"
+)
+# Keras gives the `call` arguments of these names a meaning.
+_CALL_ARGUMENTS = frozenset({"args", "mask"})
+# What a `keras.Model` has on any backend, or gets from `compile` and `fit`.
+RESERVED_ATTRIBUTES = _words("""
+    activity_regularizer add_loss add_metric add_module add_variable add_weight apply
+    autocast bfloat16 buffers build build_from_config built call
+    call_signature_parameters children compile compile_from_config compiled
+    compiled_loss compiled_metrics compute_dtype compute_loss compute_mask
+    compute_metrics compute_output_shape compute_output_spec count_params cpu cuda
+    distribute_reduction_method distribute_strategy double dtype dtype_policy eval
+    evaluate export fit float forward from_config get_build_config get_compile_config
+    get_config get_layer get_metrics_result get_quantization_layer_structure
+    get_state_tree get_weights half history input input_dtype input_names input_shape
+    input_spec inputs jax_state_sync jit_compile layers load_assets load_own_variables
+    load_weights lora_enabled loss losses make_predict_function make_test_function
+    make_train_function metrics metrics_names metrics_variables modules name
+    non_trainable_variables non_trainable_weights optimizer output output_names
+    output_shape outputs parameters params path predict predict_function
+    predict_on_batch predict_step quantization_config quantization_mode
+    quantization_summary quantize quantized_build quantized_call rematerialized_call
+    reset_metrics run_eagerly save save_assets save_own_variables save_weights
+    seed_generator set_state_tree set_weights signatures state_dict stateless_call
+    stateless_compute_loss steps_per_execution stop_evaluating stop_predicting
+    stop_training summary supports_jit supports_masking symbolic_call test_function
+    test_on_batch test_step to to_json torch_params train train_function train_on_batch
+    train_step trainable trainable_variables trainable_weights training type
+    unrolled_steps_per_execution variable_dtype variable_serialization_spec variables
+    weights
+    """)
+
+
+class Namespace:
+    """Hands out names that are not yet taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.taken = set(taken)
+        self._counts: dict[str, int] = {}
+
+    def claim(self, *wishes: str) -> str:
+        """Take the first free wish, else the last one with a number."""
+        for wish in wishes:
+            if wish not in self.taken and not keyword.iskeyword(wish):
+                self.taken.add(wish)
+                return wish
+        stem = wishes[-1].rstrip("_")
+        while True:
+            self._counts[stem] = self._counts.get(stem, 0) + 1
+            if (numbered := f"{stem}_{self._counts[stem]}") not in self.taken:
+                return self.claim(numbered)
+
+    def claim_all(self, names: Iterable[str]) -> dict[str, str]:
+        """Let each name keep its spelling if it can, and give the others a `_`."""
+        spelled = {name: identifier(name, "value") for name in names}
+        kept = {
+            n: n for n, same in spelled.items() if n == same and n not in self.taken
+        }
+        self.taken.update(kept)
+        return {
+            name: kept.get(name) or self.claim(wish, f"{wish}_")
+            for name, wish in spelled.items()
+        }
+
+
+def identifier(text: str, prefix: str) -> str:
+    """Return a public Python name for any text; `prefix` stands before a digit."""
+    if text.isidentifier() and not text.startswith("_"):
+        return unicodedata.normalize("NFKC", text)
+    words = "_".join(re.findall("[A-Za-z0-9]+", text))
+    return words if words[:1].isalpha() else f"{prefix}_{words}".rstrip("_")
+
+
+class Globals:
+    """The names at the top of the package's modules."""
+
+    def __init__(self, program: Program, traits: dict[Block, Traits]) -> None:
+        # Users import these by name, so they cannot give way.
+        fixed: list[Block | Record] = [program.model, *program.records]
+        if clashing := [each for each in fixed if each.name in _CLASSES]:
+            raise FindingsError(*map(_clash, clashing))
+        self.params_class = f"{program.model.name}Params"
+        names = Namespace([*_GLOBALS, *dir(builtins), self.params_class])
+        names.taken.update(each.name for each in fixed)
+        self.classes = {
+            block: names.claim(block.name, f"{block.name}Block")
+            for block in program.blocks
+        } | {program.model: program.model.name}
+        names.taken |= _LOCALS | {"inputs", "outputs"}
+        self.tensor_alias = names.claim("Tensor", "AnyTensor")
+        self.shape_alias = names.claim("Shape", "InputShape")
+        self.functions = {program.model: names.claim(f"{program.name}_layer")}
+        for block in program.blocks:
+            stem = identifier(snake_case(block.name), "block")
+            self.functions[block] = names.claim(stem, f"{stem}_block")
+        self.adders = {
+            block: names.claim(f"add_{self.functions[block]}")
+            for block in program.blocks
+        }
+        values = [value for each in traits.values() for value in each.values]
+        paths = {
+            value.maker.path
+            for value in all_values(*values, *program.compile.values())
+            if isinstance(value, Object) and isinstance(value.maker, Foreign)
+        }
+        self.foreign = {
+            path: names.claim(path.rpartition(".")[2], path.replace(".", "_"))
+            for path in sorted(paths)
+        }
+        self.taken = (
+            _GLOBALS
+            | {self.params_class, self.tensor_alias, *self.foreign.values()}
+            | {*self.classes.values(), *(record.name for record in program.records)}
+        )
+
+
+def _clash(definition: Block | Record) -> Finding:
+    return Finding(
+        f"a class named `{definition.name}` would hide one that the generated code needs",
+        definition.place,
+        "choose another name",
+    )
+
+
+class Locals:
+    """The names inside one block's functions, the same in every style."""
+
+    def __init__(self, traits: Traits, names: Globals, *, is_model: bool) -> None:
+        block = traits.block
+        used = [o.maker for o in traits.objects if isinstance(o.maker, Block)]
+        space = Namespace(names.taken | _LOCALS)
+        space.taken.update(names.functions[each] for each in used)
+        space.taken.update(names.adders[each] for each in used)
+        space.taken.update(_CALL_ARGUMENTS.intersection(block.inputs))
+        if is_model and len(block.inputs) > 1:
+            space.taken.add("inputs")
+        declared = [parameter.name for parameter in block.parameters]
+        # A model's parameters are fields of `params`, and need no name of their own.
+        self.parameters = space.claim_all([] if is_model else declared)
+        in_comprehensions = [
+            name.id
+            for node in nodes_of(*traits.values)
+            if isinstance(node, ast.comprehension)
+            for name in ast.walk(node.target)
+            if isinstance(name, ast.Name)
+        ]
+        untouched = {PREVIOUS, *declared} - traits.reassigned
+        variables = [name for name in block.variables if name not in untouched]
+        self.variables = space.claim_all([*variables, *in_comprehensions])
+        self.variables[PREVIOUS] = space.claim("x", "y", "hidden")
+        self.taken = space.taken

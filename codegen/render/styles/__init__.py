@@ -1,0 +1,1 @@
+"""The writers of the functional, subclass and Sequential styles."""

@@ -1,0 +1,220 @@
+"""Turns a block's steps into statements. Each style says what a call of a layer is."""
+
+import ast
+from abc import ABC, abstractmethod
+
+from codegen.catalog.signature import Signature
+from codegen.expr.kinds import Kind
+from codegen.program.nodes import (
+    PREVIOUS,
+    Block,
+    Call,
+    Expression,
+    For,
+    If,
+    Let,
+    Loss,
+    Op,
+    Step,
+    Target,
+    Use,
+    Value,
+    all_steps,
+)
+from codegen.program.passes.reads import appended_lists
+from codegen.render.identifiers import Namespace
+from codegen.render.inputs import structured
+from codegen.render.plan import Plan
+from codegen.render.python import syntax as py
+from codegen.render.traits import Maker, assigned_in
+from codegen.render.values import ValueWriter
+
+
+class BodyWriter(ValueWriter, ABC):
+    """Writes one function. It writes more than is needed, for the pruner to cut."""
+
+    def __init__(self, plan: Plan, block: Block) -> None:
+        super().__init__(plan, block)
+        self.names = Namespace(self.locals.taken)
+        self.inputs = [self.locals.variables[label] for label in block.inputs]
+        # The variable that holds `_` now: a label if the last step gave one.
+        self.previous = self.inputs[0]
+        self._unlabelled = self.locals.variables[PREVIOUS]
+        # For each loop around the present step, the variable that counts its rounds.
+        self.rounds: list[str] = []
+
+    @abstractmethod
+    def call(self, step: Call) -> list[ast.stmt]: ...
+
+    @abstractmethod
+    def use(self, step: Use) -> list[ast.stmt]: ...
+
+    def variable(self, name: str) -> ast.expr:
+        return py.name(self.previous) if name == PREVIOUS else super().variable(name)
+
+    def body(self) -> list[ast.stmt]:
+        """Return the block's statements, up to but without its `return`."""
+        variables = self.locals.variables
+        start: list[ast.stmt] = [
+            py.assign(variables[parameter.name], self.parameter(parameter.name))
+            for parameter in self.block.parameters
+            if parameter.name in self.traits.reassigned
+        ]
+        start += [
+            py.assign(variables[name], py.list_of([]))
+            for name in dict.fromkeys(appended_lists(self.block.steps))
+        ]
+        return start + self.steps(self.block.steps)
+
+    def result(self) -> ast.expr:
+        outputs = {label: self.variable(label) for label in self.block.outputs}
+        if self.is_model:
+            return structured(outputs, self.plan.program.structure)
+        return py.one_or_tuple(list(outputs.values()))
+
+    def steps(self, steps: list[Step]) -> list[ast.stmt]:
+        return [statement for step in steps for statement in self.step(step)]
+
+    def step(self, step: Step) -> list[ast.stmt]:
+        match step:
+            case Call():
+                return self.call(step)
+            case Use():
+                return self.use(step)
+            case Op():
+                return self.op(step)
+            case Let():
+                return [py.assign(self.variable(step.name), self._let_value(step))]
+            case Loss():
+                return self.loss(step)
+            case If():
+                return self.branch(step)
+            case For():
+                return self.loop(step)
+
+    def tensor(self, value: Value) -> ast.expr:
+        return self.value(value)
+
+    def op(self, step: Op) -> list[ast.stmt]:
+        return self.bind(step.target, self.tensor(step.value))
+
+    def loss(self, step: Loss) -> list[ast.stmt]:
+        # Under mixed precision, Keras cannot add a half-precision loss to the others.
+        floatx = py.call("keras.config.floatx")
+        loss = py.call("ops.cast", self.tensor(step.value), floatx)
+        return [ast.Expr(py.call("self.add_loss", loss))]
+
+    def _let_value(self, step: Let) -> ast.expr:
+        value = self.value(step.value)
+        is_list = self.block.variables[step.name] is Kind.TENSORS
+        # A copy, so that `append` to one name leaves the other alone.
+        if is_list and not isinstance(value, ast.List | ast.ListComp):
+            return py.call("list", value)
+        return value
+
+    def bind(self, target: Target, value: ast.expr) -> list[ast.stmt]:
+        names = self._holders(target)
+        self.previous = names[0]
+        statements: list[ast.stmt] = [py.assign(py.one_or_tuple(names), value)]
+        if target.append:
+            statements.append(py.append(self.variable(target.append), names[0]))
+        return statements
+
+    def _holders(self, target: Target) -> list[str]:
+        return [self.locals.variables[label] for label in target.labels or [PREVIOUS]]
+
+    def apply(self, layer: py.Code, step: Call | Use, **extra: py.Code) -> ast.Call:
+        """Return the call of `layer` on the step's inputs, `training` aside."""
+        maker = step.origin.layer.maker
+        keywords = {
+            k: self.tensor(v) for k, v in step.inputs.items() if k != "training"
+        }
+        leading = []
+        for position, key in enumerate(_input_names(maker)):
+            is_plain = position == 0 or key == "value" or isinstance(maker, Block)
+            if key not in keywords or not is_plain:
+                break
+            leading.append(keywords.pop(key))
+        return py.call(layer, *leading, **keywords, **extra)
+
+    def layer_name(self, step: Call, prefix: py.Code | None = None) -> ast.expr:
+        parts: list[str | ast.expr] = [py.name(prefix), "_"] if prefix else []
+        if isinstance(step.name, Expression):
+            name = self.value(step.name)
+            return py.text([*parts, name]) if parts else name
+        rounds = [part for index in self.rounds for part in ("_", py.name(index))]
+        return py.text([*parts, step.name, *rounds])
+
+    def condition(self, step: If) -> ast.expr:
+        return self.value(step.condition)
+
+    def branch(self, step: If) -> list[ast.stmt]:
+        test, before = self.condition(step), self.previous
+        after = self._holder_after([step], before)
+        arms = []
+        for steps in (step.then, step.otherwise):
+            self.previous = before
+            arms.append(self.steps(steps) + self._hand_over(after))
+        return [ast.If(test, *arms)]
+
+    def loop(self, step: For) -> list[ast.stmt]:
+        target, over, index = self.header(step)
+        holder = self._holder_after([step], self.previous)
+        start = self._hand_over(holder)
+        self.rounds.append(index)
+        body = self.steps(step.body) + self._hand_over(holder)
+        self.rounds.pop()
+        if index not in self.locals.taken:
+            self.names.taken.remove(index)
+        return [*start, py.loop(target, over, body)]
+
+    def header(self, step: For) -> tuple[ast.expr, ast.expr, str]:
+        """Return a loop's target and iterable, and the variable that counts rounds."""
+        over = self.value(step.over)
+        if step.variables is None:
+            index = self.names.claim("i", "j", "k")
+            return py.name(index), over, index
+        target = self.expression(step.variables)
+        match step.variables, step.over.tree:
+            case (ast.Name(count), ast.Call(ast.Name("range"), [_])) | (
+                ast.Tuple([ast.Name(count), _]),
+                ast.Call(ast.Name("enumerate"), [_], []),
+            ) if count not in assigned_in(list(all_steps(step.body))):
+                return target, over, self.locals.variables[count]
+        wishes = ["i", "j", "k"]
+        if isinstance(target, ast.Name) and "i" in self.names.taken:
+            wishes = [f"{target.id}_index"]
+        index = self.names.claim(*wishes)
+        return py.tuple_of([index, target]), py.call("enumerate", over), index
+
+    def _hand_over(self, holder: str) -> list[ast.stmt]:
+        """Move `_` to the variable in which the paths that meet here agree to keep it."""
+        copy = py.assign(holder, self.previous)
+        self.previous = holder
+        return [copy]
+
+    def _holder_after(self, steps: list[Step], holder: str) -> str:
+        for step in steps:
+            match step:
+                case Call() | Use() | Op():
+                    holder = self._holders(step.target)[0]
+                case If():
+                    arms = (step.then, step.otherwise)
+                    ends = {self._holder_after(arm, holder) for arm in arms}
+                    holder = ends.pop() if len(ends) == 1 else self._unlabelled
+                case For():
+                    bound = {self.locals.variables[n] for n in assigned_in([step])}
+                    if (
+                        holder in bound
+                        or self._holder_after(step.body, holder) != holder
+                    ):
+                        holder = self._unlabelled
+        return holder
+
+
+def _input_names(maker: Maker) -> list[str]:
+    if isinstance(maker, Block):
+        return maker.inputs
+    if isinstance(maker, Signature) and maker.call:
+        return list(maker.call)
+    return ["inputs"]

@@ -1,0 +1,166 @@
+"""The subclass style, and the custom layers of every style: a block is a class."""
+
+import ast
+from typing import Any, NamedTuple
+
+from codegen.program.nodes import Block
+from codegen.render.inputs import (
+    conformed,
+    forgetting_lengths,
+    parts_of,
+    symbolic_inputs,
+)
+from codegen.render.plan import Plan
+from codegen.render.python import syntax as py
+from codegen.render.python.idioms import polished
+from codegen.render.signatures import Definition, define, has_records
+from codegen.render.styles.subclass_methods import BuildWriter, CallWriter
+from codegen.render.styles.subclass_slots import Slots
+
+
+class Stored(NamedTuple):
+    """A constructor argument that the class keeps, for its methods and its config."""
+
+    argument: str
+    attribute: str
+    has_records: bool
+
+
+class Class(NamedTuple):
+    definition: Definition
+    stored: list[Stored]
+    # The statements that make the layers stand in one of these two.
+    constructor: list[ast.stmt]
+    build: list[ast.stmt]
+    # The arguments of `build` and of `call`.
+    shapes: list[str]
+    inputs: list[str]
+    call: list[ast.stmt]
+    takes_training: bool
+    is_seeded: bool
+    is_wrapped: bool
+
+    @property
+    def constructor_reads_params(self) -> bool:
+        return "params" in py.names_in(*self.constructor)
+
+
+class ClassWriter:
+    def __init__(self, plan: Plan, block: Block) -> None:
+        self._plan, self._block = plan, block
+        self._slots = Slots(plan.traits[block], plan.locals[block].parameters)
+
+    def write(self) -> Class:
+        plan, block = self._plan, self._block
+        caller, call = self._call()
+        is_whole = caller.is_model and len(block.inputs) > 1
+        shapes = [f"{name}_shape" for name in caller.inputs]
+        if caller.is_model or len(shapes) == 1:
+            shapes = ["input_shape"]
+        constructor, build = self._making(caller, shapes)
+        return Class(
+            define(plan, block),
+            [
+                Stored(name, self._slots.attributes[p.name], has_records(plan, p))
+                for p in block.parameters
+                if (name := caller.locals.parameters.get(p.name))
+            ],
+            constructor,
+            build,
+            shapes,
+            ["inputs"] if is_whole else caller.inputs,
+            call,
+            caller.traits.takes_training,
+            caller.traits.is_seeded,
+            block in plan.wrapped,
+        )
+
+    def _call(self) -> tuple[CallWriter, list[ast.stmt]]:
+        """Write `call`, walking the layers of each loop whose variables it can spare."""
+        slots = self._slots
+        while True:
+            writer = CallWriter(self._plan, self._block, slots)
+            start = []
+            if writer.is_model:
+                whole = "inputs" if writer.inputs[1:] else writer.inputs[0]
+                given = conformed(writer, parts_of(self._plan.program, whole))
+                start = list(map(py.assign, writer.inputs, given))
+            body, _ = polished([*start, *writer.body(), ast.Return(writer.result())])
+            nodes = [node for statement in body for node in ast.walk(statement)]
+            needed = {writer.stand_ins[n] for n in nodes if n in writer.stand_ins}
+            if not needed:
+                break
+            for loop in needed:
+                del slots.walked[loop]
+        slots.settle({node.attr for node in nodes if isinstance(node, ast.Attribute)})
+        return writer, body
+
+    def _making(
+        self, caller: CallWriter, shapes: list[str]
+    ) -> tuple[list[ast.stmt], list[ast.stmt]]:
+        """Return what goes in the constructor and what in `build`, which sees shapes."""
+        arguments = self._plan, self._block, self._slots, caller.witnesses
+        first = forgetting_lengths(caller) if caller.is_model else []
+        if not self._block.is_layer:
+            writer = BuildWriter(*arguments, in_constructor=True)
+            body, free = polished(writer.body())
+            if free.isdisjoint(writer.inputs):
+                return body, first
+        writer = BuildWriter(*arguments, in_constructor=False)
+        body, free = polished(writer.body(), writer.kept)
+        tensors = self._symbolic(writer, shapes)
+        start: list[ast.stmt] = []
+        for position, name in enumerate(writer.inputs):
+            if name in free and (
+                writer.is_model or not _use_shape(body, name, shapes[position])
+            ):
+                start.append(py.assign(name, tensors[position]))
+        return [], [*first, *start, *body]
+
+    def _symbolic(self, writer: BuildWriter, shapes: list[str]) -> list[ast.expr]:
+        if writer.is_model:
+            return symbolic_inputs(writer)
+        dtypes = [
+            self._plan.dtypes.input_dtype(self._block, n) for n in self._block.inputs
+        ]
+        return [
+            py.call("KerasTensor", shape, *([py.constant(dtype)] if dtype else []))
+            for shape, dtype in zip(shapes, dtypes, strict=True)
+        ]
+
+
+def _use_shape(body: list[ast.stmt], tensor: str, shape: str) -> bool:
+    """Read the argument `shape` instead, if its shape is all that is read of `tensor`."""
+    nodes = [node for statement in body for node in ast.walk(statement)]
+    mentions = sum(isinstance(node, ast.Name) and node.id == tensor for node in nodes)
+    reads = {node for node in nodes if _is_shape_of(node, tensor)}
+    if len(reads) != mentions:
+        return False
+    replacer = _ShapeReplacer(reads, shape)
+    body[:] = map(replacer.visit, body)
+    return True
+
+
+def _is_shape_of(node: ast.AST, tensor: str) -> bool:
+    match node:
+        case ast.Attribute(ast.Name(name), "shape"):
+            return name == tensor
+    return False
+
+
+class _ShapeReplacer(ast.NodeTransformer):
+    def __init__(self, reads: set[ast.AST], shape: str) -> None:
+        self._reads, self._shape = reads, shape
+
+    def visit(self, node: ast.AST) -> Any:
+        match node:
+            case ast.Call(ast.Name("len"), [read]) if read in self._reads:
+                return py.call("len", self._shape)
+            case ast.Subscript(read, ast.Constant() | ast.UnaryOp() as axis) if (
+                read in self._reads
+            ):
+                return py.item(self._shape, axis)
+            case _ if node in self._reads:
+                # A saved model gives it back as a list.
+                return py.call("tuple", self._shape)
+        return self.generic_visit(node)

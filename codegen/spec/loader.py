@@ -1,0 +1,217 @@
+"""Loads a spec with all that it imports and extends, as one that stands alone."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from codegen import limits
+from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
+from codegen.spec.default_names import camel_case, default_name, identifier
+from codegen.spec.models import Block, Record, Spec
+from codegen.spec.text.reader import SUFFIXES, read_tree
+from codegen.spec.text.tree import Node
+from codegen.spec.validate import check_whole
+
+
+class LoadedSpec(NamedTuple):
+    path: Path
+    # A Python identifier that is no keyword.
+    name: str
+    # With `extends`, `rebind` and `imports` applied. Absent if a file is unreadable.
+    spec: Spec | None
+    # The names of the types and blocks that came from imports.
+    imported: frozenset[str]
+    findings: list[Finding]
+    # Every file read or looked for, with its bytes.
+    sources: dict[Path, bytes | None]
+
+
+def load_spec(path: Path) -> LoadedSpec:
+    """Load a spec. Whatever is wrong with the files is in the result's `findings`."""
+    loader = _Loader()
+    try:
+        unit = loader.load(path, Place(path))
+    except FindingsError as error:  # There are too many mistakes to go on.
+        unit = None
+        loader.findings += error.findings
+    findings = list(dict.fromkeys(loader.findings))  # Aliases repeat a mistake.
+    if unit is None:
+        name = default_name(path)
+        return LoadedSpec(path, name, None, frozenset(), findings, loader.sources)
+    return LoadedSpec(
+        path, unit.name, unit.spec, unit.imported, findings, loader.sources
+    )
+
+
+class _Unit(NamedTuple):
+    """One file, resolved."""
+
+    name: str
+    spec: Spec
+    imported: frozenset[str]
+    # Its model, for those who import it.
+    as_block: Block | None
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.sources: dict[Path, bytes | None] = {}
+        # Both by real path, so that a file is one file by whichever way it is reached.
+        self._units: dict[str, _Unit | None] = {}
+        self._loading: dict[str, Path] = {}
+
+    def load(self, path: Path, asked_at: Place) -> _Unit | None:
+        real = os.path.realpath(path)
+        if path not in self.sources:
+            self.sources[path] = self._read(path, asked_at)
+        data = self.sources[path]
+        if data is None or not self._may_enter(real, path, asked_at):
+            return None
+        if real not in self._units:
+            self._loading[real] = path
+            self._units[real] = self._resolve(path, data)
+            del self._loading[real]
+        return self._units[real]
+
+    def _report(self, message: str, place: Place, help: str | None = None) -> None:
+        self.findings.append(Finding(message, place, help))
+
+    def _read(self, path: Path, asked_at: Place) -> bytes | None:
+        help = None
+        try:
+            if path.is_file():
+                with path.open("rb") as file:
+                    return file.read(limits.MAX_FILE_BYTES + 1)
+            cause = "it is not a file" if path.exists() else "there is no such file"
+            help = did_you_mean(
+                path.name, (each.name for each in path.parent.glob("*"))
+            )
+        except OSError as error:
+            cause = (error.strerror or "it failed").lower()
+        if not help and asked_at.line:
+            help = "a path starts at the folder of the file that names it, and uses `/`"
+        self._report(f"cannot read {quote(path.name)}: {cause}", asked_at, help)
+        return None
+
+    def _may_enter(self, real: str, path: Path, asked_at: Place) -> bool:
+        if real in self._loading:
+            cycle = [*self._loading.values(), path][list(self._loading).index(real) :]
+            chain = " -> ".join(each.name for each in cycle)
+            help = "move what they share into a file that names neither"
+            self._report(f"specs import or extend in a circle: {chain}", asked_at, help)
+        elif len(self._loading) > limits.MAX_IMPORT_DEPTH:
+            message = (
+                f"`imports` and `extends` go over {limits.MAX_IMPORT_DEPTH} files deep"
+            )
+            self._report(message, asked_at)
+        else:
+            return True
+        return False
+
+    def _follow(self, reference: Node[str]) -> _Unit | None:
+        text, place = reference.value, reference.place
+        if Path(text).anchor:
+            help = "write it from this file's folder, so that it holds on every machine"
+            self._report(f"{quote(text)} is not a relative path", place, help)
+            return None
+        if not text.lower().endswith(SUFFIXES) or "\0" in text:
+            help = "a spec's file name ends in `.yaml`, `.yml` or `.json`"
+            self._report(f"{quote(text)} does not name a spec", place, help)
+            return None
+        path = place.path.parent / os.fsdecode(text.encode())
+        short = Path(os.path.normpath(path))
+        # After a link, `..` does not lead back.
+        is_same = os.path.realpath(short) == os.path.realpath(path)
+        unit = self.load(short if is_same else path, place)
+        if is_same:  # A link on the written way may be changed later.
+            self.sources[path] = self.sources[short]
+        return unit
+
+    def _resolve(self, path: Path, data: bytes) -> _Unit | None:
+        tree = read_tree(data, path, self.findings)
+        if tree is None:
+            return None
+        written = Spec.read(tree, self.findings)
+        if not isinstance(tree.value, dict):
+            return None
+        bases = [self._follow(written.extends)] if written.extends else []
+        imports = [self._follow(reference) for reference in written.imports]
+        if None in bases or None in imports:
+            return None
+        spec, imported = self._combine(written, next(iter(bases), None), imports)
+        if written.extends or written.rebind:
+            from codegen.spec.variants.extends import apply_variant
+
+            base = bases[0].spec if bases and bases[0] else None
+            spec = apply_variant(base, spec, tree.value, imported, self.findings)
+        check_whole(spec, self.findings)
+        name = self._name(written, path)
+        spec = spec.changed(extends=None, imports=[], rebind=[])
+        return _Unit(name, spec, imported, _as_block(spec))
+
+    def _name(self, spec: Spec, path: Path) -> str:
+        if not spec.name:
+            return default_name(path)
+        name = identifier(spec.name.value)
+        if name != spec.name.value:
+            message = f"{quote(spec.name.value)} cannot name a Python package"
+            self._report(message, spec.name.place, f"write {quote(name)}")
+        return name
+
+    def _combine(
+        self, written: Spec, base: _Unit | None, imports: list[_Unit | None]
+    ) -> tuple[Spec, frozenset[str]]:
+        """Give a spec its base's and its imports' types and blocks, and their names."""
+        inherited = _definitions(base.spec) if base else {}
+        brought: dict[str, Record | Block] = {}
+        for reference, unit in zip(written.imports, imports, strict=True):
+            assert unit
+            offered = list(_definitions(unit.spec).items())
+            if unit.as_block:
+                offered.append((camel_case(unit.name), unit.as_block))
+            for name, definition in offered:
+                first = brought.setdefault(name, inherited.get(name, definition))
+                if first is not definition:
+                    self._report_clash(name, reference.place, first, definition)
+        own = _definitions(written)
+        for name in sorted(own.keys() & brought.keys() - inherited.keys()):
+            self._report_clash(name, own[name].place, own[name], brought[name])
+        for name in sorted(written.types.keys() & written.blocks.keys()):
+            block = written.blocks[name]
+            self._report_clash(name, block.place, written.types[name], block)
+        every = (brought | inherited | own).items()
+        spec = written.changed(
+            types={name: each for name, each in every if isinstance(each, Record)},
+            blocks={name: each for name, each in every if isinstance(each, Block)},
+        )
+        imported = brought.keys() - inherited.keys() | (
+            base.imported if base else set()
+        )
+        return spec, frozenset(imported - own.keys())
+
+    def _report_clash(self, name: str, place: Place, *clashing: Record | Block) -> None:
+        first, second = (
+            f"{each.place.path.name}:{each.place.line}" for each in clashing
+        )
+        message = f"{quote(name)} is defined twice, at {first} and at {second}"
+        help = "rename one; an imported model is a block too, named after its spec's `name`"
+        self._report(message, place, help)
+
+
+def _definitions(spec: Spec) -> dict[str, Record | Block]:
+    return {**spec.types, **spec.blocks}
+
+
+def _as_block(spec: Spec) -> Block | None:
+    if spec.layers is None:
+        return None
+    return Block.model_construct(
+        place=spec.name.place if spec.name else spec.place,
+        damaged=spec.damaged,
+        description=spec.description,
+        inputs=[Node(label, each.place) for label, each in spec.inputs.items()],
+        params=spec.params,
+        layers=spec.layers,
+        outputs=spec.outputs,
+    )

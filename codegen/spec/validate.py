@@ -1,0 +1,57 @@
+"""What a resolved spec must have, which no one part of it can tell."""
+
+from collections.abc import Iterator
+
+from codegen import limits
+from codegen.findings import Finding, quote
+from codegen.spec.models import Spec
+from codegen.spec.steps import Step, all_steps, nesting
+
+
+def check_whole(spec: Spec, findings: list[Finding]) -> None:
+    for name, block in spec.blocks.items():
+        if not block.layers and not block.damaged:
+            findings.append(
+                Finding(f"the block {quote(name)} has no steps", block.place)
+            )
+    findings += check_nesting(spec)
+    if sum(1 for _ in all_steps(_top_steps(spec))) > limits.MAX_STEPS:
+        message = f"the spec has over {limits.MAX_STEPS:,} written steps"
+        findings.append(Finding(message, spec.place, "say what repeats with a loop"))
+    if spec.layers is None:
+        _check_library(spec, findings)
+        return
+    if not spec.layers:
+        findings.append(Finding("`layers` has no steps", spec.place))
+    if not spec.inputs and not spec.damaged:
+        help = "give each input's shape without the batch axis: `inputs: {image: [28, 28, 1]}`"
+        findings.append(
+            Finding("a spec with `layers` needs `inputs`", spec.place, help)
+        )
+    for name, parameter in spec.params.items():
+        if parameter.default is None and not parameter.damaged:
+            message = f"the model's parameter {quote(name)} needs a default"
+            help = "only the parameters of blocks and types can be required"
+            findings.append(Finding(message, parameter.place, help))
+
+
+def check_nesting(spec: Spec) -> Iterator[Finding]:
+    help = "move the inner steps into a block"
+    for step in _top_steps(spec):
+        if step.bodies() and nesting([step]) > limits.MAX_STEP_NESTING:
+            message = f"steps nest more than {limits.MAX_STEP_NESTING} deep"
+            yield Finding(message, step.place, help)
+
+
+def _top_steps(spec: Spec) -> list[Step]:
+    inner = (step for block in spec.blocks.values() for step in block.layers)
+    return [*(spec.layers or ()), *inner]
+
+
+def _check_library(spec: Spec, findings: list[Finding]) -> None:
+    """Catch a model that passes for a library because its `layers` is indented."""
+    for key, sections in (("inputs", spec.inputs), ("params", spec.params)):
+        if "layers" in sections and spec.inputs:
+            message = f"wrong indent: `layers` is read as one of `{key}`"
+            help = "start `layers:` at the beginning of its line"
+            findings.append(Finding(message, sections["layers"].place, help))

@@ -1,0 +1,1 @@
+"""`extends` and `rebind`: a spec made by changing another."""

@@ -1,0 +1,1 @@
+"""Compares generated code with the model that its spec was imported from."""

@@ -1,0 +1,1 @@
+"""Chooses the parameter values at which a model is verified."""

@@ -1,0 +1,140 @@
+"""The sets of parameter values at which a model is compared."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from codegen.catalog.lookup import is_string_name
+from codegen.findings import Finding, FindingsError
+from codegen.program.interpret.trace import Trace
+from codegen.program.interpret.walk import walk
+from codegen.program.nodes import Program
+from codegen.program.overrides import Editor
+from codegen.program.param_types import RecordValue, Steps, choices
+from codegen.verify.cases.coverage import parameter_cases
+
+_MOST_MOVES = 24
+
+
+class Case(NamedTuple):
+    params: dict[str, Any]
+    trace: Trace
+    # Whether it takes no branch that another case does not, so that we can do without.
+    is_extra: bool = False
+
+    @property
+    def mistakes(self) -> list[Finding]:
+        """The walk's errors; going over the budget does not stop a model from running."""
+        errors = (one for one in self.trace.findings if one.severity == "error")
+        return [one for one in errors if one not in self.trace.overruns]
+
+    @property
+    def effort(self) -> float:
+        """A guess at the work of comparing, in layers' worth."""
+        macs, params = (self.trace.total(name).known for name in ("macs", "params"))
+        return len(self.trace.nodes) + macs / 2e7 + params / 1e5
+
+
+def choose_cases(
+    program: Program, base: dict[str, Any], *, merge: bool = True
+) -> tuple[list[Case], list[Finding]]:
+    """Return cases, `base` first, and what they cannot reach.
+
+    They take every branch, and move the parameters that steer none: a default written
+    into the code, or lost on saving, shows at no other value. With `merge`, one case
+    may do both.
+    """
+    first = Case(base, walk(program, base))
+    if mistakes := first.mistakes:
+        raise FindingsError(*mistakes)
+    coverage = parameter_cases(program, base)
+    cases = [first, *(Case(one, walk(program, one)) for one in coverage.cases[1:])]
+    editor = Editor(program)
+    seen = [
+        dict(_scalars({**editor.defaults, **editor.conformed(case.params)}))
+        for case in cases
+    ]
+    unmoved = [
+        (path, value)
+        for path, value in seen[0].items()
+        if path[0] not in base
+        and all(other.get(path, value) == value for other in seen)
+    ]
+    # Where our shape rules vouch for the values, they can share a case with a branch.
+    if merge and len(cases) > 1 and cases[-1].trace.total("macs").is_complete:
+        cases[-1] = _moved(program, editor, cases[-1], unmoved)
+    elif (extra := _moved(program, editor, first, unmoved)) is not first:
+        cases.append(extra._replace(is_extra=True))
+    return cases, coverage.unreached
+
+
+def _scalars(value: Any, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:
+    """Yield the parts of a value; a list's first item stands for the rest."""
+    if isinstance(value, RecordValue | Mapping):
+        for name, part in (
+            value if isinstance(value, Mapping) else vars(value)
+        ).items():
+            yield from _scalars(part, (*path, name))
+    elif isinstance(value, list | tuple):
+        for item in value[:1]:
+            yield from _scalars(item, (*path, 0))
+    else:
+        yield path, value
+
+
+def _neighbours(program: Program, path: Steps, value: Any) -> list[Any]:
+    """Return other values to try, those that make a model smaller first."""
+    if isinstance(value, bool):
+        return [not value]
+    if isinstance(value, int):
+        smaller = [size for size in (value // 2, value - 1) if size > 1]
+        return [*smaller, value + 1, value * 2, value + 2] if value > 0 else []
+    if isinstance(value, float):
+        return [value / 2, value * 1.5] if value else [0.25]
+    if not isinstance(value, str):
+        return []
+    fields = [field for record in program.records for field in record.fields]
+    named = (
+        one for one in [*program.model.parameters, *fields] if one.name == path[-1]
+    )
+    if offered := [
+        choice for one in named for choice in choices(one.annotation) if choice
+    ]:
+        return offered
+    if is_string_name("activation", value):
+        return ["softplus", "tanh"]
+    # A word of a vocabulary; any other text means something that we cannot vary.
+    return [f"{value}2"] if isinstance(path[-1], int) else []
+
+
+def _moved(
+    program: Program, editor: Editor, case: Case, unmoved: list[tuple[Steps, Any]]
+) -> Case:
+    """Change each value that can change while the model stays valid and as branched."""
+    start = case
+    for path, value in unmoved[:_MOST_MOVES]:
+        for new in _neighbours(program, path, value):
+            try:
+                changed = editor.changed(editor.conformed(case.params), path, new)
+            except FindingsError:
+                continue
+            other = Case(editor.as_data(changed), walk(program, changed))
+            if new != value and _stands_in(other, start):
+                case = other
+                break
+    return case
+
+
+def _stands_in(case: Case, start: Case) -> bool:
+    ours, theirs = case.trace, start.trace
+    return (
+        not case.mistakes
+        and case.effort <= 1.5 * start.effort + 20
+        and all(
+            ways <= ours.branches.get(step, set())
+            for step, ways in theirs.branches.items()
+        )
+        and all(
+            ours.rounds.get(loop, 0) >= min(rounds, 2)
+            for loop, rounds in theirs.rounds.items()
+        )
+    )

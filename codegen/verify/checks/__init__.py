@@ -1,0 +1,1 @@
+"""The comparisons that models must pass to count as equivalent."""

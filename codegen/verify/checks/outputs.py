@@ -1,0 +1,145 @@
+"""Compares forward passes, and finds the first layer at which two of them part."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import keras
+import numpy as np
+
+from codegen.verify.checks.arrays import Arrays, Difference, compare
+from codegen.verify.results import MismatchError
+from codegen.verify.subject import (
+    ForwardPass,
+    Subject,
+    Visit,
+    each,
+    to_array,
+    to_arrays,
+)
+
+
+def compare_all(expected: Arrays, actual: Arrays, rtol: float, noun: str) -> Difference:
+    """Compare arrays by path; a problem starts with `noun` and the path."""
+    if expected.keys() != actual.keys():
+        one, other = (
+            ", ".join(noun + path for path in side) for side in (expected, actual)
+        )
+        return Difference(
+            np.inf, f"one gives {one or 'nothing'}, the other {other or 'nothing'}"
+        )
+    size = 0.0
+    for path, array in expected.items():
+        gap = compare(array, actual[path], rtol)
+        if gap.problem:
+            return Difference(gap.size, f"{noun}{path}: {gap.problem}")
+        size = max(size, gap.size)
+    return Difference(size)
+
+
+class Passes:
+    """Runs models side by side. Raises `MismatchError` where two of them part.
+
+    Without `same_layers`, the layers may differ as long as the whole models agree.
+    """
+
+    def __init__(self, subjects: Sequence[Subject], same_layers: bool = True) -> None:
+        self.same_layers = same_layers
+        self.subjects = subjects
+        self.difference = 0.0
+        # Shared layers whose calls come in another order in another model.
+        self.reordered: set[str] = set()
+
+    def check(self, doing: str, batch: Any, **keywords: Any) -> list[ForwardPass]:
+        """Compare every layer's result, the outputs and the added losses."""
+        runs = each(self.subjects, doing, lambda one: one.run(batch, **keywords))
+        self.check_runs(doing, runs)
+        return runs
+
+    def check_runs(self, doing: str, runs: Sequence[ForwardPass]) -> None:
+        pairs = combinations(zip(self.subjects, runs, strict=True), 2)
+        for (one, first), (other, second) in pairs:
+            who, rtol = f"{one.name} and {other.name}", one.rtol
+            gap = compare_all(first.outputs, second.outputs, rtol, "output")
+            notes = [gap.problem] if gap.problem else []
+            parting = self._first_parting(first, second, rtol, bool(gap.problem))
+            if parting and (self.same_layers or gap.problem):
+                layer, how = parting
+                message = f"{who} part at layer `{layer}` {doing}"
+                raise MismatchError(message, how, *notes, layer=layer)
+            if gap.problem:
+                last = next(reversed(first.visits), None)
+                where = f" after the last layer, `{last}`," if last else ""
+                raise MismatchError(f"{who} part{where} {doing}", *notes, layer=last)
+            self.difference = max(self.difference, gap.size)
+            if self.same_layers or _loss_gap("", first, second, rtol):
+                _check_losses(who, doing, first, second, rtol)
+
+    def _first_parting(
+        self, first: ForwardPass, second: ForwardPass, rtol: float, outputs_differ: bool
+    ) -> tuple[str, str] | None:
+        turns = dict.fromkeys(first.visits, 0)
+        unmatched = {name: list(visits) for name, visits in second.visits.items()}
+        skipped = None
+        for name in first.order:
+            visit = first.visits[name][turns[name]]
+            turns[name] += 1
+            # A model may skip a call whose result nothing reads.
+            if not (others := unmatched.get(name)):
+                if self.same_layers and not skipped:
+                    skipped = name, "only the first of them makes this call"
+                continue
+            outputs = to_arrays(visit.outputs)
+            gaps = (
+                compare_all(outputs, to_arrays(other.outputs), rtol, "its result")
+                for other in others
+            )
+            match = next((i for i, gap in enumerate(gaps) if not gap.problem), None)
+            if match is not None:
+                del others[match]
+                self.reordered |= {name} if match else set()
+            elif len(first.visits[name]) <= len(second.visits[name]):
+                return skipped or (name, _explain(visit, others[0], rtol))
+        return skipped if outputs_differ else None
+
+
+def _explain(first: Visit, second: Visit, rtol: float) -> str:
+    results = (to_arrays(visit.outputs) for visit in (first, second))
+    problem = compare_all(next(results), next(results), rtol, "its result").problem
+    ours, theirs = (
+        [
+            to_array(x)
+            for x in keras.tree.flatten(visit.inputs)
+            if keras.ops.is_tensor(x)
+        ]
+        for visit in (first, second)
+    )
+    alike = len(ours) == len(theirs) and not any(
+        compare(one, other, rtol).problem
+        for one, other in zip(ours, theirs, strict=True)
+    )
+    cause = "from the same inputs" if alike else "since it is given other inputs"
+    return f"{problem}, {cause}"
+
+
+def _check_losses(
+    who: str, doing: str, first: ForwardPass, second: ForwardPass, rtol: float
+) -> None:
+    # The whole model's sum, under "", comes last.
+    for name in sorted({**first.losses, **second.losses}, key=lambda name: not name):
+        if gap := _loss_gap(name, first, second, rtol):
+            where = f" at layer `{name}`" if name else ""
+            message = f"{who} add different losses{where} {doing}"
+            raise MismatchError(message, gap, layer=name or None)
+
+
+def _loss_gap(
+    name: str, first: ForwardPass, second: ForwardPass, rtol: float
+) -> str | None:
+    zero = np.zeros((), np.float32)
+    one, other = first.losses.get(name, zero), second.losses.get(name, zero)
+    # Terms of either sign can cancel, and leave only their rounding.
+    terms = sum(abs(float(loss)) for loss in first.losses.values())
+    if not compare(one, other, rtol, 0 if name else rtol * terms).problem:
+        return None
+    return f"{one:.6g} against {other:.6g}, a difference of {abs(one - other):.3g}"

@@ -1,0 +1,133 @@
+"""Saves each style, and checks what is loaded from the files."""
+
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import keras
+
+from codegen.verify.checks.arrays import Arrays
+from codegen.verify.checks.outputs import Passes, compare_all
+from codegen.verify.checks.structure import check_settings, check_training_rules
+from codegen.verify.errors import describe
+from codegen.verify.package_loader import PACKAGE_NAME
+from codegen.verify.results import MismatchError, UnrunnableError
+from codegen.verify.style_models import (
+    as_subject,
+    build_styles,
+    check_holds,
+    forget_weights,
+)
+from codegen.verify.subject import Subject, all_layers
+
+_EXPECTED = "expected.pickle"
+
+
+@contextmanager
+def _must_work(subject: str, doing: str) -> Iterator[None]:
+    try:
+        yield
+    except MismatchError:
+        raise
+    except Exception as error:
+        raise MismatchError(f"{subject} fails {doing}", *describe(error)) from error
+
+
+def save_styles(subjects: Sequence[Subject], batch: Any, folder: Path) -> None:
+    """Save models that hold the same weights, and what loading them must give."""
+    for subject in subjects:
+        for suffix, save in (
+            (".keras", subject.model.save),
+            (".weights.h5", subject.model.save_weights),
+        ):
+            with _must_work(subject.name, f"to save a {suffix} file"):
+                save(folder / f"{subject.name}{suffix}")
+    weights = subjects[0].values()
+    with (folder / _EXPECTED).open("wb") as file:
+        outputs = subjects[0].run(batch).outputs
+        pickle.dump((weights, batch, outputs, unregistered(subjects[0])), file)
+
+
+def unregistered(subject: Subject) -> dict[str, type]:
+    """Return the user's own layer classes that Keras cannot find by itself."""
+    kinds = {type(layer) for layer in all_layers(subject.model)}
+    return {
+        kind.__name__: kind
+        for kind in sorted(kinds, key=str)
+        if kind.__module__.partition(".")[0] not in ("keras", PACKAGE_NAME)
+        and "<locals>" not in kind.__qualname__
+        and keras.saving.get_registered_name(kind)
+        not in keras.saving.get_custom_objects()
+    }
+
+
+def check_reloads(
+    package: ModuleType,
+    styles: Sequence[str],
+    params: Mapping[str, Any] | None,
+    folder: Path,
+) -> None:
+    """Load what `save_styles` wrote: each model, and all weights into each style."""
+    with (folder / _EXPECTED).open("rb") as file:
+        weights, batch, outputs, classes = pickle.load(file)
+    # These come first, while the process has built nothing that they could lean on.
+    with keras.saving.custom_object_scope(classes):
+        loaded = [_load_model(package, style, folder, weights) for style in styles]
+    built = build_styles(package, styles, params)
+    for target in built:
+        for source in styles:
+            _load_weights(target, source, folder, weights)
+    everyone = [*built, *loaded]
+    first, *_ = Passes(everyone).check("after loading", batch)
+    gap = compare_all(outputs, first.outputs, built[0].rtol, "output")
+    if gap.problem:
+        message = f"{styles[0]} gives other outputs than before it was saved"
+        raise MismatchError(message, gap.problem)
+    with suppress(UnrunnableError):  # Already reported, before saving.
+        Passes([built[0], *loaded]).check("in training", batch, training=True)
+    check_training_rules([built[0], *loaded])
+    check_settings([built[0], *loaded])
+    for subject in loaded:
+        if not isinstance(subject.model, keras.Function | keras.Sequential):
+            _check_policy_is_kept(package, subject)
+
+
+def _check_policy_is_kept(package: ModuleType, subject: Subject) -> None:
+    """A subclass makes its layers anew on loading, and they must get its own dtypes."""
+    config = keras.saving.serialize_keras_object(subject.model)
+    policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        with _must_work(subject.name, "to load under another global dtype policy"):
+            twin = keras.saving.deserialize_keras_object(config)
+    finally:
+        keras.config.set_dtype_policy(policy)
+    for name, layer in package.weights.named_layers(twin):
+        saved = subject.layers.get(name, layer).dtype_policy.name
+        # Some layers without weights, such as lookups, take no policy in any style.
+        if layer.weights and layer.dtype_policy.name != saved:
+            raise MismatchError(
+                f"{subject.name} loses the dtype policy of layer `{name}`",
+                f"it was saved as {saved}, and loads as whatever the global policy is",
+                layer=name,
+            )
+
+
+def _load_model(
+    package: ModuleType, style: str, folder: Path, weights: Arrays
+) -> Subject:
+    with _must_work(style, "to load from its .keras file"):
+        model = keras.saving.load_model(folder / f"{style}.keras")
+        subject = as_subject(package, f"the reloaded {style}", model)
+    check_holds(subject, weights, "from its .keras file")
+    return subject
+
+
+def _load_weights(target: Subject, source: str, folder: Path, weights: Arrays) -> None:
+    forget_weights(target)
+    with _must_work(target.name, f"to load the .weights.h5 file of {source}"):
+        target.model.load_weights(folder / f"{source}.weights.h5")
+    check_holds(target, weights, f"from the .weights.h5 file of {source}")

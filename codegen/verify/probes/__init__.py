@@ -1,0 +1,1 @@
+"""The inputs and weights at which models are compared."""

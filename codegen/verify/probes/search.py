@@ -1,0 +1,191 @@
+"""Finds weights and inputs at which comparing outputs proves something."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+
+from codegen.findings import Finding
+from codegen.verify.checks.arrays import Arrays, emptiness, is_float, weakness
+from codegen.verify.probes.random_inputs import Inputs, ValueRange
+from codegen.verify.probes.random_weights import calibrate, randomise
+from codegen.verify.results import UnrunnableError
+from codegen.verify.subject import Subject, to_arrays, to_tensors
+
+_LARGE_EXAMPLE = 50_000
+Shapes = list[tuple[int, ...]]
+
+
+class _Recipe(NamedTuple):
+    spread: ValueRange = ValueRange()
+    gain: float = 1.0
+    positive: bool = False
+    calibrated: bool = True
+    batch_size: int = 3
+
+
+_RECIPES = (
+    _Recipe(),
+    _Recipe(
+        ValueRange(0.05, 0.95), positive=True, gain=0.5
+    ),  # For log, sqrt and the like.
+    _Recipe(gain=0.1),
+    _Recipe(ValueRange(0, 255)),  # Pixels.
+    _Recipe(gain=3, batch_size=16),  # For outputs with few values, such as a class.
+    _Recipe(ValueRange(0.05, 0.95, ids=2), gain=0.5),
+    _Recipe(ValueRange(1.1, 3), positive=True),
+    _Recipe(gain=0.01),
+    _Recipe(ValueRange(-10, 10), calibrated=False, batch_size=16),
+    _Recipe(gain=1e-4),
+)
+
+
+class Probes(NamedTuple):
+    """Batches to compare on, and why an output, by its path, says nothing or little."""
+
+    first: Any
+    # At another batch size and other lengths, where the model takes them.
+    second: Any
+    empty: dict[str, str]
+    weak: dict[str, str]
+    proves_nothing: bool
+
+    def complaint(self) -> Finding:
+        """Return the error for probes that prove nothing."""
+        return Finding(
+            "the outputs prove nothing, under every scale of weights and inputs tried",
+            help="give real inputs with `--data FILE.npz`",
+            notes=tuple(f"output{path} is {why}" for path, why in self.empty.items()),
+        )
+
+
+def find_probes(
+    subject: Subject, inputs: Inputs, *, keep_weights: bool = False
+) -> Probes:
+    """Choose batches, and leave the model with random weights that suit them.
+
+    Raises `UnrunnableError` if the model takes no input that we can make.
+    """
+    search = _Search(subject, inputs, keep_weights)
+    shapes, outputs = search.start()
+    seed, (score, empty, weak) = 0, search.judge(0, shapes, outputs)
+    applied = 0
+    for other in range(1, len(_RECIPES)):
+        if not empty and not weak:
+            break
+        applied = other
+        try:
+            verdict = search.judge(other, shapes, search.apply(other, shapes))
+        except Exception:  # Other values are only worth a try.
+            continue
+        if verdict[0] < score:
+            seed, (score, empty, weak) = other, verdict
+    if applied != seed:
+        search.apply(seed, shapes)
+    first = search.draw(seed, shapes, 0)
+    second = search.second(seed, shapes)
+    return Probes(first, second, empty, weak, len(empty) == len(outputs))
+
+
+class _Search:
+    def __init__(self, subject: Subject, inputs: Inputs, keep_weights: bool) -> None:
+        self._subject = subject
+        self._inputs = inputs
+        self._keep_weights = keep_weights
+        self._untried = inputs.shapes()
+        self._narrow = False
+
+    def draw(self, seed: int, shapes: Shapes, turn: int, size: int = 0) -> Any:
+        recipe = _RECIPES[seed]
+        spread = recipe.spread._replace(ids=2) if self._narrow else recipe.spread
+        is_large = sum(map(prod, shapes)) > _LARGE_EXAMPLE
+        size = size or (2 if is_large else recipe.batch_size)
+        return self._inputs.draw(shapes, size, 3 * seed + turn, spread)
+
+    def apply(self, seed: int, shapes: Shapes, salt: int = 0) -> Arrays:
+        """Give the model a recipe's weights, and return its outputs."""
+        recipe, model = _RECIPES[seed], self._subject.model
+        batch = self.draw(seed, shapes, 0)
+        if not self._keep_weights:
+            randomise(model, seed + salt, gain=recipe.gain, positive=recipe.positive)
+        if self._keep_weights or not recipe.calibrated:
+            return self._call(batch)
+        with self._subject.aligned():
+            return to_arrays(calibrate(model, to_tensors(batch)))
+
+    def start(self) -> tuple[Shapes, Arrays]:
+        """Return the first shapes that the model takes, and its outputs."""
+        errors = []
+        for self._narrow in (False, True):
+            self._untried = self._inputs.shapes()
+            fallback = None
+            for shapes in self._untried:
+                try:
+                    outputs = self.apply(0, shapes)
+                except Exception as error:
+                    errors.append(error)
+                    continue
+                # JAX answers a length that is too short or too long with NaN.
+                if not _flaws(outputs):
+                    return shapes, outputs
+                if fallback is None and all(one.size for one in outputs.values()):
+                    fallback = shapes
+            if fallback is not None:
+                self._untried = self._inputs.shapes()
+                return fallback, self.apply(0, fallback)
+        cause = errors[0] if errors else ValueError("its outputs are empty")
+        raise UnrunnableError("when called", cause)
+
+    def judge(
+        self, seed: int, shapes: Shapes, outputs: Arrays
+    ) -> tuple[tuple[int, int], dict[str, str], dict[str, str]]:
+        batches = [keras.tree.flatten(self.draw(seed, shapes, turn)) for turn in (0, 1)]
+        if all(map(np.array_equal, *batches)):
+            # The user gave one example, so only other weights can move the outputs.
+            others = self.apply(seed, shapes, salt=len(_RECIPES))
+            self.apply(seed, shapes)
+        else:
+            others = self._call(self._inputs.pack(batches[1]))
+        empty, weak = {}, {}
+        for path, output in outputs.items():
+            if reason := emptiness(output, others[path]):
+                empty[path] = reason
+            elif reason := weakness(output):
+                weak[path] = reason
+        return (len(empty), len(weak)), empty, weak
+
+    def second(self, seed: int, shapes: Shapes) -> Any:
+        """Return a batch as unlike the first as the model takes."""
+        first = self.draw(seed, shapes, 0)
+        flaws = None
+        for other, size in self._alternatives(shapes):
+            batch = self.draw(seed, other, 2, size)
+            try:
+                found = _flaws(self._call(batch))
+            except Exception:  # A length or a batch size that the model refuses.
+                continue
+            if found and flaws is None:
+                flaws = _flaws(self._call(first))
+            if found <= (flaws or 0):
+                return batch
+        return self.draw(seed, shapes, 2)
+
+    def _alternatives(self, shapes: Shapes) -> Iterator[tuple[Shapes, int]]:
+        for other in self._untried:
+            if other != shapes:
+                yield from ((other, 1), (other, 4))
+        yield from ((shapes, 1), (shapes, 4))
+
+    def _call(self, batch: Any) -> Arrays:
+        with self._subject.aligned():
+            return to_arrays(self._subject.model(to_tensors(batch)))
+
+
+def _flaws(outputs: Arrays) -> int:
+    """Count the outputs that are empty or not finite."""
+    return sum(
+        not one.size or (is_float(one.dtype) and not np.isfinite(one).all())
+        for one in outputs.values()
+    )

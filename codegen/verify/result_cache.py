@@ -1,0 +1,94 @@
+"""Remembers the results that passed, with everything that they depend on."""
+
+import os
+from collections.abc import Iterable, Mapping
+from hashlib import file_digest, sha256
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from codegen.project.builds import cache
+from codegen.project.settings import Settings
+from codegen.verify.results import Outcome, Result
+
+Digests = dict[str, str | None]
+
+
+def digest_files(paths: Iterable[str | Path]) -> Digests:
+    """Hash files and folders; what is missing has None."""
+    return {str(path): _digest(Path(path)) for path in paths}
+
+
+def digest_contents(contents: Mapping[Path, bytes | None]) -> Digests:
+    return {
+        str(path): None if content is None else sha256(content).hexdigest()
+        for path, content in contents.items()
+    }
+
+
+def _digest(path: Path) -> str | None:
+    if path.is_dir():
+        return cache.folder_digest(path)
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+class ResultCache:
+    """One backend's results under one set of options. A damaged entry is a miss."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        backend: str,
+        overrides: Iterable[str],
+        data: Path | None,
+    ) -> None:
+        self._settings = settings
+        options = (settings.output, backend, tuple(overrides), data)
+        self._slot = f"verify-{_hashed(options)[:12]}"
+        keras_home = Path(os.environ.get("KERAS_HOME") or Path.home() / ".keras")
+        files = digest_files(filter(None, [data, keras_home / "keras.json"]))
+        versions = (cache.tool_fingerprint(), _installed(backend))
+        self._key = _hashed((options, versions, settings.modules, files))
+
+    def read(self, spec: Path) -> list[Result] | None:
+        """Return the spec's result, none for a library, or None if it is not known."""
+        entry = cache.read_entry(self._settings, spec, self._key, self._slot)
+        if not entry or digest_files(entry["files"]) != entry["files"]:
+            return None
+        return [
+            Result(name, spec, backend, _outcome(*outcome), cases, cached=True)
+            for name, _, backend, outcome, cases, _ in entry["results"]
+        ]
+
+    def write(self, spec: Path, results: list[Result], files: Digests) -> None:
+        """Keep what came of `files`, unless one has changed meanwhile."""
+        if digest_files(files) == files:
+            entries = {spec: {"files": files, "results": results}}
+            cache.write_entries(self._settings, self._key, entries, slot=self._slot)
+
+
+def _hashed(value: object) -> str:
+    return sha256(repr(value).encode()).hexdigest()
+
+
+def _installed(backend: str) -> list[str]:
+    """Name every distribution beside Keras: the folders' names hold their versions."""
+    specs = filter(None, map(find_spec, ("keras", backend)))
+    sites = {Path(spec.origin).parents[1] for spec in specs if spec.origin}
+    return sorted(
+        name
+        for site in sites
+        for name in os.listdir(site)  # noqa: PTH208
+        if name.endswith((".dist-info", ".egg-info"))
+    )
+
+
+def _outcome(*fields: Any) -> Outcome:
+    status, styles, params, difference, findings, layer, imported = fields
+    findings = tuple(cache.finding_from_json(*finding) for finding in findings)
+    return Outcome(
+        status, (*styles,), params, difference, findings, layer, (*imported,)
+    )

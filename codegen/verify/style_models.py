@@ -1,0 +1,68 @@
+"""Builds the styles of a generated package, and moves weights between them."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from codegen.verify.checks.arrays import Arrays, compare
+from codegen.verify.checks.structure import check_naming
+from codegen.verify.probes.random_inputs import adapt_unadapted, require_tensors
+from codegen.verify.results import MismatchError
+from codegen.verify.subject import Subject, attempt_each, fix_seeds
+
+
+def as_subject(package: ModuleType, name: str, model: Any) -> Subject:
+    layers = dict(package.weights.named_layers(model))
+    subject = Subject(name, model, layers, package.named_weights(model))
+    check_naming(subject)
+    return subject
+
+
+def build_styles(
+    package: ModuleType, styles: Sequence[str], params: Mapping[str, Any] | None
+) -> list[Subject]:
+    def build(style: str) -> Subject:
+        fix_seeds()
+        model = import_module(f".{style}", package.__name__).build_model(params or None)
+        require_tensors(model)
+        adapt_unadapted(model)
+        return as_subject(package, style, model)
+
+    return attempt_each("to build", [(name, partial(build, name)) for name in styles])
+
+
+def check_holds(subject: Subject, expected: Arrays, after: str) -> None:
+    """Check that a model has exactly the `expected` weights."""
+    actual = subject.values()
+    for key in {**expected, **actual}:
+        if key not in actual or key not in expected:
+            problem: str | None = "it is new" if key in actual else "it is missing"
+        else:
+            problem = compare(expected[key], actual[key]).problem
+        if problem:
+            layer = subject.owner(key) if key in actual else key.partition("/")[0]
+            message = f"{subject.name} has wrong weights at layer `{layer}` {after}"
+            raise MismatchError(message, f"`{key}`: {problem}", layer=layer)
+
+
+def forget_weights(subject: Subject) -> None:
+    """Overwrite the weights, so that a copy or a load that skips one shows."""
+    for weight in subject.weights.values():
+        weight.assign(np.ones(weight.shape, weight.dtype))
+
+
+def copy_weights(package: ModuleType, source: Subject, target: Subject) -> None:
+    """Copy with the package's own function, and see that it did."""
+    expected = source.values()
+    package.copy_weights(source.model, target.model)
+    check_holds(target, expected, f"after `copy_weights` from {source.name}")
+
+
+def share_weights(package: ModuleType, subjects: Sequence[Subject]) -> None:
+    """Give every style the weights of the first."""
+    for other in subjects[1:]:
+        copy_weights(package, subjects[0], other)

@@ -1,0 +1,154 @@
+"""The other end of `pool`: imports Keras, runs nothing with it, and forks per job.
+
+Importing Keras starts no backend, so a fork is as fresh as a new process and costs
+milliseconds. Only Linux forks safely; elsewhere each job imports Keras itself.
+"""
+
+import gc
+import multiprocessing
+import os
+import pickle
+import pkgutil
+import signal
+import sys
+import tempfile
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+from codegen.findings import Finding, FindingsError
+from codegen.project.builds.builder import usable_cores
+from codegen.verify.errors import describe
+from codegen.verify.results import Outcome
+from codegen.verify.workers.pool import Job
+
+_FORKS = sys.platform == "linux"
+_BYTES_PER_WORKER = 2 * 2**30
+
+
+def serve() -> None:
+    """Answer each list of jobs on standard input with outcomes on standard output."""
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a model prints must not pass for a reply.
+    signal.signal(signal.SIGTERM, _stop)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The pool says when to stop.
+    gc.disable()
+    if _FORKS:
+        _preload()
+    gc.freeze()  # Forks then share these pages, and never scan them.
+    gc.enable()
+    try:
+        while requests.peek():
+            path, jobs = pickle.load(requests)
+            sys.path += [folder for folder in path if folder not in sys.path]
+            for reply in _schedule(jobs):
+                pickle.dump(reply, replies)
+                replies.flush()
+    finally:
+        _kill_jobs()
+
+
+def _preload() -> None:
+    import_module("codegen.verify.package")
+    import_module("pydantic.main")
+    import_module("pydantic.fields")
+    # On any backend, Keras imports TensorFlow to save a model if it is there.
+    if find_spec("tensorflow"):
+        import_module("tensorflow")
+
+
+def _stop(*_: object) -> None:
+    _kill_jobs()
+    os._exit(0)  # Unloading a backend takes a second, and there is nothing to save.
+
+
+def _kill_jobs() -> None:
+    for process in multiprocessing.active_children():
+        process.kill()
+        process.join()
+
+
+def _workers() -> int:
+    """One per core, as far as the memory goes."""
+    if not hasattr(os, "sysconf"):
+        return usable_cores()
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return max(1, min(usable_cores(), memory // _BYTES_PER_WORKER))
+
+
+def _schedule(jobs: list[Job]) -> Iterator[tuple[int, Outcome]]:
+    context: Any = multiprocessing.get_context("fork" if _FORKS else "spawn")
+    waiting = deque(enumerate(jobs))
+    running: dict[Any, tuple[int, BaseProcess]] = {}
+    while waiting or running:
+        while waiting and len(running) < _workers():
+            index, job = waiting.popleft()
+            receiver, sender = context.Pipe(duplex=False)
+            process = context.Process(target=_work, args=(job, sender))
+            process.start()
+            sender.close()
+            running[receiver] = index, process
+        for receiver in wait(running):
+            index, process = running.pop(receiver)
+            reply = _receive(receiver, process)
+            if isinstance(reply, Job):
+                waiting.appendleft((index, reply))
+            else:
+                yield index, reply
+
+
+def _receive(receiver: Any, process: BaseProcess) -> Job | Outcome:
+    with receiver:
+        try:
+            reply: Job | Outcome = receiver.recv()
+        except EOFError:
+            process.join()
+            log = _log_of(process.pid)
+            last = (
+                log.read_text("utf-8", "replace").splitlines() if log.exists() else []
+            )
+            finding = Finding(_crash(process.exitcode or 0), notes=tuple(last[-2:]))
+            return Outcome("failed", findings=(finding,))
+    process.kill()
+    return reply
+
+
+def _log_of(process: int | None) -> Path:
+    """The pool made the temporary folder for us alone, and removes it."""
+    return Path(tempfile.gettempdir(), f"{process}.log")
+
+
+def _crash(status: int) -> str:
+    if status >= 0:
+        return f"its process crashed with exit status {status}"
+    name = signal.Signals(-status).name
+    if name == "SIGKILL":
+        return "its process was killed, as happens when memory runs out"
+    return f"its process crashed with {name}"
+
+
+def _work(job: Job, sender: Connection) -> None:
+    with _log_of(os.getpid()).open("wb") as log:
+        os.dup2(log.fileno(), 2)
+    warnings.simplefilter("ignore")
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    with suppress(
+        OSError
+    ):  # If memory runs out, have Linux end this and not the server.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    try:
+        reply = pkgutil.resolve_name(job.function)(*job.arguments)
+    except FindingsError as error:
+        reply = Outcome("failed", findings=error.findings)
+    except Exception as error:
+        summary, *notes = describe(error)
+        reply = Outcome("failed", findings=(Finding(summary, notes=tuple(notes)),))
+    sender.send(reply)
