@@ -1,0 +1,184 @@
+"""Holds every style of a generated package to the interpreter."""
+
+import json
+import tempfile
+import warnings
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+from keras import ops
+from keras.src.backend.common.masking import get_keras_mask
+
+from codegen.findings import FindingsError
+from tests.oracle.interpreter import Interpreter
+from tests.support import generated
+
+# Two sizes, so that a length which is wrongly fixed at build time shows.
+RUNS = {
+    "inference": {"batch": 3, "length": 6},
+    "training": {"batch": 2, "length": 3},
+}
+
+
+class Fault(AssertionError):
+    """The compiler, or the code that it wrote, does not do what the spec says."""
+
+    def __init__(self, kind, details):
+        super().__init__(kind, details)
+        self.kind, self.details = kind, details
+
+    def __str__(self):
+        return f"{self.kind}: {self.details}"
+
+
+def judge(case):
+    """Raise a `Fault` unless the case's package does what the interpreter does."""
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "net.json")
+        path.write_text(json.dumps(case.spec), encoding="utf-8")
+        try:
+            package = stack.enter_context(generated(path, path.parent))
+        except FindingsError as error:
+            if case.may_be_refused:
+                return
+            raise Fault("refused", str(error)) from error
+        for params in case.parameter_sets:
+            with _located(f"at {params}"):
+                judge_package(package, case.spec, params)
+
+
+def judge_package(package, spec, params):
+    styles = spec.get("styles", ["functional", "subclass"])
+    models = {s: _attempt(getattr(package, s).build_model, params) for s in styles}
+    errors = {s: error for s, error in models.items() if isinstance(error, Exception)}
+    interpreter = _attempt(Interpreter, spec, params)
+    if isinstance(interpreter, Exception):
+        with _located(f"where the interpreter raises {interpreter!r}"):
+            return _require_one_value_error(models)
+    # Parameters that leave a layer unread may be refused; the defaults must build.
+    if errors and params and interpreter.idle:
+        return _require_one_value_error(models)
+    if errors:
+        raise Fault("cannot be built", _outcomes(models))
+
+    weights = _expected_weights(package, models[styles[0]], interpreter)
+    start = _random_values(weights)
+    for mode, sizes in RUNS.items():
+        inputs, training = interpreter.sample(**sizes), mode == "training"
+        _reset(weights, start, interpreter.variables)
+        expected = interpreter.run(inputs, training)
+        for style, model in models.items():
+            with _located(f"in the {style} style, in {mode}"):
+                theirs = package.named_weights(model)
+                _require_equal("weights", _describe(theirs), _describe(weights))
+                _reset(theirs, start, model.variables)
+                _compare(*_call(model, spec, inputs, training), expected)
+                for key, weight in weights.items():
+                    _require_close("state", theirs[key], weight)
+    return None
+
+
+def _expected_weights(package, model, interpreter):
+    """A model drops the layers that nothing needs, or else keeps them all."""
+    weights = interpreter.named_weights()
+    if package.named_weights(model).keys() == weights.keys():
+        return weights
+    return interpreter.named_weights(without=interpreter.needless)
+
+
+def _describe(weights):
+    return {(key, tuple(w.shape), w.trainable) for key, w in weights.items()}
+
+
+def _random_values(weights):
+    """Fresh biases are 0 and fresh scales are 1, which would hide mistakes."""
+    random = np.random.default_rng(0)
+    return {
+        key: random.uniform(-0.8, 0.8, weight.shape) + ("variance" in key)
+        for key, weight in weights.items()
+    }
+
+
+def _reset(weights, values, variables):
+    for key, weight in weights.items():
+        weight.assign(values[key].astype(weight.dtype))
+    # With one seed everywhere, random layers agree without being matched by name.
+    for variable in variables:
+        if variable.name == "seed_generator_state":
+            variable.assign(np.array([7, 0], variable.dtype))
+
+
+def _call(model, spec, inputs, training):
+    """Call a model, and return its outputs by label and its losses."""
+    tensors = {label: ops.convert_to_tensor(x) for label, x in inputs.items()}
+    if len(tensors) == 1:
+        [tensors] = tensors.values()
+    elif spec.get("structure") == "list":
+        tensors = list(tensors.values())
+    try:
+        outputs, losses = model(tensors, training=training), model.losses
+    except Exception as error:
+        raise Fault("cannot be called", f"it raises {error!r}") from error
+    labels = spec.get("outputs", ["_"])
+    if len(labels) == 1:
+        outputs = {labels[0]: outputs}
+    elif spec.get("structure") == "list":
+        outputs = dict(zip(labels, outputs, strict=True))
+    return outputs, losses
+
+
+def _compare(outputs, losses, expected):
+    _require_equal("output labels", set(outputs), set(expected.outputs))
+    for label, tensor in expected.outputs.items():
+        _require_close("outputs", outputs[label], tensor.value)
+        _require_close("masks", get_keras_mask(outputs[label]), tensor.mask)
+    # Their order means nothing.
+    got, right = (sorted(map(float, each)) for each in (losses, expected.losses))
+    _require_close("losses", np.array(got), np.array(right))
+
+
+def _require_equal(kind, got, right):
+    if got != right:
+        raise Fault(kind, f"got {sorted(got - right)}, not {sorted(right - got)}")
+
+
+def _require_close(kind, got, right):
+    got, right = (x if x is None else ops.convert_to_numpy(x) for x in (got, right))
+    if got is None or right is None:
+        is_close = got is right
+    else:
+        is_alike = (got.shape, got.dtype) == (right.shape, right.dtype)
+        is_close = is_alike and np.allclose(got, right, 1e-4, 1e-5, equal_nan=True)
+    if not is_close:
+        raise Fault(kind, f"got\n{got!r}\nnot\n{right!r}")
+
+
+def _require_one_value_error(models):
+    are_value_errors = all(isinstance(x, ValueError) for x in models.values())
+    if not are_value_errors or len(set(map(str, models.values()))) > 1:
+        raise Fault("not one ValueError", _outcomes(models))
+
+
+def _outcomes(models):
+    return "; ".join(
+        f"{style} raises {x!r}" if isinstance(x, Exception) else f"{style} builds"
+        for style, x in models.items()
+    )
+
+
+def _attempt(function, *args, **kwargs):
+    """Return the function's result, or the exception that it raises."""
+    try:
+        return function(*args, **kwargs)
+    except Exception as error:
+        return error
+
+
+@contextmanager
+def _located(place):
+    try:
+        yield
+    except Fault as fault:
+        raise Fault(fault.kind, f"{place}, {fault.details}") from fault.__cause__

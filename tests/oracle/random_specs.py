@@ -1,0 +1,578 @@
+"""Seeded random specs that mix the whole language, with parameters that steer them.
+
+Every tensor is a sequence, (batch, length, channels). Each kind of step reads the
+result before it and keeps the length, so any steps fit together. To add a feature,
+write a method of `_Scope` that returns its steps, and list it in `_Scope.steps`.
+"""
+
+from dataclasses import dataclass
+from random import Random
+
+from tests.oracle.awkward_text import (
+    BLOCKS,
+    DESCRIPTIONS,
+    FIELDS,
+    LAYER_NAMES,
+    MODELS,
+    VARIABLES,
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    spec: dict
+    # The first is the defaults, which build. The others are valid, but may not build.
+    parameter_sets: list
+    # Whether a step that adds a loss may go unread, which the compiler may refuse.
+    may_be_refused: bool = False
+
+
+def random_case(seed):
+    """Return a spec and three sets of parameters for it; the same for the same seed."""
+    return _SpecWriter(seed).case()
+
+
+@dataclass(frozen=True)
+class _Parameter:
+    declaration: object
+    # Values to try. The first is the emptiest: no rounds, no items or None.
+    values: list
+
+
+SIZE = _Parameter({"default": 3, "ge": 1}, [1, 2, 4])
+ROUNDS = _Parameter(2, [0, 1, 3])
+NO_ROUNDS = _Parameter(0, [0, 1, 2])
+ON = _Parameter(True, [False, True])
+OFF = _Parameter(False, [True, False])
+CHOICE = _Parameter({"choices": ["a", "b", None], "default": "a"}, [None, "b"])
+ACTIVATION = _Parameter({"choices": ["tanh", None], "default": "tanh"}, [None])
+SOME_SIZE = _Parameter({"type": "int | None", "default": 2}, [None, 3])
+NO_SIZE = _Parameter({"type": "int | None", "default": None}, [None, 2, 3])
+SIZES = _Parameter([3, 2], [[], [1], [2, 4, 2]])
+STAGES = _Parameter(
+    {"type": "list[Stage]", "default": [{"units": 2}, {"units": 3, "wide": True}]},
+    [[], [{"units": 1, "wide": True}]],
+)
+
+
+class _SpecWriter:
+    def __init__(self, seed):
+        self.random = Random(seed)
+        self.blocks = {}
+        self.is_chain = self.chance(6)
+        self.may_be_refused = False
+
+    def pick(self, *options):
+        return self.random.choice(options)
+
+    def chance(self, one_in):
+        return self.random.randrange(one_in) == 0
+
+    def unused(self, options, taken):
+        free = [option for option in options if option not in taken]
+        return self.pick(*free) if free else f"{options[-1]}{len(taken)}"
+
+    def described(self, definition):
+        if self.chance(3):
+            definition["description"] = self.pick(*DESCRIPTIONS)
+        return definition
+
+    def case(self):
+        scope = _Scope(self, depth=2)
+        spec = self.spec(scope)
+        parameters = scope.parameters.items()
+        emptier = {key: p.values[0] for key, p in parameters if not self.chance(4)}
+        mixed = {key: self.pick(*p.values) for key, p in parameters}
+        return Case(spec, [{}, emptier, mixed], self.may_be_refused)
+
+    def spec(self, scope):
+        inputs, steps = self.inputs(scope)
+        steps += scope.steps(self.pick(2, 3))
+        spec = {
+            "name": self.pick(*MODELS),
+            "types": {"Stage": {"units": "int", "wide": False}},
+            "params": scope.declarations(),
+            "inputs": inputs,
+            "blocks": self.blocks,
+            "layers": [*steps, {"Dense": 2}],
+        }
+        if self.is_chain:
+            spec["styles"] = ["functional", "subclass", "sequential"]
+        elif self.chance(3):
+            spec["outputs"] = outputs = [scope.variable(), scope.variable()]
+            spec["layers"][-1]["as"] = outputs[0]
+            spec["layers"].append({"GlobalAveragePooling1D": None, "as": outputs[1]})
+            spec["compile"] = {
+                "optimizer": "sgd",
+                "loss": dict.fromkeys(outputs, "mse"),
+            }
+        if self.chance(3):
+            spec["structure"] = "list"
+        return self.described(spec)
+
+    def inputs(self, scope):
+        """Return the model's inputs, and the steps that make one sequence of them."""
+        length, first = self.pick(5, 5, None), scope.variable()
+        inputs = {first: [length, self.pick(1, 3)]}
+        steps = [{"Masking": None}] if self.chance(2) else [{"Dense": 3}]
+        if self.chance(2):
+            inputs[first] = {"shape": [length], "dtype": "int32"}
+            mask_zero = self.pick(True, True, False, None)
+            mask_zero = f"={scope.parameter(ON)}" if mask_zero is None else mask_zero
+            embedding = {"input_dim": 9, "output_dim": 3, "mask_zero": mask_zero}
+            steps = [{"Embedding": embedding}]
+        if not self.is_chain and self.chance(4):
+            second = scope.variable()
+            dtype = self.pick("float32", "int32", "uint8")
+            inputs[second] = {"shape": [length, 2], "dtype": dtype}
+            steps[0]["from"] = first
+            steps += [{"Dense": 2}, {"op": f"_ + {second} * 0.25"}]
+        return inputs, steps
+
+    def block(self, scope):
+        """Define a new block with the steps that `scope` writes; return its name."""
+        scope.taken.add("training")  # Under `from`, this name pins the mode.
+        count = 1 if self.is_chain else self.pick(1, 1, 2)
+        inputs = [scope.variable() for _ in range(count)]
+        steps = [{"Concatenate": None, "from": inputs}] if count > 1 else []
+        steps += scope.steps(self.pick(1, 2))
+        block = {"inputs": inputs, "layers": steps}
+        if scope.is_custom and self.chance(2):
+            steps += scope.loss()
+        elif scope.is_custom:
+            label = scope.variable()
+            weight = {"shape": [], "initializer": "ones"}
+            if scope.has_weights:
+                weight["shape"] = [f"={inputs[0]}.shape[-1]"]
+                steps.append({"Dense": weight["shape"][0]})
+            if self.chance(4):
+                weight["regularizer"] = {"L1": 0.1}
+            block["weights"] = {label: weight}
+            steps.append({"op": f"_ * {label}"})
+        elif scope.has_weights and not self.is_chain and self.chance(4):
+            block["outputs"] = outputs = [scope.variable(), scope.variable()]
+            steps.append({"Dense": 2, "as": outputs[0]})
+            steps.append({"Activation": "tanh", "as": outputs[1]})
+        else:
+            steps.append({"Activation": "tanh"})
+        name = self.unused(BLOCKS, self.blocks)
+        self.blocks[name] = self.described({"params": scope.declarations(), **block})
+        return name
+
+
+class _Scope:
+    """Writes the steps of the model or of one block."""
+
+    def __init__(self, writer, depth, is_custom=False, has_weights=True):
+        self.writer, self.pick, self.chance = writer, writer.pick, writer.chance
+        self.depth, self.is_custom, self.has_weights = depth, is_custom, has_weights
+        self.parameters = {}
+        # `sum` is either a function or a variable throughout a block.
+        self.may_sum = not self.chance(4)
+        self.taken = {"sum"} if self.may_sum else set()
+        # The expressions in reach that give a small positive int, or a bool.
+        self.sizes, self.flags = [], []
+
+    def steps(self, count):
+        kinds = [self.shape_read]
+        if self.depth:
+            kinds += [self.branch, self.branch, self.loop, self.loop]
+        if not self.writer.is_chain:
+            kinds += [self.op, self.keyword_op]
+        if self.is_custom:
+            kinds += [self.loss, self.run_time]
+        if self.has_weights:
+            kinds += [self.layer, self.layer, self.recurrent, self.named_value]
+            kinds += [self.block, self.block] if self.depth else []
+        if self.has_weights and not self.writer.is_chain:
+            kinds += [self.attention, self.attention, self.pooled, self.masked]
+            kinds += [self.residual, self.shared, self.fragile]
+            if self.depth:
+                kinds += [self.fork, self.fork, self.fan_out, self.side_branch]
+                kinds += [self.shared, self.shared_on_any_size]
+        return [step for _ in range(count) for step in self.pick(*kinds)()]
+
+    def inner(self, sizes=(), flags=()):
+        """Return steps to nest in another, which may read more `sizes` and `flags`."""
+        outer = self.depth, self.sizes, self.flags
+        self.sizes, self.flags = [*self.sizes, *sizes], [*self.flags, *flags]
+        self.depth = max(self.depth - 1, 0)
+        steps = self.steps(self.pick(1, 1, 2))
+        self.depth, self.sizes, self.flags = outer
+        return steps
+
+    # Names and plain values
+
+    def variable(self, options=VARIABLES):
+        name = self.writer.unused(options, self.taken)
+        self.taken.add(name)
+        return name
+
+    def parameter(self, *options):
+        name = self.variable(FIELDS)
+        self.parameters[name] = self.pick(*options)
+        return name
+
+    def declarations(self):
+        return {name: p.declaration for name, p in self.parameters.items()}
+
+    def size(self):
+        match self.pick("literal", "parameter", "known", "known", "shape", "computed"):
+            case "parameter":
+                return self.parameter(SIZE)
+            case "known" if self.sizes:
+                return self.pick(*self.sizes)
+            case "shape":
+                return self.pick("min(_.shape[-1], 4)", "ceil(_.shape[-1] / 2)")
+            case "computed":
+                form, parameter = self.pick(
+                    ("({} or 2)", NO_SIZE),
+                    ("max({}, default=2)", SIZES),
+                    ("(len([n for n in {} if n > 2]) + 1)", SIZES),
+                    ("int(round({} / 3, ndigits=1) * 2 + 1)", SIZE),
+                )
+                return form.format(self.parameter(parameter))
+        return self.pick("2", "3")
+
+    def flag(self):
+        match self.pick("parameter", "parameter", "value", "known", "known", "shape"):
+            case "value":
+                form, parameter = self.pick(
+                    ("{} == 'a'", CHOICE),
+                    ("not {} is None", CHOICE),
+                    ("{} is None", SOME_SIZE),
+                    ("len({}) > 1", SIZES),
+                )
+                return form.format(self.parameter(parameter))
+            case "known" if self.flags:
+                return self.pick(*self.flags)
+            case "shape" if self.has_weights:
+                return self.pick("_.shape[-1] > 2", "_.shape[1] is None")
+            case "shape":
+                return self.pick("_.shape[-1] > 3", "(_.shape[1] or 0) > 5")
+        return self.parameter(ON, OFF)
+
+    def options(self, step):
+        if self.chance(4):
+            step["name"] = self.variable(LAYER_NAMES)
+        if self.chance(8):
+            step["trainable"] = False if self.chance(2) else f"={self.flag()}"
+        return step
+
+    # Single layers and operations
+
+    def layer(self):
+        before = []
+        match self.pick("Dense", "Dense", "Conv1D", "normal", "random", "plain"):
+            case "Dense":
+                step = {"Dense": self.dense_arguments()}
+            case "Conv1D":
+                arguments = {"kernel_size": [3], "padding": self.pick("same", "causal")}
+                step = {"Conv1D": {"filters": f"={self.size()}", **arguments}}
+            case "normal":
+                before = [{"Dense": 2}]  # Keras cannot train it on one masked channel.
+                step = self.pinned({"BatchNormalization": {"momentum": 0.5}})
+            case "random":
+                step = self.pinned({self.pick("Dropout", "GaussianNoise"): 0.25})
+            case _:
+                step = {self.pick("LeakyReLU", "ELU"): None}
+        if self.chance(4):
+            step["as"] = self.variable()
+        return [*before, self.options(step)]
+
+    def dense_arguments(self):
+        arguments = {"units": f"={self.size()}", "activation": "tanh"}
+        if self.chance(4):
+            arguments["activation"] = f"={self.parameter(ACTIVATION)}"
+        if self.chance(4):
+            arguments["use_bias"] = f"={self.flag()}"
+        if self.chance(2):
+            arguments |= self.regularizer()
+        return arguments
+
+    def regularizer(self):
+        return {self.pick("kernel_regularizer", "activity_regularizer"): {"L2": 0.1}}
+
+    def pinned(self, step):
+        if self.chance(3):
+            step["from"] = {"inputs": "_", "training": False}
+        return step
+
+    def recurrent(self):
+        arguments = {"units": f"={self.size()}", "return_sequences": True}
+        step = {self.pick("GRU", "LSTM", "SimpleRNN"): arguments}
+        match self.pick("plain", "plain", "Bidirectional", "TimeDistributed"):
+            case "Bidirectional":
+                step = {"Bidirectional": {"layer": step, "merge_mode": "sum"}}
+            case "TimeDistributed":
+                step = {"TimeDistributed": {"layer": {"Dense": arguments["units"]}}}
+        return [self.options(step)]
+
+    def attention(self):
+        step = {"MultiHeadAttention": {"num_heads": 2, "key_dim": f"={self.size()}"}}
+        inputs = {"query": "_", "value": "_"}
+        step["from"] = self.pick(
+            ["_", "_"],
+            inputs,
+            inputs | {"key": "_ * 2"},
+            inputs | {"use_causal_mask": True},
+        )
+        return [self.options(step)]
+
+    def masked(self):
+        """Mask the last position, wherever earlier steps have dropped the mask."""
+        zeroed = "ops.concatenate([_[:, :-1], 0 * _[:, -1:]], axis=1)"
+        return [{"Dense": 3}, {"op": zeroed}, {"Masking": None}]
+
+    def pooled(self):
+        """Add the mean over the positions that are not masked."""
+        label = self.variable()
+        return [
+            {"op": "_", "as": label},
+            {"GlobalAveragePooling1D": {"keepdims": True}},
+            {"op": f"{label} + _"},
+        ]
+
+    def named_value(self):
+        size, name = self.size(), self.variable()
+        self.sizes = [*self.sizes, name]
+        return [{"let": {name: f"={size} + 1"}}, {"Dense": f"={name}"}]
+
+    def op(self):
+        form = self.pick(
+            "_ / ({size})",
+            "ops.tanh(_) + _",
+            "_ * (_ > 0) + 0.1",
+            "_ * (_ > 0.5 or not _ > 0) + 0.1",
+            "-ops.tanh(_[..., :1]) ** 2 + _",
+            "max(_, 0.1 * _)",
+            "_ if {flag} else -_",
+        )
+        return [{"op": self.filled(form)}]
+
+    def keyword_op(self):
+        forms = [
+            "round(_, ndigits={size})",
+            "_ * round(0.456, ndigits={size})",
+            "ops.round(_, decimals={size})",
+            "ops.roll(_, shift={size}, axis=1)",
+            "ops.clip(_, x_max={size}, x_min=-0.2)",
+            "ops.leaky_relu(_, negative_slope=1 / ({size}))",
+            "_ + ops.mean(_, axis=1 if {flag} else -1, keepdims=True)",
+        ]
+        if self.may_sum:
+            forms.append("sum([_ / n for n in range(2, {size} + 1)], start=-_)")
+        return [{"op": self.filled(self.pick(*forms))}]
+
+    def filled(self, form):
+        draws = {"size": self.size, "flag": self.flag}
+        return form.format(**{k: draw() for k, draw in draws.items() if k in form})
+
+    def shape_read(self):
+        """Read the length, which differs between the calls of a shared block."""
+        length, name = "(_.shape[1] or 2)", self.variable()
+        options = [
+            [{"Rescaling": f"=4 / {length}"}],
+            [{"let": {name: f"={length}"}}, {"Rescaling": f"=4 / {name}"}],
+            [{"Reshape": ["=_.shape[1] or -1", "=_.shape[2]"]}],
+        ]
+        if not self.writer.is_chain:
+            flat = "ops.reshape(_, (-1, _.shape[1] * _.shape[2]))"
+            back = f"ops.reshape(ops.flip({flat}, 1), (-1, *_.shape[1:]))"
+            options += [
+                [{"op": f"_ + ops.sum(_, axis=1, keepdims=True) / {length}"}],
+                [{"op": "_ / sqrt(_.shape[-1])"}],
+                [{"if": "_.shape[1] is not None", "then": [{"op": back}]}],
+            ]
+        return self.pick(*options)
+
+    def loss(self):
+        loss = self.pick("ops.mean(_ ** 2)", "ops.sum(abs(_)) / (_.shape[1] or 2)")
+        return [{"loss": f"0.1 * {loss}"}, {"op": "ops.tanh(_)"}]
+
+    def run_time(self):
+        noise = "0.1 * random.normal(ops.shape(_))"
+        ones = "ops.ones((ops.shape(_)[0], 1, 1))"
+        return [{"op": f"_ + {self.pick(noise, ones)}"}]
+
+    # Conditions and loops
+
+    def branch(self):
+        if self.chance(5):
+            size = self.parameter(SOME_SIZE, NO_SIZE)
+            return [{"if": f"{size} is not None", "then": self.inner(sizes=[size])}]
+        steps = [{"if": self.flag(), "then": self.inner()}]
+        if self.chance(4):
+            steps.append({"elif": self.flag(), "then": self.inner()})
+        last = steps[-1]
+        if not self.chance(3):
+            last["else"] = self.inner()
+            if self.has_weights and self.chance(3):
+                name = self.variable(LAYER_NAMES)
+                last["then"].append({"Dense": 2, "name": name})
+                last["else"].append({"Dense": 3, "name": name})
+        return steps
+
+    def loop(self):
+        index, item = self.variable(), self.variable()
+        match self.pick("repeat", "range", "list", "zip", "enumerate", "records"):
+            case "repeat":
+                count = self.parameter(ROUNDS, NO_ROUNDS)
+                count = self.pick(count, count, f"min({count}, _.shape[-1])")
+                return [{"repeat": f"={count}", "do": self.inner()}]
+            case "range":
+                header = f"{index} in range({self.parameter(ROUNDS)})"
+                known = [f"{index} + 2"], [f"{index} > 0"]
+            case "list":
+                header = f"{item} in reversed({self.parameter(SIZES)})"
+                known = [item], []
+            case "zip":
+                lists = f"{self.parameter(SIZES)}, [True, False]"
+                header = f"{item}, {index} in zip({lists}, strict=False)"
+                known = [item], [index]
+            case "enumerate":
+                items = self.parameter(SIZES)
+                header = f"{index}, {item} in enumerate({items}, start=1)"
+                known = [index, item], [f"{index} == 1"]
+            case _:
+                header = f"{index}, {item} in enumerate({self.parameter(STAGES)})"
+                known = [f"{item}.units"], [f"{item}.wide", f"{index} == 0"]
+        return [{"for": header, "do": self.inner(*known)}]
+
+    def fragile(self):
+        """Steps that cannot be built with no rounds, an empty list or None."""
+        label = self.variable()
+        match self.pick("label", "last", "joined", "value", "none"):
+            case "label":
+                step, after = {"Dense": 2, "as": label}, {"op": f"_ + {label}"}
+            case "last":
+                step, after = {"Dense": 2, "append": label}, {"op": f"_ * {label}[-1]"}
+            case "joined":
+                step = {"Dense": 2, "append": label}
+                after = {"Concatenate": None, "from": f"[_, *{label}]"}
+            case "value":
+                form = self.pick("={}[0]", "=max({})", "=4 // len({})")
+                return [{"Dense": form.format(self.parameter(SIZES))}]
+            case _:
+                return [{"Dense": f"={self.parameter(SOME_SIZE)}"}]
+        return [{"repeat": f"={self.parameter(ROUNDS)}", "do": [step]}, after]
+
+    # Blocks and sharing
+
+    def call_of_block(self, has_weights=True):
+        """Return a call of a new block, and the steps that join its results."""
+        scope = _Scope(self.writer, self.depth - 1, self.chance(3), has_weights)
+        name = self.writer.block(scope)
+        block = self.writer.blocks[name]
+        arguments = {
+            key: f"={self.argument(parameter)}"
+            for key, parameter in scope.parameters.items()
+            if not self.chance(4)
+        }
+        step, after = {name: arguments}, []
+        if self.chance(8):
+            step["from"] = dict.fromkeys(block["inputs"], "_") | {"training": False}
+        elif len(block["inputs"]) > 1:
+            step["from"] = ["_", "_"]
+        if "outputs" in block:
+            step["as"] = [self.variable(), self.variable()]
+            after = [{"Add": None, "from": step["as"]}]
+        return self.options(step), after
+
+    def argument(self, parameter):
+        return self.size() if parameter is SIZE else self.parameter(parameter)
+
+    def block(self):
+        step, after = self.call_of_block()
+        return [step, *after]
+
+    def shared(self):
+        if self.depth and not self.chance(3):
+            return self.used_again(*self.call_of_block(), channels=3)
+        step = self.pick(self.attention, self.recurrent, self.layer)()[-1]
+        return self.used_again(step, [], channels=3)
+
+    def shared_on_any_size(self):
+        return self.used_again(*self.call_of_block(has_weights=False), channels=4)
+
+    def used_again(self, step, after, channels):
+        """Call a step on 3 channels; then on `channels`, and often on more positions."""
+        if "name" not in step:
+            step["name"] = self.variable(LAYER_NAMES)
+        keys = {key: step[key] for key in ("from", "as") if key in step}
+        again = [{"use": step["name"], **keys}, *after]
+        if not self.chance(3):
+            again = [{"ZeroPadding1D": 1}, *again, {"Cropping1D": 1}]
+        again = [{"Dense": channels}, *again]
+        match self.pick("plain", "plain", "loop", "branch"):
+            case "loop":
+                again = [{"repeat": f"={self.parameter(ROUNDS)}", "do": again}]
+            case "branch":
+                again = [{"if": self.parameter(ON, OFF), "then": again}]
+        return [{"Dense": 3}, step, *after, *again]
+
+    # Tensors with several readers
+
+    def residual(self):
+        label = self.variable()
+        start, body = {"Dense": 3, "as": label}, self.inner()
+        join = self.pick(
+            {"Add": None, "from": [label, "_"]},
+            {"Multiply": None, "from": [label, "_"]},
+            {"op": f"{label} + _"},
+        )
+        return [start, *body, {"Dense": f"={label}.shape[-1]"}, join]
+
+    def fork(self):
+        """Two branches, which the styles may run in either order; one needs the mask."""
+        source, first = self.variable(), self.variable()
+        start = [*(self.masked() if self.chance(2) else []), {"Dense": 3, "as": source}]
+        branches = [self.inner(), self.pick(self.pooled, self.attention)()]
+        branches[1] += [{"Dense": 2} for _ in range(self.pick(0, 1, 3))]
+        self.writer.random.shuffle(branches)
+        return [
+            *start,
+            *branches[0],
+            {"op": "_", "as": first},
+            {"op": source},
+            *branches[1],
+            {"Concatenate": None, "from": [first, "_"]},
+        ]
+
+    def fan_out(self):
+        source, results, item = self.variable(), self.variable(), self.variable()
+        body = [{"op": source}, *self.inner(), {"Dense": 2, "append": results}]
+        steps = [
+            {"Dense": 2, "as": source},
+            {"let": {results: []}},
+            {"repeat": f"={self.parameter(ROUNDS)}", "do": body},
+        ]
+        match self.pick("Concatenate", "sum", "loop"):
+            case "Concatenate":
+                return [*steps, {"Concatenate": None, "from": results}]
+            case "sum" if self.may_sum:
+                return [*steps, {"op": f"{source} + sum({results})"}]
+        merge = [{"Concatenate": None, "from": ["_", item]}, {"Dense": 2}]
+        return [*steps, {"for": f"{item} in {results}", "do": merge}]
+
+    def side_branch(self):
+        """A branch that is written always and read sometimes."""
+        source, side = self.variable(), self.variable()
+        branch = [{"Dense": 2}, {"op": "ops.tanh(_)"}, {"Dense": 2, "as": side}]
+        if self.chance(3):
+            self.writer.may_be_refused = True
+            branch[0] = self.adding_a_loss()
+        join = [{"Concatenate": None, "from": ["_", side]}]
+        if self.chance(3):
+            reader = {"repeat": f"={self.parameter(ROUNDS)}", "do": join}
+        else:
+            reader = {"if": self.parameter(ON, OFF), "then": join}
+        main = [{"Dense": 2, "from": source}, *self.inner()]
+        return [{"Dense": 3, "as": source}, *branch, *main, reader]
+
+    def adding_a_loss(self):
+        if self.chance(2):
+            return {"Dense": {"units": 2, **self.regularizer()}}
+        name = self.writer.unused(BLOCKS, self.writer.blocks)
+        self.writer.blocks[name] = {"layers": self.loss()}
+        return {name: None}
