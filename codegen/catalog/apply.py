@@ -61,9 +61,14 @@ def apply_op(
     return _call_function(family, name, args, kwargs, label)
 
 
+def op_of_operator(symbol: str, operands: int) -> str | None:
+    """Return the function of `keras.ops` that Keras calls for an operator on tensors."""
+    return (_UNARY if operands == 1 else _BINARY).get(symbol)
+
+
 def apply_operator(symbol: str, *operands: Any) -> Applied:
     """Apply one of Python's operators to operands among which is a tensor."""
-    name = (_UNARY if len(operands) == 1 else _BINARY).get(symbol)
+    name = op_of_operator(symbol, len(operands))
     if name is None:
         raise MismatchError(f"`{symbol}` cannot be used on a tensor")
     return _call_function("op", name, operands, {}, f"`{symbol}`")

@@ -1,8 +1,7 @@
 """Computes what Python would for a checked expression, within the limits."""
 
 import ast
-import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -10,21 +9,18 @@ from typing import Any, ClassVar
 from codegen import limits
 from codegen.catalog.signature import Family
 from codegen.catalog.tensor import UNKNOWN, MismatchError, Tensor
-from codegen.expr.functions import (
-    FUNCTIONS,
-    OPERATORS,
-    EvaluationError,
-    Meter,
-    explain,
-    show,
-)
-from codegen.expr.parser import dotted_name, place_of
-from codegen.findings import Finding, FindingsError, Place, did_you_mean
+from codegen.expr.errors import ExpressionError
+from codegen.expr.functions import FUNCTIONS, Accumulated, Unchanged
+from codegen.expr.meter import Meter
+from codegen.expr.names import keras_function
+from codegen.expr.operators import INDEXING, OPERATORS, Operator
+from codegen.expr.parser import place_of
+from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
 
 Variables = Mapping[str, Any]
 
 # What Python itself raises for operands that do not fit.
-_REFUSALS = (ArithmeticError, LookupError, TypeError, ValueError)
+_PYTHON_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
 def evaluate(tree: ast.expr, variables: Variables, place: Place) -> Any:
@@ -33,7 +29,7 @@ def evaluate(tree: ast.expr, variables: Variables, place: Place) -> Any:
 
 
 class Evaluator:
-    """Evaluates expressions, with one allowance of work for all of them.
+    """Evaluates expressions, under one limit on their total work.
 
     A record is a `SimpleNamespace`. Whatever is computed from `UNKNOWN` is `UNKNOWN`.
     A subclass says what tensors do, by overriding the three `apply_` methods.
@@ -43,15 +39,15 @@ class Evaluator:
         self._meter = Meter()
 
     def apply_operator(self, symbol: str, *operands: Any) -> Any:
-        raise EvaluationError(f"`{symbol}` cannot take a tensor here")
+        raise ExpressionError(f"`{symbol}` cannot take a tensor here")
 
     def apply_index(self, tensor: Tensor, index: Any) -> Any:
-        raise EvaluationError("a tensor cannot be indexed here")
+        raise ExpressionError("a tensor cannot be indexed here")
 
     def apply_op(
         self, family: Family, name: str, args: list[Any], kwargs: dict[str, Any]
     ) -> Any:
-        raise EvaluationError("only a step can compute a tensor")
+        raise ExpressionError("only a step can compute a tensor")
 
     def evaluate(self, tree: ast.expr, variables: Variables, place: Place) -> Any:
         """Return the expression's value. Raises `FindingsError`."""
@@ -80,8 +76,8 @@ class Evaluator:
             self._meter.spend(1)
             return self._RULES[type(node)](self, node, variables)
         except MismatchError as error:
-            raise EvaluationError(error.message, error.help, node) from None
-        except EvaluationError as error:
+            raise ExpressionError(error.message, error.help, node) from None
+        except ExpressionError as error:
             error.node = error.node or node
             raise
 
@@ -93,7 +89,7 @@ class Evaluator:
             return variables[node.id]
         except KeyError:
             help = did_you_mean(node.id, variables)
-            raise EvaluationError(f"`{node.id}` has no value here", help) from None
+            raise ExpressionError(f"`{node.id}` has no value here", help) from None
 
     def _attribute(self, node: ast.Attribute, variables: Variables) -> Any:
         owner = self._value(node.value, variables)
@@ -107,7 +103,7 @@ class Evaluator:
         help = did_you_mean(node.attr, fields)
         if isinstance(owner, dict):
             help = f'read a mapping with brackets: `["{node.attr}"]`'
-        raise EvaluationError(f"{show(owner)} has no `.{node.attr}`", help)
+        raise ExpressionError(f"{show(owner)} has no `.{node.attr}`", help)
 
     def _subscript(self, node: ast.Subscript, variables: Variables) -> Any:
         owner = self._value(node.value, variables)
@@ -117,7 +113,7 @@ class Evaluator:
         parts = (index.start, index.stop, index.step) if type(index) is slice else ()
         if any(part is UNKNOWN for part in (owner, index, *parts)):
             return UNKNOWN
-        return self._compute("[]", operator.getitem, owner, index)
+        return self._compute(INDEXING, owner, index)
 
     def _slice(self, node: ast.Slice, variables: Variables) -> Any:
         parts = (node.lower, node.upper, node.step)
@@ -139,7 +135,7 @@ class Evaluator:
         values = [self._value(value, variables) for value in node.values]
         if any(key is UNKNOWN for key in keys):
             return UNKNOWN
-        return self._compute("{}", dict, list(zip(keys, values, strict=True)))
+        return self._compute(Operator("{}", dict), [*zip(keys, values, strict=True)])
 
     def _f_string(self, node: ast.JoinedStr, variables: Variables) -> Any:
         parts = [
@@ -152,7 +148,7 @@ class Evaluator:
             return UNKNOWN
         for part in parts:
             if not isinstance(part, str | int | float | None):
-                raise EvaluationError(
+                raise ExpressionError(
                     f"an f-string takes text and numbers, got {show(part)}"
                 )
         self._meter.admit(parts)
@@ -233,58 +229,58 @@ class Evaluator:
         kwargs = {
             each.arg or "": self._value(each.value, variables) for each in node.keywords
         }
-        name = dotted_name(node.func) or ""
-        namespace, dot, rest = name.partition(".")
-        if dot:
-            family: Family = "op" if namespace == "ops" else "random"
-            return self.apply_op(family, rest, args, kwargs)
+        if op := keras_function(node.func):
+            return self.apply_op(*op, args, kwargs)
         if any(each is UNKNOWN for each in (*args, *kwargs.values())):
             return UNKNOWN
-        if name == "abs" and len(args) == 1 and isinstance(args[0], Tensor):
-            return self.apply_op("op", "abs", args, kwargs)
-        if name in ("sum", "min", "max") and args:
+        assert isinstance(node.func, ast.Name)
+        name, function = node.func.id, FUNCTIONS[node.func.id]
+        rule = function.on_tensors
+        if args and not isinstance(rule, Unchanged):
             args[0] = self._settle(args[0])
-            items = args[0] if isinstance(args[0], list | tuple) else ()
-            if any(each is UNKNOWN for each in items):
+            if _holds_unknown(args[0]):
                 return UNKNOWN
-            if name == "sum" and any(
-                not isinstance(each, int | float) for each in items
-            ):
-                return self._add_up(items, *args[1:], *kwargs.values())
-        return self._compute(name, FUNCTIONS[name], *args, **kwargs)
+        if isinstance(rule, Accumulated) and isinstance(args[0], list | tuple):
+            items, start, *_ = *args, *kwargs.values(), rule.start
+            if not all(isinstance(each, int | float) for each in (*items, start)):
+                return self._accumulate(name, rule, items, start)
+        operation = Operator(name, function.compute, function.cost)
+        return self._compute(operation, *args, **kwargs)
 
-    def _add_up(self, items: Iterable[Any], total: Any = 0, *extra: Any) -> Any:
-        """`sum` of tensors or lists, for which each addition needs checking."""
-        if extra or isinstance(total, str):
-            raise EvaluationError(
-                "`sum` takes a list, and at most a start that is no text"
-            )
+    def _accumulate(
+        self, name: str, rule: Accumulated, items: Iterable[Any], total: Any
+    ) -> Any:
+        """Join tensors or lists one at a time, so that each operation is checked."""
+        if isinstance(total, str):
+            raise ExpressionError(f"`{name}` cannot start from text")
         for item in items:
-            total = self._operate(ast.Add(), total, item)
+            total = self._operate(rule.operator(), total, item)
         return total
 
     def _operate(self, kind: ast.AST, *operands: Any) -> Any:
-        symbol, function = OPERATORS[type(kind)]
+        operator = OPERATORS[type(kind)]
         first, last = operands[0], operands[-1]
+        is_identity = isinstance(kind, ast.Is | ast.IsNot)
         has_tensor = isinstance(first, Tensor) or isinstance(last, Tensor)
-        if has_tensor and symbol not in ("is", "is not", "in", "not in"):
-            return self.apply_operator(symbol, *operands)
+        if has_tensor and not (is_identity or isinstance(kind, ast.In | ast.NotIn)):
+            return self.apply_operator(operator.symbol, *operands)
         if first is UNKNOWN or last is UNKNOWN:
             return UNKNOWN
-        if isinstance(kind, ast.cmpop) and any(map(_holds_unknown, operands)):
-            return UNKNOWN if symbol not in ("is", "is not") else function(*operands)
-        return self._compute(symbol, function, *operands)
+        compares_items = isinstance(kind, ast.cmpop) and not is_identity
+        if compares_items and any(map(_holds_unknown, operands)):
+            return UNKNOWN
+        return self._compute(operator, *operands)
 
-    def _compute(
-        self, symbol: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any
-    ) -> Any:
+    def _compute(self, operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
+        operands = (*args, *kwargs.values())
         try:
-            self._meter.foresee(symbol, (*args, *kwargs.values()))
-            result = function(*args, **kwargs)
-            is_part = symbol == "[]" and type(args[1]) is not slice
-            return result if is_part else self._meter.admit(result)
-        except _REFUSALS as error:
-            raise explain(error, symbol, (*args, *kwargs.values())) from None
+            self._meter.spend(2)
+            operator.cost(self._meter, operands)
+            result = operator.compute(*args, **kwargs)
+            is_item = operator is INDEXING and type(args[1]) is not slice
+            return result if is_item else self._meter.admit(result)
+        except _PYTHON_ERRORS as error:
+            raise _explain(error, operator, operands) from None
 
     _RULES: ClassVar[dict[type[ast.expr], Callable[..., Any]]] = {
         ast.Attribute: _attribute,
@@ -310,15 +306,52 @@ class Evaluator:
 def _located(place: Place, compute: Callable[[], Any]) -> Any:
     try:
         return compute()
-    except EvaluationError as error:
+    except ExpressionError as error:
         at = place_of(error.node, place) if error.node else place
         raise FindingsError(Finding(error.message, at, error.help)) from None
+
+
+def show(value: Any) -> str:
+    """Name a computed value for a message."""
+    if isinstance(value, Tensor):
+        return "a tensor"
+    if isinstance(value, SimpleNamespace):
+        return "a record"
+    if isinstance(value, Iterator):
+        return "a sequence"
+    if isinstance(value, list | tuple) and any(isinstance(x, Tensor) for x in value):
+        return f"a list of {len(value)} tensor" + "s" * (len(value) > 1)
+    return quote(repr(value))
+
+
+def _explain(
+    error: Exception, operator: Operator, operands: Sequence[Any]
+) -> ExpressionError:
+    """Say in the spec's terms why Python refused an operation."""
+    if isinstance(error, ZeroDivisionError):
+        return ExpressionError("division by zero")
+    if isinstance(error, OverflowError):
+        return ExpressionError("the number is too large")
+    shown = [show(operand) for operand in operands]
+    if isinstance(error, IndexError):
+        return ExpressionError(f"index {operands[1]} is out of range for {shown[0]}")
+    if isinstance(error, KeyError):
+        return ExpressionError(f"{shown[0]} has no key {shown[-1]}")
+    if operator is INDEXING:
+        return ExpressionError(f"{shown[0]} cannot be indexed with {shown[1]}")
+    help = None
+    if any(x is None or (type(x) is tuple and None in x) for x in operands):
+        help = "`None` is no number; an axis of any length, such as the batch, is `None` in `.shape`"
+    elif any("tensor" in text for text in shown):
+        help = "compute with tensors through `ops.*`"
+    given = " and ".join(shown) or "no arguments"
+    return ExpressionError(f"`{operator.symbol}` cannot take {given}", help)
 
 
 def _truth(value: Any) -> bool:
     if isinstance(value, Tensor):
         help = "choose by element with `ops.where`, and combine masks with `&`, `|` and `~`"
-        raise EvaluationError("a tensor is neither true nor false", help)
+        raise ExpressionError("a tensor is neither true nor false", help)
     return bool(value)
 
 
@@ -329,11 +362,11 @@ def _holds_unknown(value: Any) -> bool:
 def _iterate(value: Any) -> Iterator[Any]:
     if not isinstance(value, Iterable):
         help = "count with `range(n)`" if type(value) is int else None
-        raise EvaluationError(f"cannot loop over {show(value)}", help)
+        raise ExpressionError(f"cannot loop over {show(value)}", help)
     try:
         yield from value
     except ValueError as error:  # From a strict `zip`.
-        raise EvaluationError(str(error)) from None
+        raise ExpressionError(str(error)) from None
 
 
 def _unpack(target: ast.expr, value: Any) -> Iterator[tuple[str, Any]]:
@@ -347,6 +380,6 @@ def _unpack(target: ast.expr, value: Any) -> Iterator[tuple[str, Any]]:
         items = [*islice(_iterate(value), count + 1)]
     if len(items) != count:
         message = f"cannot unpack {show(value)} into {count} variables"
-        raise EvaluationError(message, node=target)
+        raise ExpressionError(message, node=target)
     for inner, item in zip(target.elts, items, strict=True):
         yield from _unpack(inner, item)

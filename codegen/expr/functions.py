@@ -1,189 +1,146 @@
-"""The operators and functions of expressions, their limits and their errors."""
+"""The functions that an expression may call. `FUNCTIONS` holds all that is known of each."""
 
 import ast
 import math
-import operator
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from types import SimpleNamespace
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
-from codegen import limits
-from codegen.catalog.tensor import Tensor
-from codegen.findings import quote
-from codegen.limits import weight_of
+from codegen.expr.meter import Cost, Meter, check_bits, constant_cost
 
-T = TypeVar("T")
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    function.__name__: function
-    for function in (
-        *(abs, enumerate, float, int, len, list, max, min, range, reversed),
-        *(round, sum, tuple, zip, math.ceil, math.floor, math.log2, math.sqrt),
-    )
+class Result(Enum):
+    """What a function returns."""
+
+    NUMBER = auto()  # Given a tensor, a tensor.
+    LENGTH = auto()  # A plain number, even for a list of tensors.
+    ITEM = auto()  # Something of the same type as the items that it is given.
+    SAME_ITEMS = auto()  # A sequence of its argument's items.
+    TUPLES = auto()  # A sequence of tuples, which hold its arguments' items.
+    INTEGERS = auto()  # A sequence of whole numbers.
+
+
+class Elementwise(NamedTuple):
+    """The call becomes one of `ops.<op>`. `keywords` has the names that Keras changes."""
+
+    op: str
+    keywords: Mapping[str, str] = {}
+
+
+class Pairwise(NamedTuple):
+    """The arguments are combined two at a time with `ops.<op>`."""
+
+    op: str
+
+
+class Accumulated(NamedTuple):
+    """The call stays Python, and joins a list's tensors with this operator."""
+
+    operator: type[ast.operator]
+    # The result for an empty list.
+    start: int
+
+
+class Unchanged(NamedTuple):
+    """The call stays Python: it counts or moves a list's items without looking at them."""
+
+
+class Refused(NamedTuple):
+    """A tensor is an error, which comes with this help."""
+
+    help: str
+
+
+class Function(NamedTuple):
+    compute: Callable[..., Any]
+    # As in a `def`. One named `iterable` or `*iterables` is read once, from the start.
+    parameters: str
+    result: Result
+    on_tensors: Elementwise | Pairwise | Accumulated | Unchanged | Refused
+    # What generated code calls, if that is not the built-in of the same name.
+    python: str | None = None
+    # The keywords that generated code spells out where the spec leaves them out.
+    explicit_defaults: Mapping[str, Any] = {}
+    cost: Cost = Meter.read
+    # Whether it returns an iterator, which can be read only once.
+    is_lazy: bool = False
+
+    @property
+    def takes_iterators(self) -> bool:
+        return self.parameters.lstrip("*").startswith("iterable")
+
+
+def _round_cost(meter: Meter, arguments: Sequence[Any]) -> None:
+    match arguments:
+        case int(), int(digits):  # Python computes `10 ** -digits`.
+            check_bits(-digits)
+
+
+_EXTREME = "iterable, /, *others, default=None, key=None"
+
+FUNCTIONS: dict[str, Function] = {
+    "abs": Function(abs, "x, /", Result.NUMBER, Elementwise("abs")),
+    "ceil": Function(
+        math.ceil, "x, /", Result.NUMBER, Elementwise("ceil"), python="math.ceil"
+    ),
+    "enumerate": Function(
+        enumerate, "iterable, start=0", Result.TUPLES, Unchanged(), is_lazy=True
+    ),
+    "float": Function(
+        float, "x=0, /", Result.NUMBER, Refused('write `ops.cast(x, "float32")`')
+    ),
+    "floor": Function(
+        math.floor, "x, /", Result.NUMBER, Elementwise("floor"), python="math.floor"
+    ),
+    "int": Function(
+        int, "x=0, /, base=10", Result.NUMBER, Refused('write `ops.cast(x, "int32")`')
+    ),
+    "len": Function(len, "items, /", Result.LENGTH, Unchanged(), cost=constant_cost),
+    "list": Function(list, "iterable=(), /", Result.SAME_ITEMS, Unchanged()),
+    "log2": Function(
+        math.log2, "x, /", Result.NUMBER, Elementwise("log2"), python="math.log2"
+    ),
+    "max": Function(max, _EXTREME, Result.ITEM, Pairwise("maximum")),
+    "min": Function(min, _EXTREME, Result.ITEM, Pairwise("minimum")),
+    "range": Function(
+        range,
+        "start, stop=None, step=1, /",
+        Result.INTEGERS,
+        Refused("read a fixed size with `.shape`, or make a tensor with `ops.arange`"),
+    ),
+    "reversed": Function(
+        reversed, "items, /", Result.SAME_ITEMS, Unchanged(), is_lazy=True
+    ),
+    "round": Function(
+        round,
+        "number, ndigits=None",
+        Result.NUMBER,
+        Elementwise("round", {"ndigits": "decimals"}),
+        cost=_round_cost,
+    ),
+    "sqrt": Function(
+        math.sqrt, "x, /", Result.NUMBER, Elementwise("sqrt"), python="math.sqrt"
+    ),
+    "sum": Function(sum, "iterable, /, start=0", Result.ITEM, Accumulated(ast.Add, 0)),
+    "tuple": Function(tuple, "iterable=(), /", Result.SAME_ITEMS, Unchanged()),
+    "zip": Function(
+        zip,
+        "*iterables, strict=False",
+        Result.TUPLES,
+        Unchanged(),
+        explicit_defaults={"strict": False},
+        is_lazy=True,
+    ),
 }
 
-OPERATORS: dict[type[ast.AST], tuple[str, Callable[..., Any]]] = {
-    ast.Add: ("+", operator.add),
-    ast.Sub: ("-", operator.sub),
-    ast.Mult: ("*", operator.mul),
-    ast.Div: ("/", operator.truediv),
-    ast.FloorDiv: ("//", operator.floordiv),
-    ast.Mod: ("%", operator.mod),
-    ast.Pow: ("**", operator.pow),
-    ast.MatMult: ("@", operator.matmul),
-    ast.LShift: ("<<", operator.lshift),
-    ast.RShift: (">>", operator.rshift),
-    ast.BitAnd: ("&", operator.and_),
-    ast.BitOr: ("|", operator.or_),
-    ast.BitXor: ("^", operator.xor),
-    ast.UAdd: ("+", operator.pos),
-    ast.USub: ("-", operator.neg),
-    ast.Invert: ("~", operator.invert),
-    ast.Eq: ("==", operator.eq),
-    ast.NotEq: ("!=", operator.ne),
-    ast.Lt: ("<", operator.lt),
-    ast.LtE: ("<=", operator.le),
-    ast.Gt: (">", operator.gt),
-    ast.GtE: (">=", operator.ge),
-    ast.Is: ("is", operator.is_),
-    ast.IsNot: ("is not", operator.is_not),
-    ast.In: ("in", lambda item, items: item in items),
-    ast.NotIn: ("not in", lambda item, items: item not in items),
-}
 
-_SIZED = (str, list, tuple, dict, range, SimpleNamespace)
-# Python goes through this many items in the time that one operation takes here.
-_ITEMS_PER_OPERATION = 4
+def function_of(node: ast.AST) -> Function | None:
+    """Return the function that the node calls, if it is a call of one of `FUNCTIONS`."""
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+        return FUNCTIONS.get(node.func.id)
+    return None
 
 
-class EvaluationError(Exception):
-    """An expression has no value. `node` is the part of it at fault."""
-
-    def __init__(
-        self, message: str, help: str | None = None, node: ast.expr | None = None
-    ) -> None:
-        super().__init__(message)
-        self.message = message
-        self.help = help
-        self.node = node
-
-
-class Meter:
-    """Holds values to their limits of size, and work to its allowance."""
-
-    def __init__(self) -> None:
-        self._work = 0
-
-    def spend(self, operations: int) -> None:
-        self._work += operations
-        if self._work > limits.MAX_WORK:
-            raise EvaluationError(
-                f"the spec's expressions take over {limits.MAX_WORK:,} operations"
-            )
-
-    def collect(self, items: Iterator[T]) -> list[T]:
-        try:
-            return self.admit(list(islice(items, limits.MAX_ITEMS + 1)))
-        except ValueError as error:  # From a strict `zip`.
-            raise EvaluationError(str(error)) from None
-
-    def admit(self, value: T) -> T:
-        """Return a computed value if it is within the limits."""
-        if isinstance(value, int):
-            _check_bits(value.bit_length())
-        elif isinstance(value, complex):
-            raise EvaluationError("the result is not a real number")
-        elif isinstance(value, _SIZED):
-            self._weigh(value, 0)
-        return value
-
-    def foresee(self, symbol: str, operands: Sequence[Any]) -> None:
-        """Pay for reading the operands, and refuse what is too large to compute."""
-        self.spend(2)
-        if symbol not in ("[]", "len", "is", "is not"):
-            for operand in operands:
-                if isinstance(operand, _SIZED):
-                    self._weigh(operand, 0)
-        match symbol, operands:
-            case "**", (int(base), int(power)) if abs(base) > 1:
-                _check_bits((base.bit_length() - 1) * power)
-            case "<<", (int(number), int(shift)) if number:
-                _check_bits(shift)
-            case "round", (int(), int(digits)):
-                _check_bits(-digits)
-            case "*", (int(count), str() | list() | tuple() as items):
-                _check_items(len(items) * count)
-            case "*", (str() | list() | tuple() as items, int(count)):
-                _check_items(len(items) * count)
-            case "%", (str(), _):
-                help = 'write an f-string: `f"stage{i}"`'
-                raise EvaluationError("`%` cannot format text", help)
-
-    def _weigh(self, value: Any, depth: int) -> int:
-        """Return its count of items, those inside others too, and pay for reading them."""
-        if depth > limits.MAX_NESTING:
-            raise EvaluationError(
-                f"the value nests over {limits.MAX_NESTING} levels deep"
-            )
-        if isinstance(value, SimpleNamespace):
-            value = vars(value)
-        # A range may be too long for `len`.
-        size = len(value[: limits.MAX_ITEMS + 1] if type(value) is range else value)
-        self.spend(1 + size // _ITEMS_PER_OPERATION)
-        if isinstance(value, list | tuple | dict):
-            for item in value.values() if isinstance(value, dict) else value:
-                if isinstance(item, str):
-                    size += weight_of(item) - 1
-                elif isinstance(item, _SIZED):
-                    size += self._weigh(item, depth + 1)
-                    _check_items(size)
-        _check_items(size)
-        return size
-
-
-def _check_bits(bits: int) -> None:
-    if bits > limits.MAX_INTEGER_BITS:
-        raise EvaluationError(
-            f"the number would have over {limits.MAX_INTEGER_BITS:,} bits"
-        )
-
-
-def _check_items(count: int) -> None:
-    if count > limits.MAX_ITEMS:
-        raise EvaluationError(f"the value would have over {limits.MAX_ITEMS:,} items")
-
-
-def show(value: Any) -> str:
-    """Name a computed value for a message."""
-    if isinstance(value, Tensor):
-        return "a tensor"
-    if isinstance(value, SimpleNamespace):
-        return "a record"
-    if isinstance(value, Iterator):
-        return "a sequence"
-    if isinstance(value, list | tuple) and any(isinstance(x, Tensor) for x in value):
-        return f"a list of {len(value)} tensor" + "s" * (len(value) > 1)
-    return quote(repr(value))
-
-
-def explain(error: Exception, symbol: str, operands: Sequence[Any]) -> EvaluationError:
-    """Say in the spec's terms why Python refused an operation."""
-    if isinstance(error, ZeroDivisionError):
-        return EvaluationError("division by zero")
-    if isinstance(error, OverflowError):
-        return EvaluationError("the number is too large")
-    shown = [show(operand) for operand in operands]
-    if isinstance(error, IndexError):
-        return EvaluationError(f"index {operands[1]} is out of range for {shown[0]}")
-    if isinstance(error, KeyError):
-        return EvaluationError(f"{shown[0]} has no key {shown[-1]}")
-    if symbol == "[]":
-        return EvaluationError(f"{shown[0]} cannot be indexed with {shown[1]}")
-    help = None
-    if any(x is None or (type(x) is tuple and None in x) for x in operands):
-        help = "`None` is no number; an axis of any length, such as the batch, is `None` in `.shape`"
-    elif any("tensor" in text for text in shown):
-        help = "compute with tensors through `ops.*`"
-    given = " and ".join(shown) or "no arguments"
-    return EvaluationError(f"`{symbol}` cannot take {given}", help)
+def result_of(node: ast.AST) -> Result | None:
+    function = function_of(node)
+    return function.result if function else None

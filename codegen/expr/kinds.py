@@ -2,15 +2,13 @@
 
 import ast
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from enum import Enum, auto
 from typing import cast
 
-from codegen.catalog.signature import Family
+from codegen.expr.functions import Result, result_of
+from codegen.expr.names import keras_function, names_in
 
-NAMESPACES: dict[str, Family] = {"ops": "op", "random": "random"}
-
-_LIST_FUNCTIONS = {"enumerate", "list", "reversed", "tuple", "zip"}
 _LIST_OPS = {
     "array_split",
     "dsplit",
@@ -45,17 +43,6 @@ class Kind(Enum):
     WEIGHT = auto()
 
 
-def keras_function(tree: ast.expr) -> tuple[Family, str] | None:
-    """Return `("op", "linalg.norm")` for `ops.linalg.norm`; None for anything else."""
-    parts: list[str] = []
-    while isinstance(tree, ast.Attribute):
-        parts.insert(0, tree.attr)
-        tree = tree.value
-    if parts and isinstance(tree, ast.Name) and tree.id in NAMESPACES:
-        return NAMESPACES[tree.id], ".".join(parts)
-    return None
-
-
 def kind_of(tree: ast.expr, variables: Mapping[str, Kind]) -> Kind:
     """Return what `tree` gives. Only a weight's bare name is a `WEIGHT`."""
     match tree:
@@ -83,25 +70,40 @@ def kind_of(tree: ast.expr, variables: Mapping[str, Kind]) -> Kind:
     return Kind.VALUE
 
 
+def loop_sources(
+    target: ast.expr, over: ast.expr
+) -> Iterator[tuple[ast.expr, ast.expr | None]]:
+    """Pair each part of a loop's target with the sequence that it takes its items from.
+
+    The counter of `enumerate` has none.
+    """
+    match target, over:
+        case _, ast.Call(_, [inner]) if result_of(over) is Result.SAME_ITEMS:
+            yield from loop_sources(target, inner)
+        case ast.Tuple([count, item]), ast.Call(ast.Name("enumerate"), [inner, *_]):
+            yield count, None
+            yield from loop_sources(item, inner)
+        case ast.Tuple(items), ast.Call(ast.Name("zip"), lists):
+            for item, inner in zip(items, lists, strict=False):
+                yield from loop_sources(item, inner)
+        case _:
+            yield target, over
+
+
 def loop_kinds(
     target: ast.expr, over: ast.expr, variables: Mapping[str, Kind]
 ) -> dict[str, Kind]:
     """Return the kind of each name in `for target in over`."""
-    match target, over:
-        case _, ast.Call(ast.Name("list" | "reversed" | "tuple"), [inner]):
-            return loop_kinds(target, inner, variables)
-        case ast.Tuple([ast.Name(count), item]), ast.Call(
-            ast.Name("enumerate"), [inner, *_]
-        ):
-            return {count: Kind.VALUE} | loop_kinds(item, inner, variables)
-        case ast.Tuple(items), ast.Call(ast.Name("zip"), lists):
-            return {
-                name: kind
-                for item, inner in zip(items, lists, strict=False)
-                for name, kind in loop_kinds(item, inner, variables).items()
-            }
-    kind = Kind.VALUE if kind_of(over, variables) is Kind.VALUE else Kind.TENSOR
-    return {node.id: kind for node in ast.walk(target) if isinstance(node, ast.Name)}
+    kinds: dict[str, Kind] = {}
+    for part, source in loop_sources(target, over):
+        is_plain = source is None or kind_of(source, variables) is Kind.VALUE
+        kinds |= dict.fromkeys(names_in(part), Kind.VALUE if is_plain else Kind.TENSOR)
+    return kinds
+
+
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    """Return a call's arguments, by position and by keyword."""
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
 def comprehension_scope(
@@ -118,10 +120,10 @@ def _kind_of_call(call: ast.Call, variables: Mapping[str, Kind]) -> Kind:
     if function := keras_function(call.func):
         is_list = function[1].rpartition(".")[2] in _LIST_OPS
         return Kind.TENSORS if is_list else Kind.TENSOR
-    name = call.func.id if isinstance(call.func, ast.Name) else None
-    if name == "len" or _widest(call.args, variables) is Kind.VALUE:
+    result = result_of(call)
+    if result is Result.LENGTH or _widest(arguments_of(call), variables) is Kind.VALUE:
         return Kind.VALUE
-    return Kind.TENSORS if name in _LIST_FUNCTIONS else Kind.TENSOR
+    return Kind.TENSORS if result in (Result.SAME_ITEMS, Result.TUPLES) else Kind.TENSOR
 
 
 def _widest(trees: Iterable[ast.expr], variables: Mapping[str, Kind]) -> Kind:

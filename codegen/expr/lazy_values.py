@@ -1,13 +1,12 @@
-"""Makes a list of what Python could read only once, wherever it would be kept.
+"""Turns iterators into lists wherever they would be stored or passed on.
 
-`=reversed(widths)` is then as good an argument, or `let` value, as any other list.
+An iterator can be read only once. As a list, `=reversed(widths)` works like any other
+argument or `let` value.
 """
 
 import ast
 
-_LAZY = ("enumerate", "reversed", "zip")
-# These read their arguments once, from the start.
-_CONSUMERS = ("enumerate", "list", "max", "min", "sum", "tuple", "zip")
+from codegen.expr.functions import function_of
 
 
 def keep_lazy_values(node: ast.expr, *, is_consumed: bool = False) -> ast.expr:
@@ -17,23 +16,19 @@ def keep_lazy_values(node: ast.expr, *, is_consumed: bool = False) -> ast.expr:
         return node
     if isinstance(node, ast.GeneratorExp):
         return ast.copy_location(ast.ListComp(node.elt, node.generators), node)
-    if _function_of(node) in _LAZY:
-        function = ast.copy_location(ast.Name("list", ast.Load()), node)
-        return ast.copy_location(ast.Call(function, [node], []), node)
+    if (function := function_of(node)) and function.is_lazy:
+        name = ast.copy_location(ast.Name("list", ast.Load()), node)
+        return ast.copy_location(ast.Call(name, [node], []), node)
     return node
 
 
-def _function_of(node: ast.AST) -> str | None:
-    return getattr(node.func, "id", None) if isinstance(node, ast.Call) else None
-
-
 def _visit_parts(node: ast.AST) -> None:
-    function = _function_of(node)
+    function = function_of(node)
     for field, value in ast.iter_fields(node):
         is_consumed = field == "iter" or isinstance(node, ast.Starred)
-        if field == "args" and function in _CONSUMERS:
-            # `max(a, b)` and `sum(a, start)` hand arguments on.
-            is_consumed = len(value) == 1 or function in _LAZY
+        if field == "args" and function and function.takes_iterators:
+            # `max(a, b)` and `sum(a, start)` may return an argument as it is.
+            is_consumed = len(value) == 1 or function.is_lazy
         if isinstance(value, list):
             value[:] = [_visit(item, is_consumed) for item in value]
         else:

@@ -6,15 +6,11 @@ from collections.abc import Iterator
 from typing import Any, NoReturn, TypeGuard
 
 from codegen import limits
+from codegen.expr.arguments import bind
+from codegen.expr.functions import FUNCTIONS, function_of
 from codegen.expr.lazy_values import keep_lazy_values
+from codegen.expr.names import NAMESPACES, dotted_name
 from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
-
-FUNCTIONS = frozenset(
-    "abs ceil enumerate float floor int len list log2 max min range reversed round"  # noqa: SIM905
-    " sqrt sum tuple zip".split()
-)
-# Their functions are called by a dotted name, and the catalog knows which there are.
-NAMESPACES = ("ops", "random")
 
 _ALLOWED = frozenset(
     {
@@ -82,7 +78,7 @@ def as_written(value: Any) -> Any:
 
 def parse_expression(text: str, place: Place) -> ast.expr:
     """Parse a written expression, with or without its `=`. Names are not resolved."""
-    source = _Source(text, place, "", "")
+    source = _ExpressionText(text, place, "", "")
     tree = source.checked(source.parse("an expression"))
     if isinstance(text, Composed):
         for node, origin in zip(ast.walk(tree), text.origins, strict=False):
@@ -93,7 +89,7 @@ def parse_expression(text: str, place: Place) -> ast.expr:
 
 def parse_loop(text: str, place: Place) -> tuple[ast.expr, ast.expr]:
     """Parse `i, (a, b) in pairs` into its variables and what they run over."""
-    source = _Source(text, place, "for ", ": 0")
+    source = _ExpressionText(text, place, "for ", ": 0")
     match source.parse("a loop such as `i, stage in enumerate(stages)`"):
         case ast.For(target, over, [ast.Expr(ast.Constant(0))], []):
             source.check_variables(target)
@@ -119,35 +115,7 @@ def pin(node: ast.AST, place: Place) -> None:
     vars(node)["origin"] = place
 
 
-def dotted_name(node: ast.expr) -> str | None:
-    """Return "ops.linalg.norm" for that chain of attributes."""
-    if isinstance(node, ast.Attribute):
-        owner = dotted_name(node.value)
-        return owner and f"{owner}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else None
-
-
-def free_names(
-    node: ast.AST, bound: frozenset[str] = frozenset()
-) -> Iterator[ast.Name]:
-    """Yield the variables that it reads, leaving out functions and its own variables."""
-    if isinstance(node, ast.Name):
-        if node.id not in bound:
-            yield node
-    elif isinstance(node, ast.ListComp | ast.GeneratorExp):
-        for clause in node.generators:
-            yield from free_names(clause.iter, bound)
-            bound |= {name.id for name in free_names(clause.target)}
-            for condition in clause.ifs:
-                yield from free_names(condition, bound)
-        yield from free_names(node.elt, bound)
-    else:
-        for child in ast.iter_child_nodes(node):
-            if not (isinstance(node, ast.Call) and child is node.func):
-                yield from free_names(child, bound)
-
-
-class _Source:
+class _ExpressionText:
     """One piece of written Python, and the way from its offsets back to the file."""
 
     def __init__(self, text: str, place: Place, prefix: str, suffix: str) -> None:
@@ -296,6 +264,9 @@ class _Source:
             self.refuse("an expression cannot unpack with `**`", node)
         if len(set(keywords)) < len(keywords):
             self.refuse(f"`{name}` is given one argument twice", node)
+        if (function := function_of(node)) and not bind(function, node):
+            help = f"it is called as `{name}({function.parameters})`"
+            self.refuse(f"`{name}` does not take these arguments", node, help)
 
     def _check_identity(self, node: ast.Compare) -> None:
         operands = [node.left, *node.comparators]

@@ -4,7 +4,7 @@ import keyword
 import re
 from collections.abc import Container
 
-from codegen.expr.parser import FUNCTIONS
+from codegen.expr.functions import FUNCTIONS
 
 _MODEL_NAMES = ("functional", "model", "sequential")
 _RESERVED = {*FUNCTIONS, "_", "keras", "old", "ops", "random"}

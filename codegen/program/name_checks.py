@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from codegen.expr.parser import NAMESPACES
+from codegen.expr.names import NAMESPACES
 from codegen.findings import Finding, Place, did_you_mean, quote
 from codegen.program.nodes import PREVIOUS
 from codegen.spec.default_names import camel_case, snake_case

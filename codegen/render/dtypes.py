@@ -11,7 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from codegen.catalog.signature import Signature
-from codegen.expr.kinds import Kind, comprehension_scope, keras_function, kind_of
+from codegen.expr.functions import Result, result_of
+from codegen.expr.kinds import Kind, comprehension_scope, kind_of
+from codegen.expr.names import keras_function, names_in
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -156,11 +158,11 @@ class DtypeAnalysis:
     ) -> Variables:
         items = self._expression(over, variables)
         match target, over:
-            case ast.Name(name), ast.Call(ast.Name("range")):
+            case ast.Name(name), _ if result_of(over) is Result.INTEGERS:
                 return {name: INTEGER}
             case ast.Name(name), _ if kind_of(over, self._kinds) is Kind.TENSORS:
                 return {name: items}
-        return dict.fromkeys(py.names_in(target), UNKNOWN)
+        return dict.fromkeys(names_in(target), UNKNOWN)
 
     def _bind(self, target: Target, dtypes: Dtypes, variables: Variables) -> None:
         variables.update(dict.fromkeys((PREVIOUS, *target.labels), dtypes))
@@ -304,9 +306,9 @@ class DtypeAnalysis:
                 return operands if operands <= _FLOATS else UNKNOWN
             case "random", _, _ if name in FLOAT_DISTRIBUTIONS:
                 return UNKNOWN if names_its_dtype(call) else COMPUTE
-            case "python", "list" | "reversed" | "tuple", _:
+            case "python", _, _ if result_of(call) is Result.SAME_ITEMS:
                 return tensors or UNKNOWN
-            case "python", "ceil" | "float" | "floor" | "int" | "len" | "sqrt", _:
+            case "python", _, _ if result_of(call) in (Result.NUMBER, Result.LENGTH):
                 return NUMBER
         return UNKNOWN
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from codegen.catalog.signature import Signature
-from codegen.expr.kinds import Kind, keras_function, kind_of
+from codegen.expr.kinds import Kind, kind_of
+from codegen.expr.names import keras_function
 from codegen.program.nodes import (
     Block,
     Call,

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from codegen.catalog.signature import Signature
-from codegen.expr.kinds import Kind, comprehension_scope, keras_function, kind_of
+from codegen.expr.kinds import Kind, comprehension_scope, kind_of
+from codegen.expr.names import keras_function
 from codegen.program.nodes import (
     Block,
     Entries,

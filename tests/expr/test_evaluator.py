@@ -101,7 +101,7 @@ def test_tensors_go_to_the_subclass():
         ("[a for a, b in sizes]", "cannot unpack `8` into 2 variables", "a, b"),
         (
             "sum(['a'], '')",
-            "`sum` takes a list, and at most a start that is no text",
+            "`sum` cannot start from text",
             "sum(['a'], '')",
         ),
         ("[not x]", "a tensor is neither true nor false", "not x"),

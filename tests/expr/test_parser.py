@@ -3,7 +3,8 @@ import ast
 import pytest
 
 from codegen.expr.annotations import parse_annotation
-from codegen.expr.parser import free_names, parse_expression, parse_loop
+from codegen.expr.names import free_names
+from codegen.expr.parser import parse_expression, parse_loop
 from codegen.findings import FindingsError
 from tests.spec.helpers import place_for
 

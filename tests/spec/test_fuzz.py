@@ -13,7 +13,8 @@ import pytest
 from codegen.api import show
 from codegen.expr.annotations import parse_annotation
 from codegen.expr.evaluator import evaluate
-from codegen.expr.parser import FUNCTIONS, parse_expression, parse_loop
+from codegen.expr.functions import FUNCTIONS
+from codegen.expr.parser import parse_expression, parse_loop
 from codegen.findings import FindingsError
 from tests.spec.helpers import ROOT, load, place_for, read
 

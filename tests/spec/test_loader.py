@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from codegen.expr.parser import free_names, parse_expression, place_of
+from codegen.expr.names import free_names
+from codegen.expr.parser import parse_expression, place_of
 from codegen.findings import Place
 from codegen.spec.loader import load_spec
 from codegen.spec.steps import BadStep
@@ -70,7 +71,7 @@ def test_an_inherited_expression_keeps_its_place_through_rules(tmp_path):
     loaded = load(tmp_path, f"extends: base.yaml\nrebind:\n{rule}{rule}")
     units = loaded.spec.layers[0].arguments.value["units"]
     tree = parse_expression(units.value, units.place)
-    assert [place_of(name, units.place) for name in free_names(tree)] == [
+    assert [place_of(name.node, units.place) for name in free_names(tree)] == [
         Place(tmp_path / "base.yaml", 2, 23, 5),
         Place(tmp_path / "spec.yaml", 3, 40, 5),
         Place(tmp_path / "spec.yaml", 4, 40, 5),

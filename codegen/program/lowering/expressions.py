@@ -5,16 +5,17 @@ from typing import Any
 
 from codegen.catalog import lookup
 from codegen.catalog.signature import Family, Signature
-from codegen.expr.kinds import NAMESPACES, Kind, keras_function
+from codegen.expr.errors import ExpressionError
+from codegen.expr.kinds import Kind
+from codegen.expr.names import NAMESPACES, keras_function, names_in
 from codegen.expr.parser import parse_expression, place_of
+from codegen.expr.tensor_forms import tensor_form
 from codegen.findings import FindingsError, Place, did_you_mean, quote
 from codegen.program.argument_checks import complaint
 from codegen.program.lowering.scope import Scope, without_none
-from codegen.program.lowering.tensor_syntax import RefusedError, respelt
 from codegen.program.name_checks import listing, nearest_or_all
 from codegen.program.nodes import Expression, broken
 from codegen.program.param_types import SCALARS
-from codegen.program.passes.reads import names_in
 from codegen.spec.text.tree import Node
 
 _YAML_WORDS = {"true": "True", "false": "False", "null": "None", "none": "None"}
@@ -80,9 +81,9 @@ class _Resolver(ast.NodeTransformer):
                 self.generic_visit(node)
         if isinstance(node, ast.expr) and self._scope.mistakes() == before:
             try:
-                return respelt(node, self._scope)
-            except RefusedError as error:
-                self._report(error.args[0], node, error.args[1])
+                return tensor_form(node, self._scope.variables)
+            except ExpressionError as error:
+                self._report(error.message, error.node or node, error.help)
         return node
 
     def _name(self, node: ast.Name) -> None:

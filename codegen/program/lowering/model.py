@@ -6,6 +6,7 @@ from typing import Any
 
 from codegen.catalog import lookup
 from codegen.expr.kinds import Kind
+from codegen.expr.names import names_in
 from codegen.expr.parser import unescape
 from codegen.findings import Finding, Place, quote
 from codegen.program.argument_checks import spelt
@@ -43,7 +44,7 @@ from codegen.program.nodes import (
     is_broken,
 )
 from codegen.program.passes.flow import unconnected_steps, unread_results
-from codegen.program.passes.reads import names_in, output_labels, step_values
+from codegen.program.passes.reads import output_labels, step_values
 from codegen.spec import models
 from codegen.spec.default_names import camel_case
 from codegen.spec.loader import LoadedSpec

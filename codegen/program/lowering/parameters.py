@@ -8,9 +8,9 @@ from typing import Any
 from codegen.catalog.tensor import UNKNOWN
 from codegen.expr.annotations import parse_annotation
 from codegen.expr.evaluator import evaluate
+from codegen.expr.names import free_names
 from codegen.expr.parser import (
     as_written,
-    free_names,
     is_expression,
     parse_expression,
     place_of,
@@ -191,7 +191,7 @@ def _computed(node: Node[Any], scope: Scope) -> Node[Any]:
         if name := next(free_names(tree), None):
             help = "compute it in a `let` step, which can read parameters"
             message = f"a default is constant, so it cannot read {quote(name.id)}"
-            scope.report(message, place_of(name, node.place), help)
+            scope.report(message, place_of(name.node, node.place), help)
             return node
         return locate(as_written(evaluate(tree, {}, node.place)), node.place)
     except FindingsError as error:

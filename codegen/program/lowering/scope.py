@@ -7,11 +7,12 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from codegen.expr.kinds import Kind, kind_of, loop_kinds
+from codegen.expr.functions import Result, result_of
+from codegen.expr.kinds import Kind, kind_of, loop_kinds, loop_sources
+from codegen.expr.names import names_in
 from codegen.findings import Finding, Place
 from codegen.program.nodes import Block, Record
 from codegen.program.param_types import alternatives
-from codegen.program.passes.reads import names_in
 
 MAX_MISTAKES = 500
 
@@ -93,7 +94,7 @@ class Scope:
                 return self.type_of(whole)
             case ast.Subscript(whole, _):
                 return _item_type(self.type_of(whole))
-            case ast.Call(ast.Name("list" | "reversed" | "tuple"), [whole]):
+            case ast.Call(_, [whole]) if result_of(tree) is Result.SAME_ITEMS:
                 return self.type_of(whole)
             case ast.Attribute(whole, name) if record := self.record_of(whole):
                 fields = (each for each in record.fields if each.name == name)
@@ -108,17 +109,11 @@ class Scope:
     def loop_types(
         self, target: ast.expr, over: ast.expr
     ) -> Iterator[tuple[str, ast.expr | None]]:
-        match target, over:
-            case ast.Name(name), _:
-                yield name, _item_type(self.type_of(over))
-            case ast.Tuple([count, item]), ast.Call(ast.Name("enumerate"), [inner, *_]):
-                yield from ((name, None) for name in names_in(count))
-                yield from self.loop_types(item, inner)
-            case ast.Tuple(items), ast.Call(ast.Name("zip"), lists):
-                for item, inner in zip(items, lists, strict=False):
-                    yield from self.loop_types(item, inner)
-            case _:
-                yield from ((name, None) for name in names_in(target))
+        for part, source in loop_sources(target, over):
+            if source and isinstance(part, ast.Name):
+                yield part.id, _item_type(self.type_of(source))
+            else:
+                yield from ((name, None) for name in names_in(part))
 
 
 def without_none(annotation: ast.expr | None) -> ast.expr | None:

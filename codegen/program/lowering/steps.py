@@ -7,7 +7,9 @@ from typing import Any
 
 from codegen.catalog.signature import Signature
 from codegen.expr.kinds import Kind, loop_kinds
+from codegen.expr.names import names_in
 from codegen.expr.parser import is_expression, parse_loop, place_of
+from codegen.expr.tensor_forms import CONDITION_HELP
 from codegen.findings import FindingsError, Place
 from codegen.program.lowering.call_inputs import call_inputs
 from codegen.program.lowering.expressions import formula, resolved, value_formula
@@ -15,7 +17,6 @@ from codegen.program.lowering.objects import Maker, construct, find_maker
 from codegen.program.lowering.parameters import plain_value
 from codegen.program.lowering.scope import Scope
 from codegen.program.lowering.step_names import StepNames
-from codegen.program.lowering.tensor_syntax import CONDITION_HELP
 from codegen.program.name_checks import check_variable
 from codegen.program.nodes import (
     PREVIOUS,
@@ -36,7 +37,7 @@ from codegen.program.nodes import (
     broken,
     is_broken,
 )
-from codegen.program.passes.reads import appended_lists, names_in
+from codegen.program.passes.reads import appended_lists
 from codegen.spec import steps as written
 from codegen.spec.text.tree import Node
 

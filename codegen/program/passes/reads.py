@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from codegen.expr.names import free_names, names_in
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -48,7 +49,7 @@ def step_values(step: Step) -> list[Value | None]:
 def reads(*values: Value | None) -> Iterator[VariableRead]:
     for value in all_values(*values):
         if isinstance(value, Expression):
-            for name, is_data in _free_names(value.tree, frozenset(), True):
+            for name, is_data in free_names(value.tree):
                 yield VariableRead(name, value, is_data)
 
 
@@ -71,36 +72,6 @@ def appended_lists(steps: Sequence[Step]) -> list[str]:
         for step in all_steps(steps)
         if isinstance(step, Call | Use | Op) and step.target.append
     ]
-
-
-def names_in(tree: ast.expr) -> list[str]:
-    return [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
-
-
-def _free_names(
-    tree: ast.AST, bound: frozenset[str], is_data: bool
-) -> Iterator[tuple[ast.Name, bool]]:
-    match tree:
-        case ast.Constant():
-            pass
-        case ast.Name(name):
-            if name not in bound:
-                yield tree, is_data
-        case ast.Attribute(inner, "shape") | ast.Call(ast.Name("len"), [inner]):
-            yield from _free_names(inner, bound, False)
-        case ast.Call(_, arguments, keywords):
-            for child in [*arguments, *keywords]:
-                yield from _free_names(child, bound, is_data)
-        case ast.ListComp(item, clauses) | ast.GeneratorExp(item, clauses):
-            for clause in clauses:
-                yield from _free_names(clause.iter, bound, is_data)
-                bound = bound.union(names_in(clause.target))
-                for condition in clause.ifs:
-                    yield from _free_names(condition, bound, False)
-            yield from _free_names(item, bound, is_data)
-        case _:
-            for part in ast.iter_child_nodes(tree):
-                yield from _free_names(part, bound, is_data)
 
 
 def output_labels(model: Block) -> list[str]:

@@ -6,10 +6,10 @@ from typing import Any
 
 from codegen import limits
 from codegen.expr.evaluator import Evaluator
+from codegen.expr.names import free_names
 from codegen.expr.parser import (
     Composed,
     as_written,
-    free_names,
     is_expression,
     parse_expression,
     pin,
@@ -106,7 +106,7 @@ class Setter:
         if not is_expression(node.value):
             return node
         tree = _as_tree(node)
-        uses = [name for name in free_names(tree) if name.id == _OLD]
+        uses = [name.node for name in free_names(tree) if name.id == _OLD]
         if not uses:
             return node
         if old is None:
