@@ -210,9 +210,9 @@ def about_argument(
     family: str, owner: str, name: str, row: dict[str, Any]
 ) -> dict[str, Any]:
     """Return the fields of an `Argument` to add to `row`, which has its default."""
-    if family in ("activation", "op", "random"):
-        return {}
     key = f"{owner}.{name}"
+    if family in ("activation", "op", "random"):
+        return {"types": ["integer"]} if key == "round.decimals" else {}
     if taken := _match(_FAMILIES, key):
         return {"family": taken}
     choices = (_match(_CHOICES, key) or "").split()

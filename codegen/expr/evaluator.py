@@ -13,7 +13,13 @@ from codegen.expr.errors import ExpressionError
 from codegen.expr.functions import FUNCTIONS, Accumulated, Unchanged
 from codegen.expr.meter import Meter
 from codegen.expr.names import keras_function
-from codegen.expr.operators import INDEXING, OPERATORS, Operator
+from codegen.expr.operators import (
+    BITWISE_OPS,
+    INDEXING,
+    OPERATORS,
+    Operator,
+    bitwise_error,
+)
 from codegen.expr.parser import place_of
 from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
 
@@ -263,6 +269,8 @@ class Evaluator:
         is_identity = isinstance(kind, ast.Is | ast.IsNot)
         has_tensor = isinstance(first, Tensor) or isinstance(last, Tensor)
         if has_tensor and not (is_identity or isinstance(kind, ast.In | ast.NotIn)):
+            if type(kind) in BITWISE_OPS and int in (type(first), type(last)):
+                raise bitwise_error(kind)
             return self.apply_operator(operator.symbol, *operands)
         if first is UNKNOWN or last is UNKNOWN:
             return UNKNOWN

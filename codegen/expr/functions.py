@@ -69,6 +69,10 @@ class Function(NamedTuple):
     def takes_iterators(self) -> bool:
         return self.parameters.lstrip("*").startswith("iterable")
 
+    @property
+    def is_variadic(self) -> bool:
+        return "*" in self.parameters
+
 
 def _round_cost(meter: Meter, arguments: Sequence[Any]) -> None:
     match arguments:

@@ -48,6 +48,8 @@ def kind_of(tree: ast.expr, variables: Mapping[str, Kind]) -> Kind:
     match tree:
         case ast.Name(name):
             return variables.get(name, Kind.VALUE)
+        case ast.Subscript(ast.Dict(_, values)):
+            return _widest(values, variables)
         case ast.Subscript(whole, index):
             kind = kind_of(whole, variables)
             if kind is Kind.TENSORS and isinstance(index, ast.Slice):
@@ -59,7 +61,7 @@ def kind_of(tree: ast.expr, variables: Mapping[str, Kind]) -> Kind:
             return _list_of(kind_of(item, comprehension_scope(clauses, variables)))
         case ast.BinOp(left, _, right) | ast.IfExp(_, left, right):
             return _widest([left, right], variables)
-        case ast.UnaryOp(_, operand):
+        case ast.UnaryOp(_, operand) | ast.Starred(operand):
             return _widest([operand], variables)
         case ast.BoolOp(_, operands):
             return _widest(operands, variables)

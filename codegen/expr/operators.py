@@ -70,3 +70,21 @@ OPERATORS: dict[type[ast.AST], Operator] = {
     ast.NotIn: Operator("not in", lambda item, items: item not in items),
 }
 INDEXING = Operator("[]", operator.getitem, constant_cost)
+
+# The ops that do to tensors what these operators do to whole numbers. The operators
+# themselves do not: Keras takes `&`, `|` and `^` as logical, and has no shifts.
+BITWISE_OPS: dict[type[ast.AST], str] = {
+    ast.BitAnd: "bitwise_and",
+    ast.BitOr: "bitwise_or",
+    ast.BitXor: "bitwise_xor",
+    ast.LShift: "left_shift",
+    ast.RShift: "right_shift",
+}
+
+
+def bitwise_error(kind: ast.AST) -> ExpressionError:
+    """Return the error for one of `BITWISE_OPS` that is used on the bits of a tensor."""
+    return ExpressionError(
+        f"`{OPERATORS[type(kind)].symbol}` does not work on the bits of a tensor",
+        f"write `ops.{BITWISE_OPS[type(kind)]}(a, b)`",
+    )

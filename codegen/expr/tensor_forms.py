@@ -4,7 +4,7 @@ Every argument is carried over. What no op can do is an `ExpressionError`.
 """
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 
 from codegen.catalog.apply import op_of_operator
@@ -18,11 +18,13 @@ from codegen.expr.functions import (
     Unchanged,
 )
 from codegen.expr.kinds import Kind, arguments_of, comprehension_scope, kind_of
-from codegen.expr.operators import OPERATORS
+from codegen.expr.operators import BITWISE_OPS, OPERATORS, bitwise_error
 
 CONDITION_HELP = "choose per element with `ops.where(condition, a, b)`, or test a `.shape` or a `len`"
 
 Variables = Mapping[str, Kind]
+# Gives the declared type of a plain value, if it has one.
+TypeOf = Callable[[ast.expr], ast.expr | None]
 
 
 def op_for(operator: ast.AST) -> str | None:
@@ -31,7 +33,7 @@ def op_for(operator: ast.AST) -> str | None:
     return op_of_operator(OPERATORS[type(operator)].symbol, count)
 
 
-def tensor_form(tree: ast.expr, variables: Variables) -> ast.expr:
+def tensor_form(tree: ast.expr, variables: Variables, type_of: TypeOf) -> ast.expr:
     """Return one node, whose children are rewritten already, as it works on tensors."""
 
     def kinds(*trees: ast.expr) -> set[Kind]:
@@ -61,6 +63,10 @@ def tensor_form(tree: ast.expr, variables: Variables) -> ast.expr:
             return _op("logical_not", operand)
         case ast.UnaryOp(ast.UAdd(), operand) if kinds(operand):
             return operand
+        case ast.BinOp(left, bits, right) if type(bits) in BITWISE_OPS and kinds(tree):
+            plain = [side for side in (left, right) if not kinds(side)]
+            if not op_for(bits) or any(_is_number(side, type_of) for side in plain):
+                raise bitwise_error(bits)
         case ast.IfExp(test) if kinds(test):
             raise ExpressionError("a condition cannot be a tensor", CONDITION_HELP)
         case ast.IfExp(_, one, other) if len(kinds(one, other)) > 1:
@@ -89,6 +95,19 @@ def _tensor_kinds(variables: Variables, *trees: ast.expr) -> set[Kind]:
     return {Kind.TENSOR if kind is Kind.WEIGHT else kind for kind in found}
 
 
+def _is_number(tree: ast.expr, type_of: TypeOf) -> bool:
+    """Whether a plain value is certainly a number, and so no `True` or `False`."""
+    match tree:
+        case ast.Constant(value):
+            return type(value) in (int, float)
+        case ast.BinOp(left, ast.BitAnd() | ast.BitOr() | ast.BitXor(), right):
+            return _is_number(left, type_of) or _is_number(right, type_of)
+        case ast.BinOp() | ast.UnaryOp(ast.USub() | ast.Invert()):
+            return True
+    declared = type_of(tree)
+    return isinstance(declared, ast.Name) and declared.id in ("int", "float")
+
+
 def _call_form(call: ast.Call, name: str, variables: Variables) -> ast.expr:
     first = _tensor_kinds(variables, *call.args[:1])
     options = arguments_of(call)[1:]
@@ -115,10 +134,10 @@ def _call_form(call: ast.Call, name: str, variables: Variables) -> ast.expr:
         case Accumulated() if first == {Kind.TENSOR}:
             help = f"write `ops.{name}(x, axis=-1)`; `{name}` takes a list of tensors"
             raise ExpressionError(f"`{name}` cannot take a single tensor", help)
-        case Unchanged() if not FUNCTIONS[name].parameters.startswith("*"):
-            _check_plain(options, name, variables)
-        case Unchanged():
+        case Unchanged() if FUNCTIONS[name].is_variadic:
             _check_plain([each.value for each in call.keywords], name, variables)
+        case Unchanged():
+            _check_plain(options, name, variables)
     return call
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from codegen import limits
 from codegen.cli.main import main
+from codegen.expr.functions import FUNCTIONS
 from codegen.importer.folding import blocks as fold_blocks
 from codegen.importer.folding import repeats
 from codegen.importer.passes import nested_models
@@ -86,6 +87,16 @@ def test_every_command_and_option_is_documented():
 def test_every_make_target_is_documented():
     listed = first_column("architecture.md", "Make targets")
     assert {usage.split()[1] for usage in listed} == set(TARGETS)
+
+
+def test_the_functions_of_expressions_are_those_of_the_code():
+    forms = {row[0]: row[1] for row in rows("spec.md", "Expressions")}
+    assert quoted(forms["Functions"])[0].split() == sorted(FUNCTIONS)
+    by_rule = {}
+    for name, function in sorted(FUNCTIONS.items()):
+        by_rule.setdefault(type(function.on_tensors), []).append(name)
+    listed = first_column("spec.md", "Tensor expressions")
+    assert listed - {"& | ^ ~"} == {" ".join(names) for names in by_rule.values()}
 
 
 def test_the_limits_of_a_spec_are_those_of_the_code():

@@ -81,7 +81,7 @@ class _Resolver(ast.NodeTransformer):
                 self.generic_visit(node)
         if isinstance(node, ast.expr) and self._scope.mistakes() == before:
             try:
-                return tensor_form(node, self._scope.variables)
+                return tensor_form(node, self._scope.variables, self._scope.type_of)
             except ExpressionError as error:
                 self._report(error.message, error.node or node, error.help)
         return node
