@@ -1,10 +1,15 @@
 """The types that a parameter may declare."""
 
 import ast
-from typing import NoReturn
+from collections.abc import Container
+from pathlib import Path
+from typing import Any, NoReturn
 
+from codegen.expr.names import names_in
 from codegen.expr.parser import parse_expression, place_of
 from codegen.findings import Finding, FindingsError, Place, quote
+
+SCALARS: dict[str, type] = {"bool": bool, "int": int, "float": float, "str": str}
 
 _FORMS = "`int`, `float`, `bool`, `str`, a name from `types`, `list[T]`, `tuple[T, U]`, `tuple[T, ...]`, `dict[str, T]`, `Literal[...]` or `T | None`"
 
@@ -14,6 +19,49 @@ def parse_annotation(text: str, place: Place) -> ast.expr:
     tree = parse_expression(text, place)
     _check(tree, place)
     return tree
+
+
+def alternatives(annotation: ast.expr) -> list[ast.expr]:
+    """Return the members of a union, or else the type itself."""
+    if isinstance(annotation, ast.BinOp) and isinstance(annotation.op, ast.BitOr):
+        return alternatives(annotation.left) + alternatives(annotation.right)
+    return [annotation]
+
+
+def is_type(value: Any, records: Container[str] = ()) -> bool:
+    """Whether a parameter's short form declares a type, and is no default.
+
+    Text that is plainly meant as a type counts even with a mistake in it, such as
+    `Stag | None` or `Optional[int]`, so that the mistake is reported.
+    """
+    if not isinstance(value, str) or value.startswith("="):
+        return False
+    if "|" not in value and "[" not in value:
+        return value in SCALARS or value in records
+    try:
+        tree = parse_expression(value, Place(Path()))
+    except FindingsError:
+        return False
+
+    def is_known(name: str) -> bool:
+        return name in SCALARS or name in records
+
+    all_known, has_type_syntax = True, False
+    for member in alternatives(tree):
+        match member:
+            case ast.Name(name):
+                all_known &= is_known(name)
+            case ast.Constant(None) | ast.Subscript(ast.Name("Literal")):
+                has_type_syntax = True
+            case ast.Subscript(ast.Name("list" | "tuple" | "dict"), inner) if names_in(
+                inner
+            ):
+                has_type_syntax = True
+            case ast.Subscript(_, inner) if any(map(is_known, names_in(inner))):
+                has_type_syntax = True
+            case _:
+                return False
+    return all_known or has_type_syntax
 
 
 def _check(node: ast.expr, place: Place) -> None:
@@ -55,5 +103,5 @@ def _is_choice(node: ast.expr) -> bool:
 
 
 def _refuse(node: ast.expr, place: Place, help: str) -> NoReturn:
-    message = f"{quote(ast.unparse(node))} cannot stand here in a type"
+    message = f"{quote(ast.unparse(node))} is not valid in a type"
     raise FindingsError(Finding(message, place_of(node, place), help))

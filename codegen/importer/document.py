@@ -5,6 +5,7 @@ from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from codegen.catalog import lookup
+from codegen.expr.annotations import is_type
 from codegen.expr.parser import escape
 from codegen.findings import Finding, Place
 from codegen.importer.config.differences import BLOCKS, KERAS_2
@@ -31,7 +32,6 @@ from codegen.importer.writer.steps import Steps, block_inputs
 from codegen.spec.default_names import camel_case
 
 _INPUT_WORDS = {3: "sequence", 4: "image", 5: "volume"}
-_TYPE_NAMES = ("bool", "float", "int", "str")
 _UNKNOWN_SHAPE = "the file does not give the input's shape; write it, as in [28, 28, 1]"
 
 
@@ -234,5 +234,5 @@ def _parameter(parameter: GraphParameter) -> Any:
     if not parameter.default:
         return names[0] if len(names) == 1 else declared
     default = escape(parameter.default[0])
-    is_evident = types == {type(default)} and default not in _TYPE_NAMES
+    is_evident = types == {type(default)} and not is_type(default)
     return default if is_evident else declared | {"default": default}

@@ -7,7 +7,7 @@ from collections.abc import Container
 from codegen.expr.functions import FUNCTIONS
 
 _MODEL_NAMES = ("functional", "model", "sequential")
-_RESERVED = {*FUNCTIONS, "_", "keras", "old", "ops", "random"}
+_RESERVED = {*FUNCTIONS, "_", "keras", "old", "ops", "random", "training"}
 
 
 def authors_name(name: str, saved_class: str) -> str | None:

@@ -17,6 +17,8 @@ _IN_CLASS_BODY = ("bool", "float", "int", "list", "str", "tuple", "Field", "Lite
 # The walk writes `?` for a part of a name that it cannot know.
 _SCOPE_NAME = re.compile(r"[A-Za-z0-9_.>?\\-]+")
 _MAX_LISTED = 12
+# Keras' name for the mode of a call. A variable of that name would seem to follow it.
+TRAINING = "training"
 
 
 def listing(names: Iterable[str]) -> str:
@@ -33,6 +35,14 @@ def nearest_or_all(word: str, known: Iterable[str], lead: str) -> str | None:
 
 def check_variable(name: str, place: Place) -> list[Finding]:
     """Check the name of a label, a parameter, a weight, a `let` or a loop variable."""
+    if name == TRAINING:
+        message = "`training` is reserved for the mode that Keras sets on each call"
+        help = "choose another name; a value of your own is the same in training and in inference"
+        return [Finding(message, place, help)]
+    return _check_identifier(name, place)
+
+
+def _check_identifier(name: str, place: Place) -> list[Finding]:
     help = f"choose another name, such as `{name.strip('_') or 'x'}_`"
     if not name.isidentifier():
         reason = "is not a valid name"
@@ -55,7 +65,7 @@ def check_variable(name: str, place: Place) -> list[Finding]:
 
 def check_field(name: str, place: Place, records: Iterable[str]) -> list[Finding]:
     """Check a name that becomes a field of a Pydantic class."""
-    if findings := check_variable(name, place):
+    if findings := _check_identifier(name, place):
         return findings
     if name.startswith("_"):
         reason, better = "starts with `_`", name.lstrip("_")
@@ -73,7 +83,7 @@ def check_field(name: str, place: Place, records: Iterable[str]) -> list[Finding
 
 def check_class(name: str, place: Place, what: str) -> list[Finding]:
     """Check the name of a block or a type."""
-    if findings := check_variable(name, place):
+    if findings := _check_identifier(name, place):
         return findings
     if name[0].islower() or name[0] == "_":
         message = f"a {what} is named in CamelCase, got `{name}`"

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from codegen.catalog.tensor import UNKNOWN, Tensor
+from codegen.expr.annotations import SCALARS, alternatives
 from codegen.findings import did_you_mean
 from codegen.program.name_checks import listing, nearest_or_all
 from codegen.program.nodes import (
@@ -27,7 +28,7 @@ from codegen.program.nodes import (
 
 Steps = tuple[str | int, ...]
 
-SCALARS: dict[str, type] = {"bool": bool, "int": int, "float": float, "str": str}
+RECORD_AS_TEXT = "in a model's `params` a record's name is text; write `{type: Name, default: {...}}`"
 LENGTHS = ("min_length", "max_length")
 
 _CONSTRAINTS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
@@ -268,6 +269,8 @@ def _mismatch(value: Any, annotation: ast.expr, path: Steps) -> Problem:
         if len(alternatives(annotation)) == 1:
             expected = "one of " + ", ".join(map(shown, listed))
         help = did_you_mean(str(value), (c for c in listed if isinstance(c, str)))
+    elif value == ast.unparse(annotation):
+        help = RECORD_AS_TEXT
     elif value is None:
         help = f"to allow null, declare the type `{ast.unparse(annotation)} | None`"
     elif isinstance(value, float) and expected == "`int`":
@@ -275,10 +278,3 @@ def _mismatch(value: Any, annotation: ast.expr, path: Steps) -> Problem:
     return Problem(
         path, f"`{dotted(path)}` must be {expected}, got {shown(value)}", help
     )
-
-
-def alternatives(annotation: ast.expr) -> list[ast.expr]:
-    """Return the members of a union, or else the type itself."""
-    if isinstance(annotation, ast.BinOp):
-        return alternatives(annotation.left) + alternatives(annotation.right)
-    return [annotation]

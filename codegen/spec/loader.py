@@ -7,7 +7,7 @@ from typing import NamedTuple
 from codegen import limits
 from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
 from codegen.spec.default_names import camel_case, default_name, identifier
-from codegen.spec.models import Block, Record, Spec
+from codegen.spec.models import Block, Parameter, Record, Spec
 from codegen.spec.text.reader import SUFFIXES, read_tree
 from codegen.spec.text.tree import Node
 from codegen.spec.validate import check_whole
@@ -174,7 +174,12 @@ class _Loader:
                 first = brought.setdefault(name, inherited.get(name, definition))
                 if first is not definition:
                     self._report_clash(name, reference.place, first, definition)
-        own = _definitions(written)
+        records = {
+            name
+            for name, each in (brought | inherited | _definitions(written)).items()
+            if isinstance(each, Record)
+        }
+        own = _definitions(_with_record_types(written, records))
         for name in sorted(own.keys() & brought.keys() - inherited.keys()):
             self._report_clash(name, own[name].place, own[name], brought[name])
         for name in sorted(written.types.keys() & written.blocks.keys()):
@@ -201,6 +206,21 @@ class _Loader:
 
 def _definitions(spec: Spec) -> dict[str, Record | Block]:
     return {**spec.types, **spec.blocks}
+
+
+def _with_record_types(spec: Spec, records: set[str]) -> Spec:
+    """Read `stage: Stage` as a type in the spec's own blocks and records.
+
+    In the model's `params` it stays text, since those need a default.
+    """
+
+    def typed(parameters: dict[str, Parameter]) -> dict[str, Parameter]:
+        return {n: each.with_record_type(records) for n, each in parameters.items()}
+
+    return spec.changed(
+        types={n: r.changed(fields=typed(r.fields)) for n, r in spec.types.items()},
+        blocks={n: b.changed(params=typed(b.params)) for n, b in spec.blocks.items()},
+    )
 
 
 def _as_block(spec: Spec) -> Block | None:

@@ -2,17 +2,19 @@
 
 # ruff: noqa: RUF012 (Pydantic copies mutable defaults.)
 
-from typing import Annotated, Any, Literal
+from collections.abc import Container
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from codegen import limits
+from codegen.expr.annotations import is_type
+from codegen.findings import Finding
 from codegen.spec.field_types import Description, Labels, Mapping, Text, listed
 from codegen.spec.sections import Free, ReadWith, Section, Written
 from codegen.spec.steps import Steps
 from codegen.spec.text.tree import Node
 
-BARE_TYPES = ("int", "float", "bool", "str")
 CONSTRAINTS = ("ge", "gt", "le", "lt", "multiple_of", "min_length", "max_length")
 
 Number = Annotated[int | float, Written("a number")]
@@ -41,6 +43,8 @@ class Parameter(Section):
     ) = None
     min_length: Count | None = None
     max_length: Count | None = None
+    # Whether it is written as one value, without `type` or `default`.
+    is_short: bool = Field(False, exclude=True)
 
     @property
     def constraints(self) -> dict[str, int | float]:
@@ -51,7 +55,18 @@ class Parameter(Section):
     def expand(cls, node: Node[Any]) -> Node[Any]:
         if isinstance(node.value, dict):
             return node
-        return node.holding({"type" if node.value in BARE_TYPES else "default": node})
+        return node.holding({"type" if is_type(node.value) else "default": node})
+
+    @classmethod
+    def read(cls, node: Node[Any], findings: list[Finding]) -> Self:
+        parameter = super().read(node, findings)
+        return parameter.changed(is_short=not isinstance(node.value, dict))
+
+    def with_record_type(self, records: Container[str]) -> Self:
+        """Read a short form that names records as a type. Imports decide which there are."""
+        if self.is_short and self.default and is_type(self.default.value, records):
+            return self.changed(type=self.default, default=None)
+        return self
 
     @classmethod
     def advise(cls, key: str) -> str:
@@ -65,7 +80,7 @@ Parameters = Annotated[
 
 
 class Record(Section):
-    """One of `types`. Its keys are its fields, but for a `description` in words."""
+    """One of `types`. Its keys are its fields, except a `description` that is plain text."""
 
     title = "a type"
     needs = ("fields",)
@@ -79,7 +94,7 @@ class Record(Section):
             return node
         fields, entries = dict(node.value), {}
         text = fields.get("description")
-        if text and isinstance(text.value, str) and text.value not in BARE_TYPES:
+        if text and isinstance(text.value, str) and not is_type(text.value):
             entries["description"] = fields.pop("description")
         return node.holding({**entries, "fields": node.holding(fields)})
 

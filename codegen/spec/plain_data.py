@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from codegen.expr.annotations import is_type
 from codegen.spec.callees import defaults_of
 from codegen.spec.loader import LoadedSpec
-from codegen.spec.models import BARE_TYPES, Input, Parameter, Record, Spec
+from codegen.spec.models import Input, Parameter, Record, Spec
 from codegen.spec.sections import Section
 from codegen.spec.steps import KINDS, LayerStep, Step
 from codegen.spec.text.tree import Node
@@ -79,22 +80,26 @@ def _data(value: Any, spec: Spec) -> Any:
         case Step():
             return step_as_data(value, spec)
         case Section():
-            return _shortest(value, _keys(value, spec))
+            return _shortest(value, _keys(value, spec), spec)
     return value
 
 
-def _shortest(section: Section, data: dict[str, Any]) -> Any:
+def _shortest(section: Section, data: dict[str, Any], spec: Spec) -> Any:
     match section, list(data.items()):
-        case Parameter(), [("type", name)] if name in BARE_TYPES:
+        case Parameter(), [("type", name)] if is_type(name, spec.types):
             return name
         case Parameter(), [("default", value)]:
-            return data if isinstance(value, dict) or value in BARE_TYPES else value
+            is_ambiguous = isinstance(value, dict) or is_type(value, spec.types)
+            return data if is_ambiguous else value
         case Input(), _:
             if data.get("dtype") == "float32":
                 del data["dtype"]
             return data if len(data) > 1 else data["shape"]
         case Record(), _:
             fields = data.pop("fields")
+            if field := section.fields.get("description"):
+                # In its short form it could be read as the record's description.
+                fields["description"] = _keys(field, spec)
             return data | fields
     return data
 

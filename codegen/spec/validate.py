@@ -31,7 +31,7 @@ def check_whole(spec: Spec, findings: list[Finding]) -> None:
     for name, parameter in spec.params.items():
         if parameter.default is None and not parameter.damaged:
             message = f"the model's parameter {quote(name)} needs a default"
-            help = "only the parameters of blocks and types can be required"
+            help = "write `{type: ..., default: ...}`; only the parameters of blocks and records can be required"
             findings.append(Finding(message, parameter.place, help))
 
 

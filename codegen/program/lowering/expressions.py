@@ -5,6 +5,7 @@ from typing import Any
 
 from codegen.catalog import lookup
 from codegen.catalog.signature import Family, Signature
+from codegen.expr.annotations import SCALARS
 from codegen.expr.errors import ExpressionError
 from codegen.expr.kinds import Kind
 from codegen.expr.names import NAMESPACES, keras_function, names_in
@@ -13,9 +14,13 @@ from codegen.expr.tensor_forms import tensor_form
 from codegen.findings import FindingsError, Place, did_you_mean, quote
 from codegen.program.argument_checks import complaint
 from codegen.program.lowering.scope import Scope, without_none
-from codegen.program.name_checks import listing, nearest_or_all
+from codegen.program.name_checks import (
+    TRAINING,
+    check_variable,
+    listing,
+    nearest_or_all,
+)
 from codegen.program.nodes import Expression, broken
-from codegen.program.param_types import SCALARS
 from codegen.spec.text.tree import Node
 
 _YAML_WORDS = {"true": "True", "false": "False", "null": "None", "none": "None"}
@@ -93,6 +98,8 @@ class _Resolver(ast.NodeTransformer):
         help = did_you_mean(name, scope.variables)
         if name.lower() in _YAML_WORDS:
             help = f"expressions are Python: write `{_YAML_WORDS[name.lower()]}`"
+        elif name == TRAINING:
+            help = "a spec cannot read the mode; Keras passes it to layers such as `Dropout`"
         elif scope.block and name in scope.definitions.model_parameters:
             help = f"a block sees only its own parameters: add `{name}` to the `params` of {scope.block.name}, and pass it in"
         self._report(f"unknown name {quote(name)}", node, help)
@@ -132,7 +139,7 @@ class _Resolver(ast.NodeTransformer):
             self._report(
                 message,
                 node,
-                "declare a record under `types`, and name it as the `type`",
+                "declare a record under `types`, and give the parameter its long form: `{type: Name, default: {...}}`",
             )
         elif node.attr not in fields:
             message = (
@@ -144,8 +151,9 @@ class _Resolver(ast.NodeTransformer):
         outer = self._scope
         for clause in node.generators:
             clause.iter = self.visit(clause.iter)
-            for name in NAMESPACES.keys() & names_in(clause.target):
-                self._report(f"`{name}` would hide `keras.{name}`", clause.target)
+            for name in sorted({*NAMESPACES, TRAINING} & {*names_in(clause.target)}):
+                place = place_of(clause.target, self._place)
+                self._scope.definitions.findings += check_variable(name, place)
             self._scope = self._scope.inside(clause)
             clause.ifs = [self.visit(condition) for condition in clause.ifs]
         node.elt = self.visit(node.elt)

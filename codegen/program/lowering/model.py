@@ -130,15 +130,9 @@ def _lower_records(spec: models.Spec, definitions: Definitions) -> Uses | None:
     for name in order:
         fields = lower_parameters(spec.types[name].fields, definitions)
         definitions.records[name].fields = fields
-        _check_fields(fields, definitions)
+        for field in fields:
+            definitions.findings += check_field(field.name, field.place, spec.types)
     return uses
-
-
-def _check_fields(fields: Iterable[Parameter], definitions: Definitions) -> None:
-    for field in fields:
-        definitions.findings += check_field(
-            field.name, field.place, definitions.records
-        )
 
 
 def _lower_blocks(spec: models.Spec, definitions: Definitions) -> set[Block]:
@@ -161,9 +155,6 @@ def _lower_blocks(spec: models.Spec, definitions: Definitions) -> set[Block]:
                 scope.report(message, parameter.place, "choose another name")
         for label in section.inputs or [Node("inputs", section.place)]:
             declare(label.value, Kind.TENSOR, label.place, scope)
-            if label.value == "training":
-                message = "`training` pins a call's mode, so it cannot be an input"
-                scope.report(message, label.place, "choose another name")
         scope.variables[PREVIOUS] = Kind.TENSOR
         lower_weights(section.weights, block, scope)
         lower_body(section.layers, section.outputs, (), block, scope)
@@ -176,7 +167,12 @@ def _lower_model(
     loaded: LoadedSpec, spec: models.Spec, definitions: Definitions
 ) -> Program:
     model = outline(camel_case(loaded.name), spec, [*spec.inputs], definitions)
-    _check_fields(model.parameters, definitions)
+    for parameter in model.parameters:
+        name, place = parameter.name, parameter.place
+        findings = check_variable(name, place)
+        definitions.findings += findings or check_field(
+            name, place, definitions.records
+        )
     settings = parameter_scope(model, definitions, is_model=True)
     scope = parameter_scope(model, definitions, is_model=True)
     inputs: list[Input] = []

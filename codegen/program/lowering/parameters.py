@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from codegen.catalog.tensor import UNKNOWN
-from codegen.expr.annotations import parse_annotation
+from codegen.expr.annotations import SCALARS, alternatives, parse_annotation
 from codegen.expr.evaluator import evaluate
 from codegen.expr.names import free_names
 from codegen.expr.parser import (
@@ -30,11 +30,9 @@ from codegen.program.nodes import (
 )
 from codegen.program.param_types import (
     LENGTHS,
-    SCALARS,
     Problem,
     RecordValue,
     TypeChecker,
-    alternatives,
     choices,
 )
 from codegen.spec import models

@@ -7,12 +7,12 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from codegen.expr.annotations import alternatives
 from codegen.expr.functions import Result, result_of
 from codegen.expr.kinds import Kind, kind_of, loop_kinds, loop_sources
 from codegen.expr.names import names_in
 from codegen.findings import Finding, Place
 from codegen.program.nodes import Block, Record
-from codegen.program.param_types import alternatives
 
 MAX_MISTAKES = 500
 

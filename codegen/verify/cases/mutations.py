@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from codegen.expr.annotations import alternatives
 from codegen.program.nodes import (
     Block,
     Call,
@@ -23,7 +24,6 @@ from codegen.program.param_types import (
     LENGTHS,
     RecordValue,
     Steps,
-    alternatives,
     choices,
     item_types,
 )
