@@ -12,7 +12,7 @@ VARIABLES = [
     "layers",
     "keras",
     "params",
-    "training",
+    "train",
     "mask",
     "inputs",
     "dtype",

@@ -131,7 +131,6 @@ class _SpecWriter:
 
     def block(self, scope):
         """Define a new block with the steps that `scope` writes; return its name."""
-        scope.taken.add("training")  # Under `from`, this name pins the mode.
         count = 1 if self.is_chain else self.pick(1, 1, 2)
         inputs = [scope.variable() for _ in range(count)]
         steps = [{"Concatenate": None, "from": inputs}] if count > 1 else []

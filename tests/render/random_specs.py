@@ -18,7 +18,7 @@ VARIABLES = [
     "layers",
     "keras",
     "params",
-    "training",
+    "train",
     "mask",
     "inputs",
     "dtype",
@@ -189,9 +189,6 @@ class _SpecWriter:
         """Define a new block, and return its name and its inputs and outputs."""
         scope = _Scope(self, depth, is_block=True, is_custom=is_custom)
         count = 1 if self.is_chain else self.pick([1, 1, 2])
-        scope.taken.add(
-            "training"
-        )  # No block input can have the name that pins its mode.
         inputs = [scope.variable() for _ in range(count)]
         steps = [{"Concatenate": None, "from": inputs}] if count > 1 else []
         steps += scope.steps(self.pick([1, 2]))
