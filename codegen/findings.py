@@ -1,12 +1,15 @@
 """What every stage reports: a message at a place in a file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+# The most characters of a user's text or value that a message repeats.
+_WIDTH = 60
+
 
 class Place(NamedTuple):
-    """A stretch of one line. Lines and columns count from 1; line 0 is the whole file."""
+    """A part of one line. Lines and columns count from 1; line 0 is the whole file."""
 
     path: Path
     line: int = 0
@@ -47,25 +50,78 @@ def has_errors(findings: Iterable[Finding]) -> bool:
 
 
 def harmless(text: str) -> str:
-    """Spell out the characters that would end a line, or steer a terminal."""
+    """Escape line breaks and the characters that control a terminal."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str | None:
-    """Return help that names the nearest right spelling, if one is near."""
-    from difflib import get_close_matches  # Only a run with a mistake pays for it.
+def nearest_spelling(word: str, known: Iterable[str]) -> str | None:
+    """Return the known name that `word` is probably a misspelling of, if there is one."""
+    from difflib import get_close_matches  # Imported only when there is a mistake.
 
     spellings = {name.lower(): name for name in known}
     letters = sorted(word.lower())
-    # Swapped letters are the commonest slip, and difflib rates them low.
+    # Swapped letters are the most common typo, and difflib rates them low.
     nearest = [name for name in spellings if sorted(name) == letters]
     nearest = nearest or get_close_matches(word.lower(), spellings, n=1)
-    return f"did you mean `{spellings[nearest[0]]}`?" if nearest else None
+    return spellings[nearest[0]] if nearest else None
+
+
+def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str | None:
+    """Return help that suggests the nearest spelling, written after `prefix`."""
+    nearest = nearest_spelling(word, known)
+    return None if nearest is None else f"did you mean `{prefix}{nearest}`?"
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _WIDTH else text[: _WIDTH - 3] + "..."
 
 
 def quote(text: str) -> str:
     """Put a user's text in backticks, on one short line."""
-    shown = text if len(text) <= 60 else text[:57] + "..."
-    return f"`{shown if shown.isprintable() else repr(shown)[1:-1]}`"
+    short = shortened(text)
+    return f"`{short if short.isprintable() else repr(short)[1:-1]}`"
+
+
+def format_value(value: object) -> str:
+    """Write a written or computed value for a message, on one short line.
+
+    A class that is no plain data, such as a tensor, describes itself in `__str__`.
+    """
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return str(value).lower()
+        case str():
+            return shortened(repr(value[:_WIDTH]))
+        case list():
+            return _joined("[", map(_format_item, value), "]")
+        case tuple():
+            return _joined(
+                "(", map(_format_item, value), ")" if value[1:] or not value else ",)"
+            )
+        case dict():
+            entries = (
+                f"{format_value(k)}: {_format_item(v)}" for k, v in value.items()
+            )
+            return _joined("{", entries, "}")
+        case Iterator():
+            return "a sequence"
+    return "a block" if callable(value) else shortened(str(value))
+
+
+def _format_item(value: object) -> str:
+    # Shapes read as Keras prints them.
+    return "None" if value is None else format_value(value)
+
+
+def _joined(opening: str, parts: Iterable[str], closing: str) -> str:
+    """Join only as many parts as can be shown, since a value may have very many."""
+    text = ""
+    for part in parts:
+        text += f", {part}" if text else part
+        if len(text) > _WIDTH:
+            break
+    return shortened(opening + text + closing)

@@ -16,9 +16,15 @@ class Tensor:
     shape: Shape | None = None
     dtype: str | None = None
 
+    def __str__(self) -> str:
+        return "a tensor" if self.shape is None else f"a tensor of shape {self.shape}"
+
 
 class Unknown:
     """The type of `UNKNOWN`, a value computed from a shape that no rule gives."""
+
+    def __str__(self) -> str:
+        return "?"
 
 
 UNKNOWN = Unknown()
@@ -30,6 +36,9 @@ class Instance:
 
     name: str
     arguments: dict[str, Any]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,13 @@ from codegen.expr.operators import (
     bitwise_error,
 )
 from codegen.expr.parser import place_of
-from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
+from codegen.findings import (
+    Finding,
+    FindingsError,
+    Place,
+    did_you_mean,
+    format_value,
+)
 
 Variables = Mapping[str, Any]
 
@@ -109,7 +115,7 @@ class Evaluator:
         help = did_you_mean(node.attr, fields)
         if isinstance(owner, dict):
             help = f'read a mapping with brackets: `["{node.attr}"]`'
-        raise ExpressionError(f"{show(owner)} has no `.{node.attr}`", help)
+        raise ExpressionError(f"{format_value(owner)} has no `.{node.attr}`", help)
 
     def _subscript(self, node: ast.Subscript, variables: Variables) -> Any:
         owner = self._value(node.value, variables)
@@ -155,7 +161,7 @@ class Evaluator:
         for part in parts:
             if not isinstance(part, str | int | float | None):
                 raise ExpressionError(
-                    f"an f-string takes text and numbers, got {show(part)}"
+                    f"an f-string takes text and numbers, got {format_value(part)}"
                 )
         self._meter.admit(parts)
         return self._meter.admit("".join(map(str, parts)))
@@ -319,19 +325,6 @@ def _located(place: Place, compute: Callable[[], Any]) -> Any:
         raise FindingsError(Finding(error.message, at, error.help)) from None
 
 
-def show(value: Any) -> str:
-    """Name a computed value for a message."""
-    if isinstance(value, Tensor):
-        return "a tensor"
-    if isinstance(value, SimpleNamespace):
-        return "a record"
-    if isinstance(value, Iterator):
-        return "a sequence"
-    if isinstance(value, list | tuple) and any(isinstance(x, Tensor) for x in value):
-        return f"a list of {len(value)} tensor" + "s" * (len(value) > 1)
-    return quote(repr(value))
-
-
 def _explain(
     error: Exception, operator: Operator, operands: Sequence[Any]
 ) -> ExpressionError:
@@ -340,19 +333,19 @@ def _explain(
         return ExpressionError("division by zero")
     if isinstance(error, OverflowError):
         return ExpressionError("the number is too large")
-    shown = [show(operand) for operand in operands]
+    texts = [format_value(operand) for operand in operands]
     if isinstance(error, IndexError):
-        return ExpressionError(f"index {operands[1]} is out of range for {shown[0]}")
+        return ExpressionError(f"index {operands[1]} is out of range for {texts[0]}")
     if isinstance(error, KeyError):
-        return ExpressionError(f"{shown[0]} has no key {shown[-1]}")
+        return ExpressionError(f"{texts[0]} has no key {texts[-1]}")
     if operator is INDEXING:
-        return ExpressionError(f"{shown[0]} cannot be indexed with {shown[1]}")
+        return ExpressionError(f"{texts[0]} cannot be indexed with {texts[1]}")
     help = None
     if any(x is None or (type(x) is tuple and None in x) for x in operands):
-        help = "`None` is no number; an axis of any length, such as the batch, is `None` in `.shape`"
-    elif any("tensor" in text for text in shown):
+        help = "in `.shape`, an axis of any length, such as the batch, is null"
+    elif any(map(_holds_tensor, operands)):
         help = "compute with tensors through `ops.*`"
-    given = " and ".join(shown) or "no arguments"
+    given = " and ".join(texts) or "no arguments"
     return ExpressionError(f"`{operator.symbol}` cannot take {given}", help)
 
 
@@ -363,6 +356,11 @@ def _truth(value: Any) -> bool:
     return bool(value)
 
 
+def _holds_tensor(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) else [value]
+    return any(isinstance(item, Tensor) for item in items)
+
+
 def _holds_unknown(value: Any) -> bool:
     return type(value) in (list, tuple) and UNKNOWN in value
 
@@ -370,7 +368,7 @@ def _holds_unknown(value: Any) -> bool:
 def _iterate(value: Any) -> Iterator[Any]:
     if not isinstance(value, Iterable):
         help = "count with `range(n)`" if type(value) is int else None
-        raise ExpressionError(f"cannot loop over {show(value)}", help)
+        raise ExpressionError(f"cannot loop over {format_value(value)}", help)
     try:
         yield from value
     except ValueError as error:  # From a strict `zip`.
@@ -387,7 +385,7 @@ def _unpack(target: ast.expr, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, Iterable):
         items = [*islice(_iterate(value), count + 1)]
     if len(items) != count:
-        message = f"cannot unpack {show(value)} into {count} variables"
+        message = f"cannot unpack {format_value(value)} into {count} variables"
         raise ExpressionError(message, node=target)
     for inner, item in zip(target.elts, items, strict=True):
         yield from _unpack(inner, item)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 
 from codegen.expr.names import NAMESPACES
-from codegen.findings import Finding, Place, did_you_mean, quote
+from codegen.findings import Finding, Place, did_you_mean, format_value, quote
 from codegen.program.nodes import PREVIOUS
 from codegen.spec.default_names import camel_case, snake_case
 
@@ -96,7 +96,7 @@ def check_class(name: str, place: Place, what: str) -> list[Finding]:
 def check_layer_name(name: object, place: Place) -> list[Finding]:
     if isinstance(name, str) and name and "/" not in name and "\0" not in name:
         return []
-    message = f"a layer's name is text without `/`, got {name!r}"
+    message = f"a layer's name is text without `/`, got {format_value(name)}"
     return [Finding(message, place, "Keras builds its weights' paths with `/`")]
 
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from codegen.catalog.tensor import UNKNOWN, Tensor
+from codegen.catalog.tensor import UNKNOWN
 from codegen.expr.annotations import SCALARS, alternatives
-from codegen.findings import did_you_mean
+from codegen.findings import did_you_mean, format_value
 from codegen.program.name_checks import listing, nearest_or_all
 from codegen.program.nodes import (
     Entries,
@@ -40,7 +40,6 @@ _CONSTRAINTS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "min_length": ("have a length of at least", lambda value, n: len(value) >= n),
     "max_length": ("have a length of at most", lambda value, n: len(value) <= n),
 }
-_MAX_SHOWN = 60
 
 
 class RecordValue(SimpleNamespace):
@@ -48,6 +47,10 @@ class RecordValue(SimpleNamespace):
 
     __slots__ = ("_record",)
     _record: Record
+
+    def __str__(self) -> str:
+        fields = (f"{name}={format_value(held)}" for name, held in vars(self).items())
+        return f"{self._record.name}({', '.join(fields)})"
 
 
 class Problem(NamedTuple):
@@ -61,23 +64,6 @@ class Problem(NamedTuple):
 
 def dotted(path: Steps) -> str:
     return ".".join(map(str, path))
-
-
-def shown(value: Any, depth: int = 0) -> str:
-    """Write a value for a message."""
-    if isinstance(value, Tensor):
-        return "a tensor" if value.shape is None else f"a tensor of shape {value.shape}"
-    if depth > 2:
-        return "..."
-    if isinstance(value, RecordValue):
-        parts = ", ".join(f"{k}={shown(v, depth + 1)}" for k, v in vars(value).items())
-        text = f"{value._record.name}({parts})"
-    elif isinstance(value, list | tuple):
-        parts = ", ".join(shown(item, depth + 1) for item in value[:_MAX_SHOWN])
-        text = f"[{parts}]" if isinstance(value, list) else f"({parts})"
-    else:
-        text = "?" if value is UNKNOWN else repr(value)
-    return text if len(text) <= _MAX_SHOWN else text[: _MAX_SHOWN - 3] + "..."
 
 
 def constant(
@@ -169,7 +155,9 @@ class TypeChecker:
         for name, bound in parameter.constraints.items():
             words, holds = _CONSTRAINTS[name]
             if not holds(value, bound):
-                message = f"`{dotted(path)}` must {words} {bound}, got {shown(value)}"
+                message = (
+                    f"`{dotted(path)}` must {words} {bound}, got {format_value(value)}"
+                )
                 self.problems.append(Problem(path, message))
                 return UNKNOWN
         return value
@@ -267,7 +255,7 @@ def _mismatch(value: Any, annotation: ast.expr, path: Steps) -> Problem:
     expected, help = f"`{ast.unparse(annotation)}`", None
     if listed := choices(annotation):
         if len(alternatives(annotation)) == 1:
-            expected = "one of " + ", ".join(map(shown, listed))
+            expected = "one of " + ", ".join(map(format_value, listed))
         help = did_you_mean(str(value), (c for c in listed if isinstance(c, str)))
     elif value == ast.unparse(annotation):
         help = RECORD_AS_TEXT
@@ -276,5 +264,5 @@ def _mismatch(value: Any, annotation: ast.expr, path: Steps) -> Problem:
     elif isinstance(value, float) and expected == "`int`":
         help = "divide with `//`, round with `int(...)`, or declare the type `float`"
     return Problem(
-        path, f"`{dotted(path)}` must be {expected}, got {shown(value)}", help
+        path, f"`{dotted(path)}` must be {expected}, got {format_value(value)}", help
     )

@@ -17,10 +17,10 @@ from pydantic_core import (
     core_schema,
 )
 
-from codegen.findings import Finding, Place, did_you_mean, quote
+from codegen.findings import Finding, Place, did_you_mean, format_value, quote
 from codegen.limits import check_count
 from codegen.spec.text.scalars import TIGHT_COLON
-from codegen.spec.text.tree import Node, describe
+from codegen.spec.text.tree import Node
 
 Entries = dict[str, Node[Any]]
 
@@ -80,7 +80,7 @@ class Written:
             help = did_you_mean(node.value, details["ctx"]["expected"].split("'")[1::2])
         elif isinstance(node.value, str) and TIGHT_COLON.match(node.value):
             help = "put a space after the colon"
-        message = f"expected {self.expected}, got {describe(node.value)}"
+        message = f"expected {self.expected}, got {format_value(node.value)}"
         return Finding(message, node.place, help)
 
 
@@ -165,7 +165,9 @@ class Section(BaseModel):
         entries = cls.expand(node).value
         if isinstance(entries, dict):
             return cls.read_entries(entries, node.key_place, findings)
-        message = f"expected {cls.title} to be a mapping, got {describe(node.value)}"
+        message = (
+            f"expected {cls.title} to be a mapping, got {format_value(node.value)}"
+        )
         findings.append(Finding(message, node.place, cls.advise("")))
         return cls.model_construct(place=node.key_place, damaged=True)
 

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from codegen.catalog import lookup
-from codegen.findings import Finding, Place, did_you_mean, quote
+from codegen.findings import Finding, Place, did_you_mean, format_value, quote
 from codegen.limits import MAX_STEP_NESTING, check_count
 from codegen.spec.field_types import Formula, Label, Labels, Mapping, Text
 from codegen.spec.sections import Entries, Free, ReadWith, Section, Unchecked, Written
 from codegen.spec.text.scalars import TIGHT_COLON
-from codegen.spec.text.tree import Node, describe
+from codegen.spec.text.tree import Node
 
 
 class Step(Section):
@@ -27,7 +27,7 @@ class Step(Section):
 def read_steps(node: Node[Any], findings: list[Finding]) -> list[Step]:
     if isinstance(node.value, list):
         return _chained([_read_step(item, findings) for item in node.value], findings)
-    message = f"expected a list of steps, got {describe(node.value)}"
+    message = f"expected a list of steps, got {format_value(node.value)}"
     findings.append(Finding(message, node.place, "start each step's line with `- `"))
     return [_bad_step({}, node.place)]
 
@@ -216,7 +216,7 @@ def _read_step(node: Node[Any], findings: list[Finding]) -> Step:
         )
         return _bad_step({}, node.place)
     if not isinstance(entries, dict) or not entries:
-        message = f"expected a step, got {describe(entries)}"
+        message = f"expected a step, got {format_value(entries)}"
         help = "a step names a layer, as `- Flatten` and `- Dense: 64` do"
         findings.append(Finding(message, node.place, help))
         return _bad_step({}, node.place)

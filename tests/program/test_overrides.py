@@ -74,7 +74,7 @@ def test_overrides(program_of, texts, expected):
         ("head.depth=1", "`head` needs `filters`", ""),
         ("rate.x=1", "`rate` is 0.5, which has no part `x`", ""),
         ("rate=high", "`rate` must be `float`, got 'high'", ""),
-        ("classes=true", "`classes` must be `int | None`, got True", ""),
+        ("classes=true", "`classes` must be `int | None`, got true", ""),
     ],
 )
 def test_a_wrong_override_says_why(program_of, text, message, help):

@@ -1,6 +1,5 @@
 """A call as a rule sees it: its arguments and inputs, and the cost found so far."""
 
-import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
@@ -11,11 +10,11 @@ from codegen.catalog.tensor import (
     UNKNOWN,
     Applied,
     Cost,
-    Instance,
     MismatchError,
     Shape,
     Tensor,
 )
+from codegen.findings import format_value
 
 
 class NotKnownError(Exception):
@@ -207,9 +206,7 @@ class Call:
     def bad(
         self, argument: str, expected: str, help: str | None = None
     ) -> MismatchError:
-        problem = (
-            f"needs `{argument}` to be {expected}, got {shown(self.raw(argument))}"
-        )
+        problem = f"needs `{argument}` to be {expected}, got {format_value(self.raw(argument))}"
         return self.refusal(problem, argument, help)
 
 
@@ -249,14 +246,3 @@ def total(terms: Iterable[int | None]) -> int | None:
     """Add up; the sum is `None` if a term is."""
     listed = list(terms)
     return None if None in listed else sum(filter(None, listed))
-
-
-def shown(value: Any) -> str:
-    """Return a value as a message quotes it."""
-    if isinstance(value, Tensor):
-        return "a tensor" if value.shape is None else f"a tensor of shape {value.shape}"
-    if isinstance(value, Instance):
-        return value.name
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    return "a block" if callable(value) else reprlib.repr(value)

@@ -7,7 +7,7 @@ from typing import Any
 from codegen.catalog import apply
 from codegen.catalog.signature import Signature
 from codegen.catalog.tensor import UNKNOWN, Applied, Cost, Tensor
-from codegen.findings import Place, quote
+from codegen.findings import Place, format_value, quote
 from codegen.program.interpret.frames import Constructed, Frame, line_of
 from codegen.program.interpret.tensor_evaluator import UnknownResult, for_rules
 from codegen.program.interpret.trace import (
@@ -22,7 +22,6 @@ from codegen.program.interpret.trace import (
 from codegen.program.interpret.values import Values
 from codegen.program.name_checks import check_layer_name
 from codegen.program.nodes import Block, Call, Foreign, Object, Program, Use
-from codegen.program.param_types import shown
 
 
 class Calls:
@@ -129,7 +128,7 @@ class Calls:
             return frame.trainable
         own = self.values.value(step.trainable, frame)
         if own is not UNKNOWN and not isinstance(own, bool):
-            message = f"`trainable` must be true or false, got {shown(own)}"
+            message = f"`trainable` must be true or false, got {format_value(own)}"
             self.values.report(message, step.trainable.place, frame)
         return own if frame.trainable is True or own is False else frame.trainable
 

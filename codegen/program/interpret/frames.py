@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codegen.catalog.tensor import UNKNOWN
-from codegen.findings import Place
+from codegen.findings import Place, format_value
 from codegen.program.interpret.tensor_evaluator import UnknownResult
 from codegen.program.interpret.trace import Flow, Group
 from codegen.program.nodes import Block, Call, For
-from codegen.program.param_types import shown
 
 
 @dataclass(slots=True)
@@ -94,4 +93,4 @@ def line_of(place: Place, seen_from: Place) -> str:
 
 
 def _settings(values: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={shown(value)}" for name, value in values.items())
+    return ", ".join(f"{name}={format_value(value)}" for name, value in values.items())

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from itertools import permutations
 
-from codegen.findings import Place
+from codegen.findings import Place, format_value
 from codegen.program.interpret.frames import line_of
 from codegen.program.interpret.trace import Flow, TraceNode
-from codegen.program.param_types import shown
 
 # Bounds on the search, which is only after a hint.
 _MAX_TENSORS = 8
@@ -73,7 +72,7 @@ def _cause(node: TraceNode, axes: list[int], result: Flow) -> tuple[int, str] | 
         )
         for name in _RESIZING:
             if arguments.get(name) not in (None, 1, [1], [1, 1], (1, 1)):
-                return 0, f"is {verb} by {name}={shown(arguments[name])}"
+                return 0, f"is {verb} by {name}={format_value(arguments[name])}"
         if "kernel_size" in arguments and new < old:
             return 1, f"goes from {old} to {new} for want of `padding: same`"
         return 0, f"is {verb} by {node.type}"

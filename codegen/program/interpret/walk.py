@@ -8,7 +8,7 @@ from typing import Any
 from codegen.catalog.apply import apply_weight
 from codegen.catalog.tensor import UNKNOWN, Cost, Tensor
 from codegen.expr.kinds import Kind
-from codegen.findings import Finding, Place, has_errors
+from codegen.findings import Finding, Place, format_value, has_errors
 from codegen.program.argument_checks import COMPILE
 from codegen.program.interpret.budget import overruns
 from codegen.program.interpret.calls import Calls, share
@@ -40,7 +40,6 @@ from codegen.program.nodes import (
     Weight,
     all_steps,
 )
-from codegen.program.param_types import shown
 from codegen.program.passes.flow import Producer
 from codegen.program.passes.reads import (
     appended_lists,
@@ -109,13 +108,13 @@ class _Walker:
         batch = values.value(source.batch_size, frame) if source.batch_size else None
         sizes = values.value(source.shape, frame)
         if source.batch_size and batch is not UNKNOWN and not _is_size(batch):
-            message = f"`batch_size` must be a whole number above 0, got {shown(batch)}"
+            message = f"`batch_size` must be a whole number above 0, got {format_value(batch)}"
             values.report(message, source.batch_size.place, frame)
         shape = None
         if isinstance(sizes, list | tuple) and all(map(_is_size, sizes)):
             shape = (batch if _is_size(batch) else None, *sizes)
         elif UNKNOWN not in (sizes if isinstance(sizes, list | tuple) else [sizes]):
-            message = f"a shape lists whole numbers above 0 or null, got {shown(sizes)}"
+            message = f"a shape lists whole numbers above 0 or null, got {format_value(sizes)}"
             help = (
                 "write `null` for an axis of any length; an expression starts with `=`"
             )
@@ -235,7 +234,7 @@ class _Walker:
         if isinstance(result, list | tuple) or (
             isinstance(result, Tensor) and result.shape
         ):
-            message = f"`loss` adds a scalar, got {shown(result)}"
+            message = f"`loss` adds a scalar, got {format_value(result)}"
             help = "reduce it, as in `ops.mean(...)`"
             self._values.report(message, step.value.place, frame, help)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
-from codegen.findings import Place, quote
+from codegen.findings import Place, format_value
 
 T = TypeVar("T")
 
@@ -27,6 +27,9 @@ class Node(Generic[T]):
 
     def __repr__(self) -> str:
         return f"Node({self.value!r})"
+
+    def __str__(self) -> str:
+        return format_value(self.value)
 
     def holding(self, value: Any) -> Node[Any]:
         """Return a node with another value at the same place."""
@@ -61,19 +64,3 @@ def locate(data: Any, place: Place) -> Node[Any]:
     if isinstance(data, dict):
         return Node({key: locate(item, place) for key, item in data.items()}, place)
     return Node(data, place)
-
-
-def describe(value: Any) -> str:
-    """Name a written value for a message: "a list", "the number 3"."""
-    match value:
-        case None:
-            return "nothing"
-        case bool():
-            return f"`{str(value).lower()}`"
-        case int() | float():
-            return f"the number {value}"
-        case str():
-            return f"the text {quote(value)}"
-        case list():
-            return "a list" if value else "an empty list"
-    return "a mapping" if value else "an empty mapping"

@@ -6,9 +6,16 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from codegen import limits
-from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
+from codegen.findings import (
+    Finding,
+    FindingsError,
+    Place,
+    did_you_mean,
+    format_value,
+    quote,
+)
 from codegen.limits import weight_of
-from codegen.spec.text.tree import Node, describe
+from codegen.spec.text.tree import Node
 
 TOO_DEEP = f"the file nests more than {limits.MAX_NESTING} levels deep"
 
@@ -108,7 +115,7 @@ class TreeBuilder:
         elif isinstance(node.value, str):
             self.add_key(node.value, place)
         else:
-            self.refuse(f"a key must be text, got {describe(node.value)}", place)
+            self.refuse(f"a key must be text, got {format_value(node.value)}", place)
 
     def open(self, empty: Any, place: Place, anchor: str | None = None) -> None:
         """Start a list or a mapping."""
@@ -182,7 +189,7 @@ class TreeBuilder:
         for source in node.value if isinstance(node.value, list) else [node]:
             if not isinstance(source.value, dict):
                 self.refuse(
-                    f"`<<` merges mappings, got {describe(source.value)}", place
+                    f"`<<` merges mappings, got {format_value(source.value)}", place
                 )
             for key, value in source.value.items():
                 parent.merged.setdefault(key, value)

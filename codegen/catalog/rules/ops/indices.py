@@ -3,7 +3,7 @@
 from typing import Any
 
 from codegen.catalog.rules import dtypes
-from codegen.catalog.rules.call import Call, NotKnownError, shown
+from codegen.catalog.rules.call import Call, NotKnownError
 from codegen.catalog.rules.ops.operands import (
     operand,
     operand_shape,
@@ -12,6 +12,7 @@ from codegen.catalog.rules.ops.operands import (
 )
 from codegen.catalog.rules.shapes import broadcast, replaced
 from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
+from codegen.findings import format_value
 
 
 def get_item(call: Call) -> Tensor:
@@ -45,7 +46,7 @@ def _indexed(call: Call, shape: Shape, axis: int, part: Any) -> Shape:
         raise NotKnownError
     for end in ends:
         if end is not None and not isinstance(end, int | Tensor):
-            raise call.refusal(f"needs whole numbers, got {shown(end)}")
+            raise call.refusal(f"needs whole numbers, got {format_value(end)}")
     if not isinstance(part, slice):
         if (
             isinstance(part, int)
