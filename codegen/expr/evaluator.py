@@ -99,8 +99,8 @@ class Evaluator:
     def _name(self, node: ast.Name, variables: Variables) -> Any:
         try:
             return variables[node.id]
-        except KeyError:
-            help = did_you_mean(node.id, variables)
+        except KeyError:  # Unknown names are refused before anything is evaluated.
+            help = "with these parameters, no step that assigns it has run"
             raise ExpressionError(f"`{node.id}` has no value here", help) from None
 
     def _attribute(self, node: ast.Attribute, variables: Variables) -> Any:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from codegen.catalog.tensor import UNKNOWN
 from codegen.expr.annotations import SCALARS, alternatives
-from codegen.findings import did_you_mean, format_value
+from codegen.findings import did_you_mean, format_value, nearest_spelling
 from codegen.program.name_checks import listing, nearest_or_all
 from codegen.program.nodes import (
     Entries,
@@ -130,12 +130,11 @@ class TypeChecker:
             self.problems.append(
                 Problem((*path, name), f"{what} `{name}`", help, is_key=True)
             )
-            meant.add(help)
+            meant.add(nearest_spelling(str(name), known))
         missing = [
             name
             for name, parameter in known.items()
-            if not (parameter.default or name in given)
-            and did_you_mean(name, [name]) not in meant
+            if not (parameter.default or name in given or name in meant)
         ]
         if missing and path:
             self.problems.append(
@@ -261,7 +260,7 @@ def _mismatch(value: Any, annotation: ast.expr, path: Steps) -> Problem:
         help = RECORD_AS_TEXT
     elif value is None:
         help = f"to allow null, declare the type `{ast.unparse(annotation)} | None`"
-    elif isinstance(value, float) and expected == "`int`":
+    elif isinstance(value, float) and ast.unparse(annotation) == "int":
         help = "divide with `//`, round with `int(...)`, or declare the type `float`"
     return Problem(
         path, f"`{dotted(path)}` must be {expected}, got {format_value(value)}", help

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import (
@@ -17,7 +17,14 @@ from pydantic_core import (
     core_schema,
 )
 
-from codegen.findings import Finding, Place, did_you_mean, format_value, quote
+from codegen.findings import (
+    Finding,
+    Place,
+    did_you_mean,
+    format_value,
+    nearest_spelling,
+    quote,
+)
 from codegen.limits import check_count
 from codegen.spec.text.scalars import TIGHT_COLON
 from codegen.spec.text.tree import Node
@@ -57,9 +64,15 @@ class Written:
         inner = (
             handler.generate_schema(self.located) if self.located else handler(source)
         )
-        return core_schema.with_info_wrap_validator_function(self._validate, inner)
+        choices = inner["expected"] if inner["type"] == "literal" else []
+        validate = partial(
+            self._validate, [each for each in choices if isinstance(each, str)]
+        )
+        return core_schema.with_info_wrap_validator_function(validate, inner)
 
-    def _validate(self, node: Node[Any], handler: Any, info: Any) -> Any:
+    def _validate(
+        self, choices: list[str], node: Node[Any], handler: Any, info: Any
+    ) -> Any:
         if self.prepare:
             node = self.prepare(node)
         try:
@@ -67,17 +80,19 @@ class Written:
         except ValidationError as error:
             details = [each for each in error.errors() if each["type"] != _REPORTED]
             if details:
-                info.context.findings.append(self._explain(node, details[0]))
+                info.context.findings.append(self._explain(node, details[0], choices))
                 check_count(info.context.findings)
             raise PydanticCustomError(_REPORTED, "") from None
         return node.holding(value) if self.located else value
 
-    def _explain(self, node: Node[Any], details: ErrorDetails) -> Finding:
+    def _explain(
+        self, node: Node[Any], details: ErrorDetails, choices: list[str]
+    ) -> Finding:
         help = None
         if details["type"] == "value_error":
             help = str(details["ctx"]["error"])
-        elif details["type"] == "literal_error" and isinstance(node.value, str):
-            help = did_you_mean(node.value, details["ctx"]["expected"].split("'")[1::2])
+        elif choices and isinstance(node.value, str):
+            help = did_you_mean(node.value, choices)
         elif isinstance(node.value, str) and TIGHT_COLON.match(node.value):
             help = "put a space after the colon"
         message = f"expected {self.expected}, got {format_value(node.value)}"
@@ -234,11 +249,12 @@ class Section(BaseModel):
                 known[key] = node
                 empty = key if node.value is None else None
                 continue
-            help = did_you_mean(key, [each for each in keys if each not in entries])
+            unwritten = [each for each in keys if each not in entries]
+            help = did_you_mean(key, unwritten)
             if empty:
                 help = f"if it belongs under the empty `{empty}` above, indent it"
-            elif help:
-                known[help.split("`")[1]] = node
+            elif meant := nearest_spelling(key, unwritten):
+                known[meant] = node
             message = f"{cls.title} has no key {quote(key)}"
             findings.append(Finding(message, node.key_place, help or cls.advise(key)))
             check_count(findings)

@@ -98,13 +98,6 @@ class Values:
             if self.evaluator.is_spent(place):
                 self.stop(finding.message, place, frame)
             help = finding.help or likely_cause(self.labelled(value, frame), place)
-            for read in reads(value):
-                if (
-                    name := read.name.id
-                ) not in frame.variables and f"`{name}`" in finding.message:
-                    help = (
-                        "no step has assigned it on the way that these parameters take"
-                    )
             self.report(finding.message, place, frame, help)
             return UNKNOWN
 

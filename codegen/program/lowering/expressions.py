@@ -174,8 +174,7 @@ class _Resolver(ast.NodeTransformer):
         signature = lookup.find(family, name)
         if signature is None:
             prefix = written.removesuffix(name)
-            help = did_you_mean(name, lookup.names(family))
-            help = help and help.replace("`", f"`{prefix}", 1)
+            help = did_you_mean(name, lookup.names(family), prefix)
             self._report(f"Keras has no `{written}`", node.func, help)
         elif signature.refusal:
             self._report(f"`{written}` cannot be used: {signature.refusal}", node.func)
