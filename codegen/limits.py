@@ -1,54 +1,68 @@
-"""How large a spec, and what it computes, may be. Each is far above real use."""
+"""The limits on what is read and computed. Each is far above real use.
+
+The tables in docs/spec.md and docs/importing.md list them all.
+"""
 
 from typing import Any
 
 from codegen.findings import Finding, FindingsError
 
-# Reading
+# Spec files
 MAX_FILE_BYTES = 2_000_000
-MAX_NESTING = 64
-# Keys too, and with every alias counted as all that it stands for.
+# Keys count too, and an alias counts as everything that it stands for.
 MAX_VALUES = 100_000
-MAX_NUMBER_DIGITS = 300
-# In a count of values or items, a long text is one more for each stretch of this length.
+# A long text counts as one more value for each this many characters.
 CHARACTERS_PER_VALUE = 50
-MAX_FINDINGS = 1_000
+MAX_VALUE_DEPTH = 64
+MAX_NUMBER_DIGITS = 300
+MAX_STRUCTURE_MISTAKES = 1_000
+MAX_MEANING_MISTAKES = 500
 
 # Steps
-MAX_STEPS = 20_000
-MAX_STEP_NESTING = 24
+MAX_WRITTEN_STEPS = 20_000
+# Over all rounds and block calls.
+MAX_STEPS_RUN = 25_000
+# Running a step takes about as long as handling this many list items.
+ITEMS_PER_STEP = 20
+MAX_LOOP_ROUNDS = 10_000
+MAX_LOOP_DEPTH = 16
+# Loops and conditions inside one another, in one block.
+MAX_STEP_DEPTH = 24
+# Blocks that call blocks, or records that hold records.
+MAX_DEFINITION_DEPTH = 32
+# Loops, conditions and block calls inside one another, over the whole model.
+MAX_RUN_DEPTH = 80
 
 # Imports and variants
 MAX_IMPORTS = 200
 MAX_IMPORT_DEPTH = 32
-# Over all of a file's rules: 1 for each step looked at, and for each match 100
-# and the values that it gets.
+# Over all of a file's rules: 1 for each step searched, and for each match
+# `REBIND_MATCH_WORK` plus the size of the rule.
 MAX_REBIND_WORK = 600_000
 REBIND_MATCH_WORK = 100
-# Of the values that `old` stands for, over all of a file's rules.
+# The size and depth of what `old` stands for, over all of a file's rules.
 MAX_OLD_WORK = 300_000
-MAX_OLD_NESTING = 16
+MAX_OLD_DEPTH = 16
 
 # Expressions
 MAX_EXPRESSION_LENGTH = 4_000
 MAX_EXPRESSION_DEPTH = 50
-
-# Evaluation
+# In one evaluation of one expression.
+MAX_TENSOR_OPERATIONS = 10_000
 MAX_INTEGER_BITS = 1_024
-# Of one text, list or range, with the items of the lists inside it.
+# In one text, list or range, counting the items of inner lists.
 MAX_ITEMS = 100_000
 # Operations of one evaluator, over all of its expressions.
 MAX_WORK = 1_500_000
-MAX_LOOP_ROUNDS = 10_000
 
 
 def check_count(findings: list[Finding]) -> None:
-    """Give up on a file that is all mistakes, since each costs a search for help."""
-    if len(findings) > MAX_FINDINGS:
-        message = f"stopped after {MAX_FINDINGS:,} mistakes"
+    """Stop at too many mistakes, since each one costs a search for a suggestion."""
+    if len(findings) > MAX_STRUCTURE_MISTAKES:
+        message = f"stopped after {MAX_STRUCTURE_MISTAKES:,} mistakes"
         raise FindingsError(Finding(message, findings[-1].place))
 
 
 def weight_of(scalar: Any) -> int:
-    """Return how many values it counts for against the limits."""
+    """Return how many values a scalar counts as."""
     return 1 + (len(scalar) // CHARACTERS_PER_VALUE if isinstance(scalar, str) else 0)

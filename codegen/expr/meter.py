@@ -53,9 +53,9 @@ class Meter:
 
     def _weigh(self, value: Any, depth: int) -> int:
         """Return how many items it has at any depth, and count the work of reading them."""
-        if depth > limits.MAX_NESTING:
+        if depth > limits.MAX_VALUE_DEPTH:
             raise ExpressionError(
-                f"the value nests over {limits.MAX_NESTING} levels deep"
+                f"the value nests over {limits.MAX_VALUE_DEPTH} levels deep"
             )
         if isinstance(value, SimpleNamespace):
             value = vars(value)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from codegen import limits
 from codegen.findings import Finding, FindingsError, Place, format_value, quote
-from codegen.limits import MAX_NESTING
 from codegen.program.nodes import Program
 from codegen.program.param_types import RecordValue, Steps, TypeChecker, dotted
 from codegen.spec.text.reader import read_value
@@ -100,7 +100,9 @@ def _replaced(whole: Any, path: Steps, depth: int, new: Any) -> Any:
         items = [*whole, None] if int(step) == count else [*whole]
         items[int(step)] = _replaced(items[int(step)], path, depth + 1, new)
         return items
-    if depth > MAX_NESTING or not isinstance(whole, RecordValue | dict | None):
+    if depth > limits.MAX_VALUE_DEPTH or not isinstance(
+        whole, RecordValue | dict | None
+    ):
         message = f"`{owner}` is {format_value(whole)}, which has no part {quote(step)}"
         raise FindingsError(Finding(message))
     entries = vars(whole) if isinstance(whole, RecordValue) else whole or {}

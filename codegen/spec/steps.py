@@ -9,7 +9,7 @@ from pydantic import Field
 
 from codegen.catalog import lookup
 from codegen.findings import Finding, Place, did_you_mean, format_value, quote
-from codegen.limits import MAX_STEP_NESTING, check_count
+from codegen.limits import MAX_STEP_DEPTH, check_count
 from codegen.spec.field_types import Formula, Label, Labels, Mapping, Text
 from codegen.spec.sections import Entries, Free, ReadWith, Section, Unchecked, Written
 from codegen.spec.text.scalars import TIGHT_COLON
@@ -194,11 +194,11 @@ def _chained(steps: list[Step], findings: list[Finding]) -> list[Step]:
             if not isinstance(above, IfStep) or above.otherwise:
                 message = "an `elif` must follow an `if` or `elif` that has no `else`"
                 findings.append(Finding(message, step.place))
-            elif nesting([step]) < MAX_STEP_NESTING:
+            elif nesting([step]) < MAX_STEP_DEPTH:
                 steps[-1] = above.changed(otherwise=[step])
                 continue
             else:
-                message = f"with each `elif` as a level, steps nest more than {MAX_STEP_NESTING} deep"
+                message = f"with each `elif` as a level, steps nest more than {MAX_STEP_DEPTH} deep"
                 findings.append(Finding(message, step.place))
         chained.append(step)
     return chained[::-1]

@@ -15,8 +15,8 @@ def check_whole(spec: Spec, findings: list[Finding]) -> None:
                 Finding(f"the block {quote(name)} has no steps", block.place)
             )
     findings += check_nesting(spec)
-    if sum(1 for _ in all_steps(_top_steps(spec))) > limits.MAX_STEPS:
-        message = f"the spec has over {limits.MAX_STEPS:,} written steps"
+    if sum(1 for _ in all_steps(_top_steps(spec))) > limits.MAX_WRITTEN_STEPS:
+        message = f"the spec has over {limits.MAX_WRITTEN_STEPS:,} written steps"
         findings.append(Finding(message, spec.place, "say what repeats with a loop"))
     if spec.layers is None:
         _check_library(spec, findings)
@@ -38,8 +38,8 @@ def check_whole(spec: Spec, findings: list[Finding]) -> None:
 def check_nesting(spec: Spec) -> Iterator[Finding]:
     help = "move the inner steps into a block"
     for step in _top_steps(spec):
-        if step.bodies() and nesting([step]) > limits.MAX_STEP_NESTING:
-            message = f"steps nest more than {limits.MAX_STEP_NESTING} deep"
+        if step.bodies() and nesting([step]) > limits.MAX_STEP_DEPTH:
+            message = f"steps nest more than {limits.MAX_STEP_DEPTH} deep"
             yield Finding(message, step.place, help)
 
 

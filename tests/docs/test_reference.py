@@ -12,8 +12,6 @@ from codegen.importer.folding import blocks as fold_blocks
 from codegen.importer.folding import repeats
 from codegen.importer.passes import nested_models
 from codegen.importer.readers import json_values, model_file
-from codegen.program.interpret import tensor_evaluator, values, walk
-from codegen.program.lowering import dependency_order, scope, steps
 from codegen.render import context, signatures
 from codegen.render.plan import Plan
 from codegen.render.styles import functional, sequential, subclass
@@ -103,22 +101,22 @@ def test_the_limits_of_a_spec_are_those_of_the_code():
     expected = {
         "Size of a file": [limits.MAX_FILE_BYTES],
         "Keys and values": [limits.CHARACTERS_PER_VALUE, limits.MAX_VALUES],
-        "Nesting of lists": [limits.MAX_NESTING],
+        "Nesting of lists": [limits.MAX_VALUE_DEPTH],
         "Digits": [limits.MAX_NUMBER_DIGITS],
-        "Mistakes": [limits.MAX_FINDINGS, scope.MAX_MISTAKES],
-        "Written steps": [limits.MAX_STEPS],
-        "Steps run": [values.ITEMS_PER_STEP, values.MAX_STEPS],
+        "Mistakes": [limits.MAX_STRUCTURE_MISTAKES, limits.MAX_MEANING_MISTAKES],
+        "Written steps": [limits.MAX_WRITTEN_STEPS],
+        "Steps run": [limits.ITEMS_PER_STEP, limits.MAX_STEPS_RUN],
         "Rounds": [limits.MAX_LOOP_ROUNDS],
-        "Loops in": [steps.MAX_LOOP_DEPTH],
-        "Loops and conditions": [limits.MAX_STEP_NESTING],
-        "Blocks in": [dependency_order.MAX_DEPTH],
-        "Blocks, loops": [walk.MAX_NESTING],
+        "Loops in": [limits.MAX_LOOP_DEPTH],
+        "Loops and conditions": [limits.MAX_STEP_DEPTH],
+        "Blocks in": [limits.MAX_DEFINITION_DEPTH],
+        "Blocks, loops": [limits.MAX_RUN_DEPTH],
         "Imports": [limits.MAX_IMPORTS],
         "Depth of": [limits.MAX_IMPORT_DEPTH],
         "Work of": [1, limits.REBIND_MATCH_WORK, limits.MAX_REBIND_WORK],
-        "What `old`": [1, 2, limits.MAX_OLD_WORK, limits.MAX_OLD_NESTING],
+        "What `old`": [1, 2, limits.MAX_OLD_WORK, limits.MAX_OLD_DEPTH],
         "Length and": [limits.MAX_EXPRESSION_LENGTH, limits.MAX_EXPRESSION_DEPTH],
-        "Operations on": [tensor_evaluator.MAX_OPERATIONS],
+        "Operations on": [limits.MAX_TENSOR_OPERATIONS],
         "A computed whole": [limits.MAX_INTEGER_BITS],
         "A computed text": [limits.MAX_ITEMS],
         "Operations to": [limits.MAX_WORK],

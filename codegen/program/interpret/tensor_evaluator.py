@@ -5,15 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from codegen import limits
 from codegen.catalog import apply
 from codegen.catalog.signature import Family
 from codegen.catalog.tensor import UNKNOWN, Applied, MismatchError, Tensor
 from codegen.expr.evaluator import Evaluator
 from codegen.findings import FindingsError, Place
 from codegen.program.interpret.trace import Flow, TraceNode, flows_in
-
-# In one evaluation of one expression.
-MAX_OPERATIONS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,9 +93,9 @@ class TensorEvaluator(Evaluator):
 
     def _take(self, operands: Any) -> Any:
         self.operations += 1
-        if self.operations > MAX_OPERATIONS:
+        if self.operations > limits.MAX_TENSOR_OPERATIONS:
             raise MismatchError(
-                f"the expression takes over {MAX_OPERATIONS:,} operations on tensors"
+                f"the expression takes over {limits.MAX_TENSOR_OPERATIONS:,} operations on tensors"
             )
         self.taken += flows_in(operands)
         return for_rules(operands)

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from codegen import limits
 from codegen.catalog.signature import Signature
 from codegen.catalog.tensor import (
     UNKNOWN,
@@ -40,11 +41,6 @@ from codegen.program.nodes import (
 from codegen.program.param_types import TypeChecker
 from codegen.program.passes.reads import reads
 
-# Steps run, over all rounds and block calls.
-MAX_STEPS = 25_000
-# A step takes about as long as this many list items, so they count as one.
-ITEMS_PER_STEP = 20
-
 Wrap = Callable[[Object, dict[str, Any], Frame], Callable[[Tensor], Applied]]
 
 
@@ -76,8 +72,11 @@ class Values:
 
     def spend(self, items: int, place: Place, frame: Frame) -> None:
         self._work += items
-        if self._work + self.conformer.work > MAX_STEPS * ITEMS_PER_STEP:
-            message = f"the model takes over {MAX_STEPS:,} steps, with its loops and blocks written out"
+        if (
+            self._work + self.conformer.work
+            > limits.MAX_STEPS_RUN * limits.ITEMS_PER_STEP
+        ):
+            message = f"the model takes over {limits.MAX_STEPS_RUN:,} steps, with its loops and blocks written out"
             self.stop(message, place, frame)
 
     def stop(self, message: str, place: Place, frame: Frame) -> None:
@@ -206,7 +205,9 @@ class Values:
         if not (evaluator.operations or is_lost):
             return result
         self.spend(
-            max(evaluator.operations - 1, 0) * ITEMS_PER_STEP // 2, value.place, frame
+            max(evaluator.operations - 1, 0) * limits.ITEMS_PER_STEP // 2,
+            value.place,
+            frame,
         )
         names = (
             [read.name.id for read in reads(value) if read.is_data]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from codegen import limits
 from codegen.catalog.apply import apply_weight
 from codegen.catalog.tensor import UNKNOWN, Cost, Tensor
 from codegen.expr.kinds import Kind
@@ -21,7 +22,7 @@ from codegen.program.interpret.trace import (
     TraceNode,
     flows_in,
 )
-from codegen.program.interpret.values import ITEMS_PER_STEP, StopWalkError
+from codegen.program.interpret.values import StopWalkError
 from codegen.program.name_checks import untraceable
 from codegen.program.nodes import (
     PREVIOUS,
@@ -48,9 +49,6 @@ from codegen.program.passes.reads import (
     reads,
     step_values,
 )
-
-# Of block calls, loops and conditions together.
-MAX_NESTING = 80
 
 
 def walk(program: Program, params: Mapping[str, Any]) -> Trace:
@@ -146,7 +144,7 @@ class _Walker:
 
     def _weight(self, weight: Weight, frame: Frame) -> None:
         values = self._values
-        values.spend(ITEMS_PER_STEP, weight.place, frame)
+        values.spend(limits.ITEMS_PER_STEP, weight.place, frame)
         arguments = {
             key: values.value(each, frame) for key, each in weight.arguments.items()
         }
@@ -172,10 +170,10 @@ class _Walker:
     def _steps(self, steps: Sequence[Step], place: Place, frame: Frame) -> None:
         values = self._values
         self._depth += 1
-        if self._depth > MAX_NESTING:
-            message = f"blocks, loops and conditions nest more than {MAX_NESTING} deep"
+        if self._depth > limits.MAX_RUN_DEPTH:
+            message = f"blocks, loops and conditions nest more than {limits.MAX_RUN_DEPTH} deep"
             values.stop(message, place, frame)
-        values.spend(ITEMS_PER_STEP * max(len(steps), 1), place, frame)
+        values.spend(limits.ITEMS_PER_STEP * max(len(steps), 1), place, frame)
         for step in steps:
             match step:
                 case Call():
@@ -276,7 +274,7 @@ class _Walker:
     def _skip(self, step: If | For, frame: Frame) -> None:
         """Go on past steps that may or may not run: all that they assign is unknown."""
         steps, block = list(all_steps([step])), frame.block
-        self._values.spend(ITEMS_PER_STEP * len(steps), step.place, frame)
+        self._values.spend(limits.ITEMS_PER_STEP * len(steps), step.place, frame)
         self.trace.skipped.update(steps)
         names = {r.name.id for s in steps for r in reads(*step_values(s)) if r.is_data}
         held = [frame.read(name) for name in sorted(names) if name in frame.variables]

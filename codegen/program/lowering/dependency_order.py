@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
+from codegen import limits
 from codegen.findings import Finding, Place
-
-MAX_DEPTH = 32
 
 # For each name, the names that it uses and where it first does.
 Uses = Mapping[str, Mapping[str, Place]]
@@ -31,8 +30,8 @@ def ordered(uses: Uses, what: str) -> tuple[list[str], list[Finding]]:
     for name in order:
         deepest = max(edges[name], key=depths.__getitem__, default=None)
         depths[name] = 1 if deepest is None else depths[deepest] + 1
-        if deepest and depths[name] == MAX_DEPTH + 1:
-            message = f"{what}s nest more than {MAX_DEPTH} deep"
+        if deepest and depths[name] == limits.MAX_DEFINITION_DEPTH + 1:
+            message = f"{what}s nest more than {limits.MAX_DEFINITION_DEPTH} deep"
             findings.append(Finding(message, edges[name][deepest]))
     return order, findings
 

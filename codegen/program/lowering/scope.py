@@ -7,14 +7,13 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from codegen import limits
 from codegen.expr.annotations import alternatives
 from codegen.expr.functions import Result, result_of
 from codegen.expr.kinds import Kind, kind_of, loop_kinds, loop_sources
 from codegen.expr.names import names_in
 from codegen.findings import Finding, Place
 from codegen.program.nodes import Block, Record
-
-MAX_MISTAKES = 500
 
 
 class TooManyMistakesError(Exception):
@@ -48,7 +47,7 @@ class Scope:
 
     def report(self, message: str, place: Place, help: str | None = None) -> None:
         findings = self.definitions.findings
-        if len(findings) >= MAX_MISTAKES:
+        if len(findings) >= limits.MAX_MEANING_MISTAKES:
             findings.append(
                 Finding(f"stopped here, after {len(findings):,} errors", place)
             )

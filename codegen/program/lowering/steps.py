@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from codegen import limits
 from codegen.catalog.signature import Signature
 from codegen.expr.kinds import Kind, loop_kinds
 from codegen.expr.names import names_in
@@ -40,9 +41,6 @@ from codegen.program.nodes import (
 from codegen.program.passes.reads import appended_lists
 from codegen.spec import steps as written
 from codegen.spec.text.tree import Node
-
-# Python itself compiles no more than 20 nested loops.
-MAX_LOOP_DEPTH = 16
 
 _KIND_WORDS = {
     Kind.VALUE: "a plain value",
@@ -317,8 +315,8 @@ class StepLowering:
         self, step: written.LoopStep, variables: ast.expr | None, over: Expression
     ) -> For:
         self._depth += 1
-        if self._depth == MAX_LOOP_DEPTH + 1:
-            message = f"loops nest more than {MAX_LOOP_DEPTH} deep"
+        if self._depth == limits.MAX_LOOP_DEPTH + 1:
+            message = f"loops nest more than {limits.MAX_LOOP_DEPTH} deep"
             self._scope.report(message, step.place, "move the inner ones into a block")
         body = self.lower(step.body)
         self._depth -= 1

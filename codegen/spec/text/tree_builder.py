@@ -17,7 +17,7 @@ from codegen.findings import (
 from codegen.limits import weight_of
 from codegen.spec.text.tree import Node
 
-TOO_DEEP = f"the file nests more than {limits.MAX_NESTING} levels deep"
+TOO_DEEP = f"the file nests more than {limits.MAX_VALUE_DEPTH} levels deep"
 
 
 class SourceText:
@@ -159,7 +159,7 @@ class TreeBuilder:
         if self._size > limits.MAX_VALUES:
             message = f"the file holds over {limits.MAX_VALUES:,} keys and values, with its aliases expanded"
             self.refuse(message, place, "say what repeats with a block or a loop")
-        if len(self._open) + height > limits.MAX_NESTING:
+        if len(self._open) + height > limits.MAX_VALUE_DEPTH:
             self.refuse(TOO_DEEP, place, "move the inner steps into a block")
 
     def _attach(self, node: Node[Any], height: int) -> None:
@@ -180,7 +180,7 @@ class TreeBuilder:
             help = "remove or rename one of the two"
             if len(self._open) > 1 and type(self._open[-2].node.value) is list:
                 help += "; if this starts a new item, put `- ` before it"
-            if len(self.findings) < limits.MAX_FINDINGS:
+            if len(self.findings) < limits.MAX_STRUCTURE_MISTAKES:
                 self.findings.append(Finding(message, key.place, help))
         else:
             values[key.value] = Node(node.value, node.place, key.place)

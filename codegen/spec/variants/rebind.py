@@ -54,8 +54,8 @@ def _is_sound(rule: Rule, findings: list[Finding]) -> bool:
 
 def _excess(rule: Rule, steps: int, matches: int, work: int) -> str | None:
     added = [*(rule.replace or ()), *(rule.before or ()), *(rule.after or ())]
-    if steps + matches * len(list(all_steps(added))) > limits.MAX_STEPS:
-        return f"the rule would give the spec over {limits.MAX_STEPS:,} steps"
+    if steps + matches * len(list(all_steps(added))) > limits.MAX_WRITTEN_STEPS:
+        return f"the rule would give the spec over {limits.MAX_WRITTEN_STEPS:,} steps"
     if work > limits.MAX_REBIND_WORK:
         return f"the rules take over {limits.MAX_REBIND_WORK:,} operations"
     return None

@@ -124,7 +124,7 @@ class Setter:
         while level:
             self._values += copies * sum(map(work_for, level))
             depth += 1
-            if self._values > limits.MAX_OLD_WORK or depth > limits.MAX_OLD_NESTING:
+            if self._values > limits.MAX_OLD_WORK or depth > limits.MAX_OLD_DEPTH:
                 message = "what `old` stands for grows too large over the rules"
                 raise FindingsError(Finding(message, at.place))
             level = [child for node in level for child in node.children()]
