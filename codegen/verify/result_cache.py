@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from hashlib import file_digest, sha256
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +49,10 @@ class ResultCache:
         self._slot = f"verify-{_hashed(options)[:12]}"
         keras_home = Path(os.environ.get("KERAS_HOME") or Path.home() / ".keras")
         files = digest_files(filter(None, [data, keras_home / "keras.json"]))
-        versions = (cache.tool_fingerprint(), _installed(backend))
+        versions = (
+            cache.tool_fingerprint(),
+            cache.installed_versions(["keras", backend]),
+        )
         self._key = _hashed((options, versions, settings.modules, files))
 
     def read(self, spec: Path) -> list[Result] | None:
@@ -72,18 +74,6 @@ class ResultCache:
 
 def _hashed(value: object) -> str:
     return sha256(repr(value).encode()).hexdigest()
-
-
-def _installed(backend: str) -> list[str]:
-    """Name every distribution beside Keras: the folders' names hold their versions."""
-    specs = filter(None, map(find_spec, ("keras", backend)))
-    sites = {Path(spec.origin).parents[1] for spec in specs if spec.origin}
-    return sorted(
-        name
-        for site in sites
-        for name in os.listdir(site)  # noqa: PTH208
-        if name.endswith((".dist-info", ".egg-info"))
-    )
 
 
 def _outcome(*fields: Any) -> Outcome:

@@ -101,7 +101,9 @@ def tool_fingerprint(without: tuple[str, ...] = ()) -> str:
 
     `without` names subpackages that have no bearing on what is cached.
     """
-    digest = sha256(repr((sys.version_info[:2], _library_versions())).encode())
+    installed = installed_versions(_LIBRARIES)
+    versions = [name for name in installed if name.lower().startswith(_DISTRIBUTIONS)]
+    digest = sha256(repr((sys.version_info[:2], versions)).encode())
     digest.update(
         folder_digest(_folder_of("codegen"), ("templates", *without)).encode()
     )
@@ -149,11 +151,16 @@ def _folder_of(package: str) -> Path:
     return Path(spec.origin).parent
 
 
-def _library_versions() -> list[str]:
-    """Read them off the installers' folder names: importlib.metadata takes 20 ms."""
+def installed_versions(packages: Iterable[str]) -> list[str]:
+    """Name every distribution installed beside the packages, with its version.
+
+    The names of the installer's folders hold both; `importlib.metadata` takes 20 ms.
+    """
+    specs = filter(None, map(find_spec, packages))
+    sites = {Path(spec.origin).parents[1] for spec in specs if spec.origin}
     return sorted(
         name
-        for site in {_folder_of(library).parent for library in _LIBRARIES}
+        for site in sites
         for name in os.listdir(site)  # noqa: PTH208
-        if name.lower().startswith(_DISTRIBUTIONS)
+        if name.endswith((".dist-info", ".egg-info"))
     )
