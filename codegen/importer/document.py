@@ -21,7 +21,7 @@ from codegen.importer.graph import (
     all_graphs,
     layers_of,
 )
-from codegen.importer.labels import authors_name, identifier, unused
+from codegen.importer.labels import authors_name, label_for
 from codegen.importer.passes.join_operations import join_operations
 from codegen.importer.passes.last_axis import tidy_axes
 from codegen.importer.passes.legacy_masks import with_old_masks
@@ -29,6 +29,7 @@ from codegen.importer.passes.nested_models import settle_nested_models
 from codegen.importer.readers.model_file import Source, refusal
 from codegen.importer.writer.compile_section import compile_section
 from codegen.importer.writer.steps import Steps, block_inputs
+from codegen.namespace import Namespace
 from codegen.spec.default_names import camel_case
 
 _INPUT_WORDS = {3: "sequence", 4: "image", 5: "volume"}
@@ -152,7 +153,7 @@ class _Writer:
             name = layer.type
             if layer.saved_class:
                 name = camel_case(
-                    identifier(authors_name(layer.saved_name, layer.type) or "Part")
+                    label_for(authors_name(layer.saved_name, layer.type) or "Part")
                 )
             if lookup.find("layer", name) or name.upper() in (
                 "TODO",
@@ -160,7 +161,8 @@ class _Writer:
                 "LITERAL",
             ):
                 name += "Block"
-            name = unused(name, {*BLOCKS, *self.block_names.values()}, separator="")
+            taken = [*BLOCKS, *self.block_names.values()]
+            name = Namespace(taken, first_number=2, separator="").claim(name)
             self.block_names[layer.graph] = name
             self.blocks[name] = self._block(layer.graph)
         return self.block_names[layer.graph]

@@ -2,9 +2,9 @@
 
 import keyword
 import re
-from collections.abc import Container
 
 from codegen.expr.functions import FUNCTIONS
+from codegen.namespace import identifier
 
 _MODEL_NAMES = ("functional", "model", "sequential")
 _RESERVED = {*FUNCTIONS, "_", "keras", "old", "ops", "random", "training"}
@@ -22,18 +22,7 @@ def authors_name(name: str, saved_class: str) -> str | None:
     return name.replace("/", "_")
 
 
-def identifier(text: str) -> str:
+def label_for(text: str) -> str:
     """Return the nearest ASCII identifier that a spec allows as a label."""
-    word = re.sub(r"[^A-Za-z\d_]+", "_", text).strip("_") or "x"
-    if word[0].isdigit():
-        return f"x{word}"
+    word = identifier(text.encode("ascii", "replace").decode(), "x").rstrip("_")
     return f"{word}_" if keyword.iskeyword(word) or word in _RESERVED else word
-
-
-def unused(name: str, taken: Container[str], separator: str = "_") -> str:
-    """Return the name, numbered from 2 if it is taken."""
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}{separator}{number}"
-    return candidate

@@ -3,22 +3,19 @@
 import keyword
 import os
 import re
-import unicodedata
 from pathlib import Path
+
+from codegen.namespace import identifier
 
 
 def default_name(path: Path) -> str:
     # File names are UTF-8, as specs are, whatever the locale.
-    return identifier(os.fsencode(path.stem).decode(errors="replace"))
+    return package_name(os.fsencode(path.stem).decode(errors="replace"))
 
 
-def identifier(text: str) -> str:
-    """Make a name that Python can import: "my-net v2" gives "my_net_v2"."""
-    text = unicodedata.normalize("NFKC", text)
-    name = "".join(each if f"_{each}".isidentifier() else " " for each in text)
-    name = re.sub(" +", "_", name.lstrip(" _").rstrip()) or "model"
-    if not name.isidentifier():
-        return f"model_{name}"
+def package_name(text: str) -> str:
+    """Return the nearest name that Python can import."""
+    name = identifier(text, "model_")
     return f"{name}_model" if keyword.iskeyword(name) else name
 
 

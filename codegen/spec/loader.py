@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from codegen import limits
 from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
-from codegen.spec.default_names import camel_case, default_name, identifier
+from codegen.spec.default_names import camel_case, default_name, package_name
 from codegen.spec.models import Block, Parameter, Record, Spec
 from codegen.spec.text.reader import SUFFIXES, read_tree
 from codegen.spec.text.tree import Node
@@ -153,7 +153,7 @@ class _Loader:
     def _name(self, spec: Spec, path: Path) -> str:
         if not spec.name:
             return default_name(path)
-        name = identifier(spec.name.value)
+        name = package_name(spec.name.value)
         if name != spec.name.value:
             message = f"{quote(spec.name.value)} cannot name a Python package"
             self._report(message, spec.name.place, f"write {quote(name)}")

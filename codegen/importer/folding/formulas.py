@@ -14,7 +14,8 @@ from codegen.importer.graph import (
     Name,
     Operation,
 )
-from codegen.importer.labels import identifier, unused
+from codegen.importer.labels import label_for
+from codegen.namespace import Namespace
 
 # A longer list, such as a vocabulary, is one value and never a row of parameters.
 _LONGEST_LIST = 8
@@ -234,5 +235,5 @@ def variable_names(bases: Sequence[Column]) -> dict[Column, str]:
             name = f"{word}_{name}"
         elif len(rivals) > 1 and column.item is not None and column.key != "name":
             name = f"{name}_{column.item}"
-        names[column] = unused(identifier(name), names.values())
+        names[column] = Namespace(names.values(), first_number=2).claim(label_for(name))
     return names

@@ -17,7 +17,8 @@ from codegen.importer.graph import (
     layers_of,
     wrapped,
 )
-from codegen.importer.labels import authors_name, unused
+from codegen.importer.labels import authors_name
+from codegen.namespace import Namespace
 
 MAX_NODES = 50_000
 # A nested model of fewer layers than this is not worth a block, unless it is shared.
@@ -137,10 +138,9 @@ def _keep_every_name(layer: Layer) -> None:
 
 
 def _make_names_unique(graph: Graph) -> None:
-    taken: set[str] = set()
+    names = Namespace(first_number=2, allows_keywords=True)
     for layer, calls in Counter(layers_of(graph.nodes)).items():
         if calls > 1:  # `use` needs a name.
             layer.name = layer.name or layer.saved_name
         if isinstance(layer.name, str):
-            layer.name = unused(layer.name, taken)
-            taken.add(layer.name)
+            layer.name = names.claim(layer.name)

@@ -1,6 +1,5 @@
 """Writes a graph as steps, with `from` and `as` only where it is not a chain."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -15,9 +14,10 @@ from codegen.importer.graph import (
     Operation,
     readers,
 )
-from codegen.importer.labels import identifier
+from codegen.importer.labels import label_for
 from codegen.importer.passes.join_operations import filled
 from codegen.importer.writer.arguments import ArgumentWriter
+from codegen.namespace import Namespace
 from codegen.spec.default_names import snake_case
 
 Step = dict[str, Any]
@@ -41,10 +41,9 @@ class Steps:
         self.speller = ArgumentWriter(
             {name: name for name in graph.parameters}, type_of
         )
-        self.taken = set(graph.parameters)
+        self.names = Namespace(graph.parameters, first_number=2)
         # Variables of loops that have ended, which later loops may use again.
         self.spare: set[str] = set()
-        self.numbers: Counter[str] = Counter()
         self.labels: dict[GraphTensor, str] = {}
         self.wanted: dict[GraphTensor, str] = {}
         self.makers: dict[GraphTensor, tuple[Step, GraphNode]] = {}
@@ -53,12 +52,7 @@ class Steps:
         self.depth = 0
 
     def new_label(self, text: str) -> str:
-        label = stem = identifier(text)
-        while label in self.taken:
-            self.numbers[stem] += 1
-            label = f"{stem}_{self.numbers[stem] + 1}"
-        self.taken.add(label)
-        return label
+        return self.names.claim(label_for(text))
 
     def write(self, inputs: list[str], outputs: list[str]) -> list[Step | str]:
         """Take labels from `new_label`; none for a single output that comes last."""
@@ -260,7 +254,7 @@ def block_inputs(graph: Graph) -> list[str]:
     """Return the labels of a block's inputs."""
     if len(graph.inputs) == 1:
         return ["inputs"]
-    labels = [identifier(graph.labels.get(tensor, "")) for tensor in graph.inputs]
+    labels = [label_for(graph.labels.get(tensor, "")) for tensor in graph.inputs]
     if len({*labels, *graph.parameters}) == len(labels) + len(graph.parameters):
         return labels
     return [f"input_{number + 1}" for number in range(len(labels))]

@@ -13,7 +13,7 @@ from codegen.findings import Finding, FindingsError, Place
 from codegen.importer.config.differences import KERAS_2
 from codegen.importer.config.model import read_model
 from codegen.importer.graph import Graph, Layer, Model
-from codegen.importer.labels import identifier
+from codegen.importer.labels import label_for
 from codegen.importer.passes.legacy_masks import with_old_masks
 from codegen.importer.readers.live_model import source_of
 from codegen.importer.readers.model_file import Source, WeightsOnlyError, refusal
@@ -220,7 +220,7 @@ class _Comparison:
                 raise refusal(source.path, message)
             keys = model.input_keys if side == "inputs" else model.output_keys
             names = keys or [graph.labels.get(tensor, "") for tensor in tensors]
-            names = [name if name in labels else identifier(name) for name in names]
+            names = [name if name in labels else label_for(name) for name in names]
             ends.append(names if sorted(names) == sorted(labels) else labels)
         return ends[0], ends[1]
 
