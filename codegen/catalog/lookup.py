@@ -17,7 +17,7 @@ _CHOSEN_BY_COMPILE = {"metric": ("acc", "accuracy"), "loss": ("ce", "crossentrop
 
 
 def find(family: Family, name: str) -> Signature | None:
-    """Return what goes by `name`, which may be an alias or in another letter case."""
+    """Return the signature of `name`, which may be an alias or in another letter case."""
     canonical = _index()["names"][family].get(name)
     if canonical is None and family not in _EXACT_FAMILIES:
         canonical = _by_lower_case(family).get(name.lower())

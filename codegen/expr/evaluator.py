@@ -36,7 +36,7 @@ _PYTHON_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
 def evaluate(tree: ast.expr, variables: Variables, place: Place) -> Any:
-    """Evaluate one expression that holds no tensors. Raises `FindingsError`."""
+    """Evaluate one expression without tensors. Raises `FindingsError`."""
     return Evaluator().evaluate(tree, variables, place)
 
 
@@ -63,7 +63,7 @@ class Evaluator:
 
     def evaluate(self, tree: ast.expr, variables: Variables, place: Place) -> Any:
         """Return the expression's value. Raises `FindingsError`."""
-        return _located(place, lambda: self._settle(self._value(tree, variables)))
+        return _located(place, lambda: self._materialize(self._value(tree, variables)))
 
     def rounds(self, value: Any, place: Place) -> list[Any]:
         """Return the items that a loop runs over. Raises `FindingsError`."""
@@ -79,8 +79,8 @@ class Evaluator:
         """Return what a loop's variables hold in one round. Raises `FindingsError`."""
         return dict(_located(place, lambda: [*_unpack(target, value)]))
 
-    def _settle(self, value: Any) -> Any:
-        """Give a lazy result as a list."""
+    def _materialize(self, value: Any) -> Any:
+        """Turn an iterator into a list."""
         return self._meter.collect(value) if isinstance(value, Iterator) else value
 
     def _value(self, node: ast.expr, variables: Variables) -> Any:
@@ -249,7 +249,7 @@ class Evaluator:
         name, function = node.func.id, FUNCTIONS[node.func.id]
         rule = function.on_tensors
         if args and not isinstance(rule, Unchanged):
-            args[0] = self._settle(args[0])
+            args[0] = self._materialize(args[0])
             if _holds_unknown(args[0]):
                 return UNKNOWN
         if isinstance(rule, Accumulated) and isinstance(args[0], list | tuple):

@@ -12,7 +12,7 @@ from codegen.limits import weight_of
 T = TypeVar("T")
 
 _SIZED = (str, list, tuple, dict, range, SimpleNamespace)
-# Python goes through this many items in the time that one operation takes here.
+# Python handles this many items in the time that the evaluator takes for one operation.
 _ITEMS_PER_OPERATION = 4
 
 

@@ -1,4 +1,4 @@
-"""The subset of Python that a spec may hold: parsed and checked, never run."""
+"""Parses expressions, and checks that they keep to the allowed subset of Python."""
 
 import ast
 import warnings
@@ -58,7 +58,7 @@ def is_expression(value: Any) -> TypeGuard[str]:
 
 
 def unescape(value: Any) -> Any:
-    """Return what a written scalar that is no expression stands for."""
+    """Return the value of a written scalar that is not an expression."""
     return value[1:] if isinstance(value, str) and value[:2] == "==" else value
 
 
@@ -111,12 +111,12 @@ def place_of(node: ast.AST, place: Place) -> Place:
 
 
 def pin(node: ast.AST, place: Place) -> None:
-    """Make `place_of` give this place, in whatever expression the node comes to stand."""
+    """Make `place_of` give this place, even after the node is put into another expression."""
     vars(node)["origin"] = place
 
 
 class _ExpressionText:
-    """One piece of written Python, and the way from its offsets back to the file."""
+    """The text of one expression. It maps offsets in the parsed code to places in the file."""
 
     def __init__(self, text: str, place: Place, prefix: str, suffix: str) -> None:
         body = text.removeprefix("=").lstrip()
@@ -128,7 +128,7 @@ class _ExpressionText:
         self.code = prefix + self.body + suffix
         self.is_statement = bool(prefix)
         if "#" in body.rstrip().rpartition("\n")[0]:  # It would hide the later lines.
-            self.refuse("an expression of several lines cannot hold a comment")
+            self.refuse("an expression of several lines cannot contain a comment")
 
     def parse(self, expected: str) -> Any:
         if len(self.body) > limits.MAX_EXPRESSION_LENGTH:
@@ -194,7 +194,7 @@ class _ExpressionText:
             self._relocate(node)
         if type(node) not in _ALLOWED:
             what, help = _REFUSED.get(type(node), (quote(self.body), None))
-            self.refuse(f"an expression cannot hold {what}", node, help)
+            self.refuse(f"an expression cannot contain {what}", node, help)
         if isinstance(node, ast.JoinedStr):
             self._check_f_string(node)
             f_string = node
@@ -212,20 +212,22 @@ class _ExpressionText:
                 message = "an f-string takes no format spec or conversion"
                 self.refuse(message, node, 'write plain fields: `f"stage{i}"`')
             if any(map(_is_text, ast.walk(part.value))):
-                message = "an f-string cannot hold text inside its `{}`"
+                message = "an f-string cannot contain text inside its `{}`"
                 self.refuse(message, node, "name that value with a `let` step")
 
     def _check_form(self, node: ast.expr, parent: ast.expr | None) -> None:
         match node:
             case ast.Constant(bytes() | complex()):
-                self.refuse("an expression cannot hold bytes or complex numbers", node)
+                self.refuse(
+                    "an expression cannot contain bytes or complex numbers", node
+                )
             case ast.Constant(int(number)):
                 if number.bit_length() > limits.MAX_INTEGER_BITS:
                     bits = f"{limits.MAX_INTEGER_BITS:,} bits"
                     self.refuse(f"the number has more than {bits}", node)
             case ast.Constant(str(text)):
                 if any("\ud800" <= letter <= "\udfff" for letter in text):
-                    self.refuse("the text holds half of a surrogate pair", node)
+                    self.refuse("the text contains half of a surrogate pair", node)
             case ast.Constant(value) if value is Ellipsis:
                 if not isinstance(parent, ast.Subscript | ast.Tuple):
                     self.refuse("`...` belongs in an index, as in `x[..., 0]`", node)
@@ -244,7 +246,7 @@ class _ExpressionText:
             case ast.ListComp(_, clauses) | ast.GeneratorExp(_, clauses):
                 for clause in clauses:
                     if clause.is_async:
-                        self.refuse("an expression cannot hold `async`", node)
+                        self.refuse("an expression cannot contain `async`", node)
                     self.check_variables(clause.target)
 
     def _check_call(self, node: ast.Call) -> None:

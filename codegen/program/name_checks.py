@@ -1,4 +1,4 @@
-"""Which names a spec may choose, and the names that it leaves to us."""
+"""Checks the names that a spec chooses."""
 
 import keyword
 import re
@@ -14,7 +14,7 @@ from codegen.spec.default_names import camel_case, snake_case
 
 # A field would hide these from the annotations and defaults that follow it.
 _IN_CLASS_BODY = ("bool", "float", "int", "list", "str", "tuple", "Field", "Literal")
-# The walk writes `?` for a part of a name that it cannot know.
+# The interpreter writes `?` for a part of a name that it cannot know.
 _SCOPE_NAME = re.compile(r"[A-Za-z0-9_.>?\\-]+")
 _MAX_LISTED = 12
 # Keras' name for the mode of a call. A variable of that name would seem to follow it.
@@ -48,7 +48,10 @@ def _check_identifier(name: str, place: Place) -> list[Finding]:
         reason = "is not a valid name"
         help = "use letters, digits and `_`, and do not start with a digit"
     elif (normal := unicodedata.normalize("NFKC", name)) != name:
-        reason, help = "is not the spelling that Python reads", f"write `{normal}`"
+        reason, help = (
+            "is changed by Python's Unicode normalization",
+            f"write `{normal}`",
+        )
     elif keyword.iskeyword(name):
         reason = "is a Python keyword"
     elif name.startswith("__"):
@@ -89,7 +92,13 @@ def check_class(name: str, place: Place, what: str) -> list[Finding]:
         message = f"a {what} is named in CamelCase, got `{name}`"
         return [Finding(message, place, f"write `{camel_case(name)}`")]
     if name == "Literal":
-        return [Finding("`Literal` lists choices", place, "choose another name")]
+        return [
+            Finding(
+                "`Literal` is reserved for a type that lists choices",
+                place,
+                "choose another name",
+            )
+        ]
     return []
 
 
@@ -101,7 +110,7 @@ def check_layer_name(name: object, place: Place) -> list[Finding]:
 
 
 def untraceable(layers: Iterable[tuple[str, Place]]) -> list[Finding]:
-    """Warn of the layer names that TensorFlow takes eagerly, but not in a graph."""
+    """Warn of the layer names that TensorFlow accepts eagerly, but not in a graph."""
     odd = {place: name for name, place in layers if not _SCOPE_NAME.fullmatch(name)}
     return [
         Finding(

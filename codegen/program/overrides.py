@@ -31,7 +31,7 @@ def parse_overrides(program: Program, texts: Iterable[str]) -> dict[str, Any]:
 
 
 class Editor:
-    """Makes changed copies of parameter values, and holds them to their types."""
+    """Makes changed copies of parameter values, and checks their types."""
 
     def __init__(self, program: Program) -> None:
         self.parameters = program.model.parameters
@@ -80,7 +80,7 @@ def _with_override(
     try:
         return editor.changed(params, path, read_value(written, place).plain())
     except FindingsError as error:
-        # A shell drops the quotes that would have told the text "1" from the number.
+        # A shell drops the quotes that tell the text "1" from the number.
         if written[:1] not in ("[", "{") and written not in ("null", "None"):
             with suppress(FindingsError):
                 return editor.changed(params, path, written)

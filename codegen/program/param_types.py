@@ -1,4 +1,4 @@
-"""Holds plain values to a parameter's type and constraints.
+"""Checks plain values against a parameter's type and constraints.
 
 Pydantic cannot do it here: a value may be partly unknown, and a block's arguments
 reach the generated code unconverted.
@@ -54,7 +54,7 @@ class RecordValue(SimpleNamespace):
 
 
 class Problem(NamedTuple):
-    # The way to the wrong part: field names, keys and indices.
+    # The path to the wrong part: field names, keys and indices.
     path: Steps
     message: str
     help: str | None = None
@@ -147,7 +147,7 @@ class TypeChecker:
         }
 
     def conform(self, value: Any, parameter: Parameter, path: Steps) -> Any:
-        """Return the value as its type has it, with `UNKNOWN` for what is wrong."""
+        """Return the value converted to its type, with `UNKNOWN` for what is wrong."""
         value = self.convert(value, parameter.annotation, path)
         if value is None or value is UNKNOWN:
             return value
@@ -167,7 +167,7 @@ class TypeChecker:
         self.work += 1
         first: list[Problem] | None = None
         outer = self.take_problems()
-        for converted in self._readings(value, annotation, path):
+        for converted in self._candidates(value, annotation, path):
             if not self.problems:
                 self.problems = outer
                 return converted
@@ -176,8 +176,10 @@ class TypeChecker:
         self.problems = outer + (first or [_mismatch(value, annotation, path)])
         return UNKNOWN
 
-    def _readings(self, value: Any, annotation: ast.expr, path: Steps) -> Iterator[Any]:
-        """Yield the value as each member of the type that has its outer form."""
+    def _candidates(
+        self, value: Any, annotation: ast.expr, path: Steps
+    ) -> Iterator[Any]:
+        """Yield the value converted to each member of the union that could match it."""
         members = alternatives(annotation)
         for member in members:
             match member, value:

@@ -1,4 +1,4 @@
-"""What the catalog or the spec says of the layer or block that a step names."""
+"""Looks up the arguments of the layer or block that a step names."""
 
 from typing import Any
 

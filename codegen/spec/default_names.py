@@ -1,4 +1,4 @@
-"""The names that a spec's model, blocks and layers go by."""
+"""The default names of a spec's package, classes and layers."""
 
 import keyword
 import os

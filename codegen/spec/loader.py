@@ -1,4 +1,4 @@
-"""Loads a spec with all that it imports and extends, as one that stands alone."""
+"""Loads a spec with all that it imports and extends, as one self-contained spec."""
 
 import os
 from pathlib import Path
@@ -28,7 +28,7 @@ class LoadedSpec(NamedTuple):
 
 def load_spec(path: Path) -> LoadedSpec:
     """Load a spec. Whatever is wrong with the files is in the result's `findings`."""
-    loader = _Loader()
+    loader = _SpecLoader()
     try:
         unit = loader.load(path, Place(path))
     except FindingsError as error:  # There are too many mistakes to go on.
@@ -43,25 +43,25 @@ def load_spec(path: Path) -> LoadedSpec:
     )
 
 
-class _Unit(NamedTuple):
+class _LoadedFile(NamedTuple):
     """One file, resolved."""
 
     name: str
     spec: Spec
     imported: frozenset[str]
-    # Its model, for those who import it.
+    # Its model, for the specs that import it.
     as_block: Block | None
 
 
-class _Loader:
+class _SpecLoader:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
         self.sources: dict[Path, bytes | None] = {}
-        # Both by real path, so that a file is one file by whichever way it is reached.
-        self._units: dict[str, _Unit | None] = {}
+        # Both by real path, so that a file is loaded once however it is reached.
+        self._units: dict[str, _LoadedFile | None] = {}
         self._loading: dict[str, Path] = {}
 
-    def load(self, path: Path, asked_at: Place) -> _Unit | None:
+    def load(self, path: Path, asked_at: Place) -> _LoadedFile | None:
         real = os.path.realpath(path)
         if path not in self.sources:
             self.sources[path] = self._read(path, asked_at)
@@ -98,7 +98,7 @@ class _Loader:
         if real in self._loading:
             cycle = [*self._loading.values(), path][list(self._loading).index(real) :]
             chain = " -> ".join(each.name for each in cycle)
-            help = "move what they share into a file that names neither"
+            help = "move what they share into another file, and import that from both"
             self._report(f"specs import or extend in a circle: {chain}", asked_at, help)
         elif len(self._loading) > limits.MAX_IMPORT_DEPTH:
             message = (
@@ -109,10 +109,10 @@ class _Loader:
             return True
         return False
 
-    def _follow(self, reference: Node[str]) -> _Unit | None:
+    def _follow(self, reference: Node[str]) -> _LoadedFile | None:
         text, place = reference.value, reference.place
         if Path(text).anchor:
-            help = "write it from this file's folder, so that it holds on every machine"
+            help = "write it from this file's folder, so that it works on every machine"
             self._report(f"{quote(text)} is not a relative path", place, help)
             return None
         if not text.lower().endswith(SUFFIXES) or "\0" in text:
@@ -121,14 +121,14 @@ class _Loader:
             return None
         path = place.path.parent / os.fsdecode(text.encode())
         short = Path(os.path.normpath(path))
-        # After a link, `..` does not lead back.
+        # After a symbolic link, `..` leads to the parent of the link's target.
         is_same = os.path.realpath(short) == os.path.realpath(path)
         unit = self.load(short if is_same else path, place)
-        if is_same:  # A link on the written way may be changed later.
+        if is_same:  # Watch the written path too: a link on it may change.
             self.sources[path] = self.sources[short]
         return unit
 
-    def _resolve(self, path: Path, data: bytes) -> _Unit | None:
+    def _resolve(self, path: Path, data: bytes) -> _LoadedFile | None:
         tree = read_tree(data, path, self.findings)
         if tree is None:
             return None
@@ -148,7 +148,7 @@ class _Loader:
         check_whole(spec, self.findings)
         name = self._name(written, path)
         spec = spec.changed(extends=None, imports=[], rebind=[])
-        return _Unit(name, spec, imported, _as_block(spec))
+        return _LoadedFile(name, spec, imported, _as_block(spec))
 
     def _name(self, spec: Spec, path: Path) -> str:
         if not spec.name:
@@ -160,7 +160,7 @@ class _Loader:
         return name
 
     def _combine(
-        self, written: Spec, base: _Unit | None, imports: list[_Unit | None]
+        self, written: Spec, base: _LoadedFile | None, imports: list[_LoadedFile | None]
     ) -> tuple[Spec, frozenset[str]]:
         """Give a spec its base's and its imports' types and blocks, and their names."""
         inherited = _definitions(base.spec) if base else {}

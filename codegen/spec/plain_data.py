@@ -14,7 +14,7 @@ from codegen.spec.variants.selectors import used_blocks
 
 
 def spec_as_data(loaded: LoadedSpec) -> dict[str, Any]:
-    """Return a spec that stands alone, with as much of its imports as it uses."""
+    """Return a self-contained spec, with the imported blocks and types that it uses."""
     spec = loaded.spec
     assert spec
     blocks = {name: spec.blocks[name] for name in used_blocks(spec, loaded.imported)}

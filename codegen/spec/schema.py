@@ -20,7 +20,7 @@ _CONSTRAINTS = {
     "max_length": "maxItems",
     "pattern": "pattern",
 }
-# What an editor shows when the pointer rests on a key.
+# What an editor shows on hover.
 _HINTS = {
     "Spec": {
         "name": "The model's and the package's name. Default: the file's stem.",
@@ -35,7 +35,7 @@ _HINTS = {
         "outputs": "The labels to return. Default: the last step's result.",
         "structure": "How several inputs or outputs are passed.",
         "compile": "The optimizer, losses and metrics.",
-        "budget": "Ceilings that the model must stay under.",
+        "budget": "Upper limits on the model's size and cost.",
         "rebind": "Rules that change the steps of the spec that this one extends.",
     },
     "Step": {
@@ -46,12 +46,12 @@ _HINTS = {
         "trainable": "False freezes the layer, or everything in the block.",
         "op": "A tensor expression, such as `ops.gelu(_) * gate`.",
         "use": "Calls the earlier step of this name again, with the same weights.",
-        "let": "Names values.",
+        "let": "Gives names to values.",
         "loss": "A scalar to add to the training loss.",
-        "if": "The condition under which `then` is taken.",
-        "elif": "The condition under which `then` is taken, if none above it held.",
+        "if": "Runs `then` if this is true, and otherwise `else`.",
+        "elif": "Runs `then` if this is true and the conditions above were false.",
         "for": "A loop's header, such as `i, stage in enumerate(stages)`.",
-        "repeat": "How many times to take `do`.",
+        "repeat": "How many times to run `do`.",
     },
 }
 
@@ -89,9 +89,9 @@ class _Builder(SchemaDefinitions):
         }
 
     def layer_arguments(self) -> Schema:
-        """Return keywords that hold each layer, wherever a step names it, to its arguments.
+        """Return keywords that check the arguments of each layer that a step names.
 
-        They stand aside in a spec that gives a block the name of a Keras layer.
+        They do not apply to a spec that gives a block the name of a Keras layer.
         """
         inside = {"properties": self._bodies(models.Block, models.Rule)}
         shadowing = {"propertyNames": {"not": {"enum": list(lookup.names("layer"))}}}

@@ -1,4 +1,4 @@
-"""Pydantic over a located tree: a mistake becomes a finding, and checking goes on."""
+"""Validates a tree of `Node`s with Pydantic. A mistake becomes a finding, and checking goes on."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -36,7 +36,7 @@ _REPORTED = "reported"
 
 class _Context(NamedTuple):
     findings: list[Finding]
-    # What has been read, which a second try without the wrong keys need not read again.
+    # Results so far, so that the second validation, without the wrong keys, reuses them.
     done: dict[tuple["ReadWith", Node[Any]], Any]
 
 
@@ -100,7 +100,7 @@ class Written:
 
 
 class ReadWith:
-    """Annotates a field whose node is read by a function that reports for itself.
+    """Annotates a field whose node is read by a function that adds its own findings.
 
     Its models are then built only when a spec has that field.
     """
@@ -144,7 +144,7 @@ class Section(BaseModel):
 
     # What messages call it.
     title: ClassVar[str]
-    # Keys that must be written, though their fields have a default to go on with.
+    # Keys that must be written, though their fields have a default so that checking can go on.
     needs: ClassVar[tuple[str, ...]] = ()
     # Keys for which `null` is a value. Elsewhere it is the same as leaving the key out.
     nullable: ClassVar[tuple[str, ...]] = ()
@@ -171,12 +171,12 @@ class Section(BaseModel):
 
     @classmethod
     def advise(cls, key: str) -> str:
-        """Return help for a key that is near to none of the known ones."""
+        """Return help for a key that resembles none of the known ones."""
         return "the keys are " + ", ".join(map(quote, cls.fields_by_key()))
 
     @classmethod
     def read(cls, node: Node[Any], findings: list[Finding]) -> Self:
-        """Check a node, add its mistakes to `findings`, and return what is sound."""
+        """Check a node, add its mistakes to `findings`, and return the valid part."""
         entries = cls.expand(node).value
         if isinstance(entries, dict):
             return cls.read_entries(entries, node.key_place, findings)
@@ -216,8 +216,8 @@ class Section(BaseModel):
             return cls.model_validate(data, context=context)
         except ValidationError as error:
             failed = {details["loc"][0] for details in error.errors()}
-        sound = {key: node for key, node in data.items() if key not in failed}
-        return cls.model_validate(sound | {"damaged": True}, context=context)
+        valid = {key: node for key, node in data.items() if key not in failed}
+        return cls.model_validate(valid | {"damaged": True}, context=context)
 
     @classmethod
     def read_key(cls, key: str, node: Node[Any], findings: list[Finding]) -> Any:
@@ -236,13 +236,13 @@ class Section(BaseModel):
             yield from _scalars(value)
 
     def words(self) -> set[str]:
-        """Return every word that could be a variable which it reads."""
+        """Return every word in it that could be the name of a variable."""
         texts = (node.value for node in self.scalars() if isinstance(node.value, str))
         return {word for text in texts for word in re.findall(r"(?<![\w.])\w+", text)}
 
     @classmethod
     def _known_entries(cls, entries: Entries, findings: list[Finding]) -> Entries:
-        """Report unknown keys. A misspelt one is read as meant, to spare more errors."""
+        """Report unknown keys. A misspelt one is read as the right one, to avoid more errors."""
         keys, known, empty = cls.fields_by_key(), {}, None
         for key, node in entries.items():
             if key in keys:

@@ -17,7 +17,7 @@ from codegen.spec.text.tree import Node
 
 
 class Step(Section):
-    """One item of `layers`. Its kinds follow."""
+    """One item of `layers`. Each kind of step is a subclass."""
 
     def bodies(self) -> dict[str, list["Step"]]:
         """Return the steps inside it, by the field that holds them."""
@@ -45,7 +45,7 @@ class ResultStep(Step):
 
 
 class BadStep(ResultStep):
-    """Stands where a step could not be read, with the labels that it would assign."""
+    """A placeholder for a step that could not be read. It keeps the step's labels."""
 
     title = "a step"
 
@@ -125,7 +125,7 @@ class IfStep(Step):
 
 
 class ElifStep(IfStep):
-    """Only as written: once read, it is an `if` in the `else` of the step above."""
+    """Exists only while reading: it becomes an `if` in the `else` of the step above."""
 
     title = "an `elif` step"
     needs = ("elif", "then")
@@ -178,7 +178,7 @@ def all_steps(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def nesting(steps: Sequence[Step]) -> int:
-    """Return how many loops and conditions enclose the most enclosed step."""
+    """Return the greatest depth of loops and conditions."""
     bodies = (body for step in steps for body in step.bodies().values())
     return max((1 + nesting(body) for body in bodies), default=0)
 
@@ -222,7 +222,7 @@ def _read_step(node: Node[Any], findings: list[Finding]) -> Step:
         return _bad_step({}, node.place)
     key = _leading_key(entries)
     if key is None or key in _PARTS:
-        return _read_headless(entries, findings)
+        return _read_incomplete(entries, findings)
     if key not in KINDS:
         return _read_layer(key, entries, findings)
     place = entries[key].key_place
@@ -237,7 +237,7 @@ def _leading_key(entries: Entries) -> str | None:
     others = [key for key in entries if key not in _LAYER_KEYS]
     if not others:
         return None
-    # Layers are capitalised, which tells one from a stray argument such as `loss`.
+    # Layers are capitalised, which tells a layer from a misplaced argument such as `loss`.
     if others[0][:1].isupper() and not _PARTS.keys() & others:
         return others[0]
     marks = [key for key in others if key in KINDS]
@@ -246,8 +246,8 @@ def _leading_key(entries: Entries) -> str | None:
     return (marks or parts or capitalised or others)[0]
 
 
-def _read_headless(entries: Entries, findings: list[Finding]) -> Step:
-    """Report a step that has only keys that go with some other key."""
+def _read_incomplete(entries: Entries, findings: list[Finding]) -> Step:
+    """Report a step that has keys such as `then` or `as`, but no layer or kind."""
     for key, node in entries.items():
         if help := key not in _LAYER_KEYS and did_you_mean(
             key, ("if", "for", "repeat")
@@ -271,21 +271,25 @@ def _bad_step(entries: Entries, place: Place) -> Step:
 def _read_layer(layer: str, entries: Entries, findings: list[Finding]) -> Step:
     entries = dict(entries)
     written = entries.pop(layer)
-    if strays := _stray_arguments(layer, written, entries):
-        key = next(iter(strays))
-        message = f"wrong indent: {quote(key)} is level with {quote(layer)}, so it is not read as its argument"
-        findings.append(Finding(message, strays[key].key_place, LayerStep.advise(key)))
-        entries = {key: node for key, node in entries.items() if key not in strays}
-        written = written.holding({**(written.value or {}), **strays})
+    if misplaced := _misplaced_arguments(layer, written, entries):
+        key = next(iter(misplaced))
+        message = f"wrong indent: {quote(key)} is lined up with {quote(layer)}, so it is not read as its argument"
+        findings.append(
+            Finding(message, misplaced[key].key_place, LayerStep.advise(key))
+        )
+        entries = {key: node for key, node in entries.items() if key not in misplaced}
+        written = written.holding({**(written.value or {}), **misplaced})
     arguments = None if written.value is None else written
     if isinstance(written.value, dict):
-        arguments = written.holding(_lift(dict(written.value), entries, findings))
+        arguments = written.holding(
+            _move_step_keys(dict(written.value), entries, findings)
+        )
     return LayerStep.read_entries(
         entries, written.key_place, findings, layer=layer, arguments=arguments
     )
 
 
-def _stray_arguments(layer: str, written: Node[Any], entries: Entries) -> Entries:
+def _misplaced_arguments(layer: str, written: Node[Any], entries: Entries) -> Entries:
     """Return the step's keys that were meant as its layer's arguments."""
     unknown = [key for key in entries if key not in _LAYER_KEYS]
     if not unknown or not isinstance(written.value, dict | None):
@@ -304,7 +308,9 @@ def _stray_arguments(layer: str, written: Node[Any], entries: Entries) -> Entrie
     }
 
 
-def _lift(arguments: Entries, entries: Entries, findings: list[Finding]) -> Entries:
+def _move_step_keys(
+    arguments: Entries, entries: Entries, findings: list[Finding]
+) -> Entries:
     """Move the step's own keys from among its arguments to its `entries`."""
     for key in _LAYER_KEYS:
         if key not in arguments:
@@ -315,7 +321,7 @@ def _lift(arguments: Entries, entries: Entries, findings: list[Finding]) -> Entr
             findings.append(Finding(message, node.key_place, "remove one of the two"))
         elif key not in ("name", "trainable"):
             message = f"`{key}` is a key of the step, not an argument of its layer"
-            help = "put it on a line of its own, level with the layer's name"
+            help = "put it on a line of its own, lined up with the layer's name"
             findings.append(Finding(message, node.key_place, help))
         entries.setdefault(key, node)
     return arguments

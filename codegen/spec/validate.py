@@ -1,4 +1,4 @@
-"""What a resolved spec must have, which no one part of it can tell."""
+"""The checks that need the whole resolved spec."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,9 @@ def check_whole(spec: Spec, findings: list[Finding]) -> None:
     findings += check_nesting(spec)
     if sum(1 for _ in all_steps(_top_steps(spec))) > limits.MAX_WRITTEN_STEPS:
         message = f"the spec has over {limits.MAX_WRITTEN_STEPS:,} written steps"
-        findings.append(Finding(message, spec.place, "say what repeats with a loop"))
+        findings.append(
+            Finding(message, spec.place, "use a loop for the parts that repeat")
+        )
     if spec.layers is None:
         _check_library(spec, findings)
         return
@@ -49,7 +51,7 @@ def _top_steps(spec: Spec) -> list[Step]:
 
 
 def _check_library(spec: Spec, findings: list[Finding]) -> None:
-    """Catch a model that passes for a library because its `layers` is indented."""
+    """Catch a model that is read as a library because its `layers` is indented."""
     for key, sections in (("inputs", spec.inputs), ("params", spec.params)):
         if "layers" in sections and spec.inputs:
             message = f"wrong indent: `layers` is read as one of `{key}`"

@@ -63,7 +63,7 @@ FILES = {
     "value by rules": (
         "a.yaml",
         variant("{where: Dense, set: {shape: [=old, =old]}}", 40),
-        "`old` stands for",
+        "value of `old` grows",
     ),
 }
 EXPRESSIONS = {

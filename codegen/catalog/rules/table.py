@@ -1,4 +1,4 @@
-"""Which rule, as `folder.module.function`, serves which names."""
+"""Maps each rule, as `folder.module.function`, to the layers or ops that it handles."""
 
 from codegen.catalog.signature import Family
 

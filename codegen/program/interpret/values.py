@@ -1,4 +1,4 @@
-"""The half of a walk that works out values, and records nodes and findings."""
+"""Evaluates values for the interpreter, and records its trace nodes and findings."""
 
 import ast
 from collections.abc import Callable, Mapping
@@ -58,7 +58,7 @@ class Values:
         self._work = 0
         self._texts: dict[ast.expr, str] = {}
         self._reported: set[Place] = set()
-        # Looking for a mistake's cause takes time, so it is not made twice.
+        # What has failed is not tried again, since the search for a cause is slow.
         self._failed: set[Value | Place] = set()
 
     def report(
@@ -76,7 +76,7 @@ class Values:
             self._work + self.conformer.work
             > limits.MAX_STEPS_RUN * limits.ITEMS_PER_STEP
         ):
-            message = f"the model takes over {limits.MAX_STEPS_RUN:,} steps, with its loops and blocks written out"
+            message = f"the model takes over {limits.MAX_STEPS_RUN:,} steps, counting every loop round and block call"
             self.stop(message, place, frame)
 
     def stop(self, message: str, place: Place, frame: Frame) -> None:
@@ -110,7 +110,7 @@ class Values:
         return found
 
     def value(self, value: Value, frame: Frame) -> Any:
-        """Return what holds no tensors as plain data."""
+        """Evaluate a value that has no tensors, to plain data."""
         if isinstance(value, Expression):
             tree = value.tree
             if isinstance(tree, ast.Constant):
@@ -190,7 +190,7 @@ class Values:
         return converted if is_record else value
 
     def tensors(self, value: Value, frame: Frame) -> Any:
-        """Return what may hold tensors. An expression that computes one becomes a node."""
+        """Evaluate a value that may have tensors. An expression that computes one becomes a node."""
         if isinstance(value, Items | Entries):
             return self._collection(value, frame, self.tensors)
         assert isinstance(value, Expression)

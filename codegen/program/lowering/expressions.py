@@ -1,4 +1,4 @@
-"""Resolves the names in an expression, and keeps tensors where tensors may stand."""
+"""Resolves the names in an expression, and checks where it uses tensors."""
 
 import ast
 from typing import Any
@@ -25,7 +25,7 @@ from codegen.spec.text.tree import Node
 
 _YAML_WORDS = {"true": "True", "false": "False", "null": "None", "none": "None"}
 _SHAPE_HELP = (
-    "of a tensor, only `.shape` can be read here; of a list of them, also `len`"
+    "here you can read only a tensor's `.shape`, or the `len` of a list of tensors"
 )
 
 
@@ -44,7 +44,7 @@ def formula(node: Node[Any], scope: Scope) -> Expression:
 def value_formula(
     node: Node[Any], scope: Scope, what: str, help: str = _SHAPE_HELP
 ) -> Expression:
-    """Lower a formula that stands where `what` cannot be a tensor."""
+    """Lower a formula that must give a plain value. Messages call it `what`."""
     expression = formula(node, scope)
     if scope.kind(expression.tree) is Kind.VALUE:
         return expression
@@ -192,7 +192,7 @@ class _Resolver(ast.NodeTransformer):
         given = dict(zip(positional, node.args, strict=False))
         before = self._scope.mistakes()
         if len(node.args) > len(positional) and not any("*" in n for n in positional):
-            message = f"`{owner}` takes {len(positional)} unnamed arguments at most, got {len(node.args)}"
+            message = f"`{owner}` takes {len(positional)} positional arguments at most, got {len(node.args)}"
             self._report(message, node, f"it takes {listing(arguments)}")
         for keyword in node.keywords:
             name = keyword.arg or ""

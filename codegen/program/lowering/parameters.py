@@ -85,8 +85,8 @@ def lower_parameter(
         annotation = _literal(name, written.choices, declared, scope)
     elif default and not written.type and not written.damaged:
         annotation = _inferred([default.plain()])
-    is_sound = scope.mistakes() == before and not written.damaged
-    if annotation is None and is_sound and not written.type:
+    is_valid = scope.mistakes() == before and not written.damaged
+    if annotation is None and is_valid and not written.type:
         example = (
             '"list[int]", default: []'
             if default and default.value == []
@@ -94,7 +94,7 @@ def lower_parameter(
         )
         help = f"declare it, as in `{name}: {{type: {example}}}`"
         scope.report(
-            f"the type of `{name}` does not follow from a default", place, help
+            f"the type of `{name}` cannot be inferred from its default", place, help
         )
     if annotation is None or scope.mistakes() > before:
         unknown = broken(place)
@@ -116,14 +116,14 @@ def lower_parameter(
 
 def typed_value(node: Node[Any], parameter: Parameter, scope: Scope) -> Value:
     """Lower what is written for a parameter: records as objects, tuples as tuples."""
-    conformer = TypeChecker(scope.definitions.records)
-    value = conformer.conform(literal_parts(node), parameter, (parameter.name,))
-    for problem in conformer.problems:
+    checker = TypeChecker(scope.definitions.records)
+    value = checker.conform(literal_parts(node), parameter, (parameter.name,))
+    for problem in checker.problems:
         scope.report(
             problem.message, _place(node, problem), _help(node, problem, scope)
         )
     lowered = plain_value(node, scope, value)
-    return broken(node.place) if conformer.problems else lowered
+    return broken(node.place) if checker.problems else lowered
 
 
 def plain_value(node: Node[Any], scope: Scope, typed: Any = UNKNOWN) -> Value:
@@ -177,7 +177,7 @@ def _help(node: Node[Any], problem: Problem, scope: Scope) -> str | None:
 
 
 def _computed(node: Node[Any], scope: Scope) -> Node[Any]:
-    """Return a default with its expressions, which can read no names, worked out."""
+    """Return a default with its expressions evaluated. They can read no names."""
     if isinstance(node.value, list):
         return node.holding([_computed(item, scope) for item in node.value])
     if isinstance(node.value, dict):
@@ -198,7 +198,7 @@ def _computed(node: Node[Any], scope: Scope) -> Node[Any]:
 
 
 def _inferred(values: Sequence[Any]) -> ast.expr | None:
-    """Return the narrowest type of all of the values, if they say enough."""
+    """Return the narrowest type of all of the values, or None if it cannot be inferred."""
     found = {type(value) for value in values}
     members: list[ast.expr] = [
         ast.Name(name, ast.Load())

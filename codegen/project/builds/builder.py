@@ -1,4 +1,4 @@
-"""From specs to the files that they should give, rendering only what has changed."""
+"""Builds the files of each spec in memory, and renders only what has changed."""
 
 import os
 import sys
@@ -60,7 +60,7 @@ def build_spec(
     styles: Sequence[str] = (),
     render: Renderer = render_here,
 ) -> Build:
-    """Check a spec and render it. `styles` beat the spec's, which beat the settings'."""
+    """Check a spec and render it. `styles` override the spec's and the settings'."""
     # This brings in Pydantic, which a run with nothing to do never needs.
     from codegen.program.compiler import compile_spec
 
@@ -142,7 +142,7 @@ class Builder:
         build = partial(build_spec, settings=self.settings, styles=self.styles)
         if self.jobs < 2 or not specs:
             return map(build, specs)
-        # A worker has to be given a few specs to pay for its start.
+        # Starting a worker is worth it only for a few specs or more.
         if (workers := min(self.jobs, (len(specs) - 1) // 2)) >= 2:
             from codegen.project.builds.process_pool import parallel_map
 
@@ -165,7 +165,7 @@ class Builder:
 def build_key(settings: Settings, styles: Sequence[str] = ()) -> str:
     """Hash all that a build depends on, except for the spec and what it brings in."""
     templates = settings.templates and cache.folder_digest(settings.templates)
-    # Packages read the same in any output folder.
+    # The generated text does not depend on the output folder.
     relevant = settings._replace(output=settings.root)
     parts = (
         cache.tool_fingerprint(_NOT_IN_A_BUILD),

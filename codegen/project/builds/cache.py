@@ -1,7 +1,7 @@
 """The cache folder, its entries, and the fingerprint of the tool that filled it.
 
-The cache only saves time. Trouble with it is never an error, and a damaged entry is
-a missing one.
+The cache only saves time. A failure to read or write it is never an error, and a
+damaged entry counts as missing.
 """
 
 import json
@@ -33,7 +33,7 @@ _DISTRIBUTIONS = ("black-", "jinja2-", "pydantic-", "pydantic_core-", "pyyaml-")
 
 
 def cache_folder(settings: Settings) -> Path:
-    """Return the cache folder, created if it can be. Git ignores it unasked."""
+    """Return the cache folder, created if it can be. It has its own `.gitignore`."""
     folder = settings.root / FOLDER
     with suppress(OSError):
         folder.mkdir(exist_ok=True)
@@ -64,7 +64,7 @@ def write_entries(
 ) -> None:
     """Store an entry for each spec. Given `keep`, drop those of all other specs.
 
-    A spec has one entry in each `slot`, which is a word fit for a file's name.
+    A spec has one entry in each `slot`, which becomes part of the file's name.
     """
     folder = cache_folder(settings)
     if folder.is_symlink():
@@ -99,7 +99,7 @@ def finding_from_json(
 def tool_fingerprint(without: tuple[str, ...] = ()) -> str:
     """Hash our source, catalog and templates, and the versions of what they run on.
 
-    `without` names subpackages that have no bearing on what is cached.
+    `without` names subpackages that do not affect what is cached.
     """
     installed = installed_versions(_LIBRARIES)
     versions = [name for name in installed if name.lower().startswith(_DISTRIBUTIONS)]

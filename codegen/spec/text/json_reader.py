@@ -11,7 +11,7 @@ from codegen.spec.text.tree_builder import SourceText, TreeBuilder
 
 # Enough for text that is known to be valid.
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s\[\]{},:]+')
-# By what stands where `json` stopped.
+# Keyed by the text at the position of the error.
 _ADVICE = {
     r"//|/\*|#": "JSON has no comments; remove it, or write the spec in YAML",
     r"None|True|False": "JSON writes `null`, `true` and `false`",
@@ -54,7 +54,7 @@ def _add_scalar(
         builder.integer(token[0], place) if is_integer else json.loads(token[0])
     )
     if quotes and re.search("[\ud800-\udfff]", value):
-        builder.refuse("the text holds half of a surrogate pair", place)
+        builder.refuse("the text contains half of a surrogate pair", place)
     if builder.wants_key:
         builder.add_key(value, place)
     else:
@@ -71,7 +71,7 @@ def _explain(document: SourceText, error: json.JSONDecodeError) -> Finding:
     if before.endswith(",") and text.startswith(("]", "}"), index):
         index = len(before) - 1
     if re.compile(r",\s*[\]}]").match(text, index):
-        cause = "a comma ends the items"
+        cause = "there is a comma after the last item"
     advice = (help for at, help in _ADVICE.items() if re.compile(at).match(text, index))
     place = document.place(index, index + 1)
     return Finding(f"this is not valid JSON: {cause}", place, next(advice, None))

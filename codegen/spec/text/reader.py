@@ -1,4 +1,4 @@
-"""From bytes, or from the text of an option, to a located tree."""
+"""Reads a file's bytes, or an option's text, into a tree of `Node`s."""
 
 from pathlib import Path
 from typing import Any
@@ -51,7 +51,7 @@ def read_value(text: str, place: Place) -> Node[Any]:
 def _decode(data: bytes, path: Path) -> SourceText:
     if len(data) > limits.MAX_FILE_BYTES:
         message = f"the file is larger than {limits.MAX_FILE_BYTES:,} bytes"
-        help = "say what repeats with a block or a loop"
+        help = "use a block or a loop for the parts that repeat"
         raise FindingsError(Finding(message, Place(path), help))
     try:
         return SourceText(data.decode("utf-8-sig"), path)

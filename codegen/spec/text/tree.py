@@ -58,7 +58,7 @@ class Node(Generic[T]):
 
 
 def locate(data: Any, place: Place) -> Node[Any]:
-    """Return plain data as a tree that stands wholly at one place."""
+    """Return plain data as a tree whose nodes all have one place."""
     if isinstance(data, list | tuple):
         return Node([locate(item, place) for item in data], place)
     if isinstance(data, dict):

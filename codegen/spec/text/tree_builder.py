@@ -1,4 +1,4 @@
-"""Builds the located tree from what either reader meets, within the limits."""
+"""Builds the tree of `Node`s for both readers, and enforces the limits on its size."""
 
 import re
 from bisect import bisect_right
@@ -34,7 +34,7 @@ class SourceText:
         return self.text.rfind("\n", 0, index) + 1, len(self.text) if end < 0 else end
 
     def place(self, start: int, end: int | None = None) -> Place:
-        """Return the place of a stretch of the text, cut at its first line's end."""
+        """Return the place of a part of the text, cut at its first line's end."""
         line = bisect_right(self._ends, start)
         stop = self._ends[line] - 1 if line < len(self._ends) else len(self.text)
         column = start - (self._ends[line - 1] if line else 0)
@@ -157,8 +157,10 @@ class TreeBuilder:
     def _grow(self, size: int, height: int, place: Place) -> None:
         self._size += size
         if self._size > limits.MAX_VALUES:
-            message = f"the file holds over {limits.MAX_VALUES:,} keys and values, with its aliases expanded"
-            self.refuse(message, place, "say what repeats with a block or a loop")
+            message = f"the file has over {limits.MAX_VALUES:,} keys and values, with its aliases expanded"
+            self.refuse(
+                message, place, "use a block or a loop for the parts that repeat"
+            )
         if len(self._open) + height > limits.MAX_VALUE_DEPTH:
             self.refuse(TOO_DEEP, place, "move the inner steps into a block")
 

@@ -1,4 +1,4 @@
-"""Turns what the YAML parser refuses into its likely cause and the fix."""
+"""Turns an error of the YAML parser into its likely cause and the fix."""
 
 import re
 from typing import Any
@@ -10,22 +10,22 @@ from codegen.findings import Finding, quote
 from codegen.spec.text.tree_builder import TOO_DEEP, SourceText
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-# Looking no further keeps a line of unclosed brackets from being read over and over.
-_DEEPEST = 8
-# Where it would indent a line or follow a key, as in text copied from a web page.
+# Without a bound, a line of unclosed brackets would take quadratic time.
+_MAX_OPEN_BRACKETS = 8
+# In an indent or after a key, as in text copied from a web page.
 _NO_BREAK_SPACE = re.compile(r"^[ -]*+(?:\w+:)?\xa0", re.MULTILINE)
 _INDENT_HELP = "line it up with the keys or the `-` that it belongs with"
 _QUOTE_HELP = "put the whole value in quotes"
 
 
-def reach(text: str, start: int) -> int | None:
+def intended_end(text: str, start: int) -> int | None:
     """Return where an unquoted value inside brackets was meant to end, if on its line."""
     closers: list[str] = []
     line = text[start : start + limits.MAX_EXPRESSION_LENGTH].partition("\n")[0]
     for mark in re.finditer(r"""[(\[{]|[)\]}]|,|: | #|$|"[^"]*"|'[^']*'""", line):
         if mark[0] in _CLOSERS:
             closers.append(_CLOSERS[mark[0]])
-            if len(closers) > _DEEPEST:
+            if len(closers) > _MAX_OPEN_BRACKETS:
                 return None
         elif closers and mark[0] in _CLOSERS.values():
             if closers.pop() != mark[0]:
@@ -44,7 +44,7 @@ def find_cut(text: str, error: Any) -> tuple[int, int] | None:
     first = max(text.rfind("\n", 0, index) + 1, index - limits.MAX_EXPRESSION_LENGTH)
     starts = re.compile(r"(?:^|[\[{,]|: ) *(?=[=\w(]|-\w)", re.MULTILINE)
     for match in starts.finditer(text, first, index + 1):
-        start, end = match.end(), reach(text, match.end())
+        start, end = match.end(), intended_end(text, match.end())
         if end and index < end and re.search(r"[\w)=]\[|\{\w|^=.*\[", text[start:end]):
             return start, end
     return None
@@ -76,9 +76,9 @@ def explain(document: SourceText, error: Any) -> Finding:
         return Finding("the file has a merge conflict", place, "resolve it")
     _, end = document.line_at(error.problem_mark.index)
     if space := _NO_BREAK_SPACE.search(document.text, 0, end):
-        message = "YAML does not take a no-break space (U+00A0) for a space"
+        message = "YAML does not treat a no-break space (U+00A0) as a space"
         place = document.place(space.end() - 1, space.end())
-        return Finding(message, place, "type a plain space in its stead")
+        return Finding(message, place, "replace it with a plain space")
     return _explain_unclosed(document, error) or _explain_line(document, error)
 
 
@@ -101,7 +101,7 @@ def _explain_unclosed(document: SourceText, error: Any) -> Finding | None:
         closer = _CLOSERS[opener]
         found = document.place(error.problem_mark.index, error.problem_mark.index + 1)
         if found.line == place.line:
-            help = f"part entries with commas, and end them with `{closer}`"
+            help = f"separate the entries with commas, and end them with `{closer}`"
             return Finding(f"expected `,` or `{closer}` here", found, help)
         help = f"add the `{closer}`, or a missing comma before line {found.line}"
         return Finding(f"this `{opener}` is never closed", place, help)

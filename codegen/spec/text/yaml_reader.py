@@ -1,6 +1,6 @@
 """YAML 1.2 over libyaml's events, which carry places and quoting.
 
-PyYAML's own loader reads `1e-4` as text and `no` as false, and takes duplicate keys.
+PyYAML's own loader reads `1e-4` as text and `no` as false, and accepts duplicate keys.
 """
 
 import re
@@ -13,7 +13,7 @@ from codegen.findings import Finding, FindingsError, Place, quote
 from codegen.spec.text.scalars import NUMBER, TIGHT_COLON, WORDS
 from codegen.spec.text.tree import Node
 from codegen.spec.text.tree_builder import SourceText, TreeBuilder
-from codegen.spec.text.yaml_errors import explain, explain_cut, find_cut, reach
+from codegen.spec.text.yaml_errors import explain, explain_cut, find_cut, intended_end
 
 _TAG = "tag:yaml.org,2002:"
 _TAGS = {f"{_TAG}{kind.__name__}": kind for kind in (str, int, float, bool)}
@@ -29,13 +29,13 @@ class _CutError(Exception):
 def read_yaml(document: SourceText, findings: list[Finding]) -> Node[Any] | None:
     """Return the tree, or `None` for an empty file. Raises `FindingsError`.
 
-    An expression that lacks its quotes is reported and then read as meant, so that it
-    does not hide the file's other mistakes.
+    An expression that lacks its quotes is reported and then read as if it had them, so
+    that it does not hide the file's other mistakes.
     """
     text = document.text
     repairs = min(_MAX_REPAIRS, limits.MAX_VALUES // (len(text) + 1))
     while True:
-        reader = _Reader(document, text)
+        reader = _EventReader(document, text)
         try:
             reader.read()
         except _CutError as cut:
@@ -51,7 +51,7 @@ def read_yaml(document: SourceText, findings: list[Finding]) -> Node[Any] | None
             return reader.builder.root
 
 
-class _Reader:
+class _EventReader:
     def __init__(self, document: SourceText, text: str) -> None:
         self.document = document
         # The document's text, with the repaired expressions blanked out.
@@ -104,8 +104,8 @@ class _Reader:
         is_plain = not event.style
         if is_plain and self.text.startswith(text, end - len(text)):
             start = end - len(text)  # After any anchor or tag.
-            self._check_whole(text, start)
-            text = self._as_meant(text, start)
+            self._check_not_cut(text, start)
+            text = self._original_text(text, start)
         elif is_plain and not self._in_brackets:
             self._check_folded(start, end)
         elif event.style in ("'", '"') and not event.anchor and not event.tag:
@@ -129,8 +129,8 @@ class _Reader:
             value = self._tagged(event, place)
         self.builder.add_scalar(value, place, event.anchor)
 
-    def _as_meant(self, text: str, start: int) -> str:
-        """Undo a repair's blanking; a tuple goes on as the expression that it is."""
+    def _original_text(self, text: str, start: int) -> str:
+        """Return the text that a repair blanked out. A tuple is read as an expression."""
         written = self.document.text[start : start + len(text)]
         return f"={written}" if written != text and written[0] == "(" else written
 
@@ -155,7 +155,7 @@ class _Reader:
         return value
 
     def _refuse_tag(self, event: Any) -> None:
-        message = f"the tag {quote(event.tag.replace(_TAG, '!!'))} cannot stand here"
+        message = f"the tag {quote(event.tag.replace(_TAG, '!!'))} is not supported"
         help = "write the plain value, and put text that starts with `!` in quotes"
         if "python/" in event.tag:
             help = (
@@ -170,10 +170,10 @@ class _Reader:
             )
             self.builder.refuse("a spec is one YAML document", place, help)
 
-    def _check_whole(self, text: str, start: int) -> None:
-        """Catch `{units: =max(a, b)}`, which parses, as two entries."""
+    def _check_not_cut(self, text: str, start: int) -> None:
+        """Catch `{units: =max(a, b)}`, which YAML reads as two entries without an error."""
         if self._in_brackets and text.count("(") > text.count(")"):
-            end = reach(self.text, start)
+            end = intended_end(self.text, start)
             if end and end > start + len(text):
                 raise _CutError(start, end)
 
@@ -182,7 +182,7 @@ class _Reader:
         key = self.builder.key
         if key and key.value == "description":
             return
-        # After a key, `- b` may go on with a subtraction.
+        # After a key, `- b` may continue a subtraction.
         step = re.compile(r"\n *(- +[A-Z].*)" if key else r"\n *(- .*)")
         if match := step.search(self.text, start, end):
             self.builder.refuse(

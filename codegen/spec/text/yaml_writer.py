@@ -11,7 +11,7 @@ from codegen.spec.text.scalars import NUMBER, WORDS
 
 WIDTH = 100
 
-# YAML 1.1, which many editors and tools read, takes these for other than text.
+# YAML 1.1, which many editors and tools read, does not read these as text.
 _OLD_MEANINGS = re.compile(r"(?i:yes|no|on|off)|<<|=|[-+.]?\d[-+\d_:.a-fxTZ ]*")
 _NOT_PLAIN = re.compile(
     r"""^[\s,\[\]{}#&*!|>'"%@`?:]|^-(\s|$)|^(---|\.\.\.)|[\s:]$|: | #"""
@@ -29,9 +29,9 @@ class Commented:
 
 
 class _Role(Enum):
-    """What a collection is. Only a `VALUE` goes on one line when it fits."""
+    """What a list or a mapping is in the spec. Only a `VALUE` goes on one line when it fits."""
 
-    SPEC = auto()  # A block too.
+    SPEC = auto()  # Also a block.
     BLOCKS = auto()
     LISTING = auto()
     STEPS = auto()
@@ -79,7 +79,7 @@ def _role_of(key: str, parent: _Role, *, is_top: bool = False) -> _Role:
 
 
 def _entry(key: Any, value: Any, lead: str, indent: str, role: _Role) -> Iterator[str]:
-    """Yield `key: value`, which starts after `lead` and goes on at `indent`."""
+    """Yield `key: value`, which starts after `lead` and continues at `indent`."""
     yield from _comment(value, indent)
     value, head = _bare(value), f"{lead}{_text(str(key))}:"
     line = _one_line(head, value, role)
@@ -131,7 +131,7 @@ def _sequence(items: Any, indent: str, role: _Role) -> Iterator[str]:
 
 
 def _wrapped(head: str, items: Any, indent: str) -> Iterator[str]:
-    """Fill lines with a list that is too long for one."""
+    """Wrap a list that is too long for one line."""
     line = f"{head} ["
     for number, item in enumerate(items, 1):
         word = _flow(item) + ("," if number < len(items) else "]")

@@ -8,7 +8,7 @@ from codegen.spec.models import Parameter, Spec
 from codegen.spec.text.tree import Node
 from codegen.spec.variants.rebind import rebind
 
-# A variant has these for itself, or has had them merged already.
+# These are the variant's own, or the loader has merged them already.
 _NEVER_INHERITED = ("name", "types", "blocks", "rebind")
 
 
@@ -39,7 +39,7 @@ def apply_variant(
 
 
 def _changed(parameter: Parameter, change: Parameter) -> Parameter:
-    """Keep the type, bounds and description that the variant does not write anew."""
+    """Keep the type, bounds and description that the variant does not write again."""
     fields: dict[str, Any] = {
         name: value for name, value in change if value is not None and name != "place"
     }
@@ -48,15 +48,15 @@ def _changed(parameter: Parameter, change: Parameter) -> Parameter:
     old, new = parameter.default, change.default
     if old and new and not merged.type and not merged.choices:
         # The type follows from the default, and `dropout: 0` must leave it a float.
-        return merged.changed(default=_like(old, new))
+        return merged.changed(default=_keep_floats(old, new))
     return merged
 
 
-def _like(old: Node[Any], new: Node[Any]) -> Node[Any]:
+def _keep_floats(old: Node[Any], new: Node[Any]) -> Node[Any]:
     if isinstance(new.value, list) and isinstance(old.value, list) and old.value:
         floats = (item for item in old.value if isinstance(item.value, float))
         model = next(floats, old.value[0])
-        return new.holding([_like(model, item) for item in new.value])
+        return new.holding([_keep_floats(model, item) for item in new.value])
     is_widened = type(old.value) is float and type(new.value) is int
     return (
         new.holding(float(new.value)) if is_widened and abs(new.value) < 2**53 else new
@@ -64,7 +64,7 @@ def _like(old: Node[Any], new: Node[Any]) -> Node[Any]:
 
 
 def _check_new_parameters(spec: Spec, base: Spec, findings: list[Finding]) -> None:
-    """A parameter that the base lacks and nothing reads is a misspelt change."""
+    """Report a new parameter that nothing reads: it is probably a misspelt old one."""
     new = [name for name in spec.params if name not in base.params]
     if not new or spec.layers is None:
         return

@@ -21,14 +21,14 @@ def rebind(
     """Return the spec after its rules. One that is wrong is reported and left out."""
     setter, work = Setter(), 0
     for rule in rules:
-        if not _is_sound(rule, findings):
+        if not _is_valid(rule, findings):
             continue
         assert rule.where
         among = candidates(spec, imported)
         matches = select(rule.where, among, spec, findings)
         size = sum(work_for(node) for node in rule.scalars())
         work += len(among) + (limits.REBIND_MATCH_WORK + size) * len(matches)
-        if excess := _excess(rule, len(among), len(matches), work):
+        if excess := _exceeded_limit(rule, len(among), len(matches), work):
             findings.append(Finding(excess, rule.place))
             break
         spec = _apply(rule, matches, spec, setter, findings)
@@ -37,7 +37,7 @@ def rebind(
     return spec
 
 
-def _is_sound(rule: Rule, findings: list[Finding]) -> bool:
+def _is_valid(rule: Rule, findings: list[Finding]) -> bool:
     if rule.damaged or not rule.where or rule.where.damaged:
         return False
     actions = [action for action in _ACTIONS if getattr(rule, action) is not None]
@@ -52,7 +52,7 @@ def _is_sound(rule: Rule, findings: list[Finding]) -> bool:
     return True
 
 
-def _excess(rule: Rule, steps: int, matches: int, work: int) -> str | None:
+def _exceeded_limit(rule: Rule, steps: int, matches: int, work: int) -> str | None:
     added = [*(rule.replace or ()), *(rule.before or ()), *(rule.after or ())]
     if steps + matches * len(list(all_steps(added))) > limits.MAX_WRITTEN_STEPS:
         return f"the rule would give the spec over {limits.MAX_WRITTEN_STEPS:,} steps"
@@ -79,7 +79,7 @@ def _apply(
     blocks, layers = dict(spec.blocks), spec.layers
     for name in dict.fromkeys(match.block for match in matches):
         steps = _rewrite(blocks[name].layers if name else layers or [], chosen, act)
-        # With all of its steps removed, it hands its input on.
+        # A block or model with no steps left returns its input.
         steps = steps or [splice.link(Node("_", rule.place))]
         if name is None:
             layers = steps
@@ -89,7 +89,7 @@ def _apply(
 
 
 def _explained(finding: Finding, rule: Rule, step: Step) -> Finding:
-    """Say which rule met which step, as the finding points at only one of them."""
+    """Add a note with the rule or the step, since the finding points at only one of them."""
     subject, place = f"the rule matches {quote(type_of(step) or '')}", step.place
     if finding.place == step.place:
         subject, place = "the rule is", rule.place
@@ -126,7 +126,7 @@ def _rewrite(
         if any(bodies.values()):
             bodies = {key: _rewrite(body, chosen, act) for key, body in bodies.items()}
             if not any(bodies.values()):
-                continue  # A loop or a condition goes with the last of its steps.
+                continue  # An empty loop or condition is removed too.
             step = step.changed(**bodies)
         result += act(step) if is_chosen else [step]
     return splice.joined(result)

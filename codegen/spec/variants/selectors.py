@@ -63,7 +63,7 @@ def candidates(spec: Spec, imported: frozenset[str]) -> list[Match]:
 def select(
     where: Selector, among: list[Match], spec: Spec, findings: list[Finding]
 ) -> list[Match]:
-    """Return the steps that match. That there are none is reported."""
+    """Return the steps that match. Finding none is an error."""
     matches = among
     for part, pattern in (
         ("block", where.block),
@@ -134,7 +134,7 @@ def _explain(
 ) -> Finding:
     texts = list(dict.fromkeys(filter(None, known)))
     relation = "is in the block" if part == "block" else f"has the {part}"
-    subject = "no step that fits the rest of `where`" if is_narrowed else "no step"
+    subject = "no step that matches the rest of `where`" if is_narrowed else "no step"
     help = did_you_mean(pattern.value, texts)
     if not help and texts:
         help = f"the {part}s are " + ", ".join(map(quote, texts[:12]))

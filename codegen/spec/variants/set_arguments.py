@@ -33,7 +33,7 @@ def work_for(node: Node[Any]) -> int:
 
 
 class Setter:
-    """Applies `set`, with one allowance of work for all of a spec's rules."""
+    """Applies `set`, under one limit on the work of all of a spec's rules."""
 
     def __init__(self) -> None:
         self._evaluator = Evaluator()
@@ -125,7 +125,7 @@ class Setter:
             self._values += copies * sum(map(work_for, level))
             depth += 1
             if self._values > limits.MAX_OLD_WORK or depth > limits.MAX_OLD_DEPTH:
-                message = "what `old` stands for grows too large over the rules"
+                message = "the value of `old` grows too large over these rules"
                 raise FindingsError(Finding(message, at.place))
             level = [child for node in level for child in node.children()]
 

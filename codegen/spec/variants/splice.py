@@ -1,4 +1,4 @@
-"""Puts steps in the place of one, or beside it, and keeps the tensors flowing."""
+"""Removes, replaces and inserts steps, and reconnects their inputs and labels."""
 
 from typing import Any
 
@@ -15,11 +15,11 @@ from codegen.spec.text.tree import Node
 
 
 class _Link(OpStep):
-    """Hands a tensor on where a rule has left a gap. No `where` matches it."""
+    """Passes a tensor on where a rule has removed a step. No `where` matches it."""
 
 
 def joined(steps: list[Step]) -> list[Step]:
-    """Fold each link into the step before or after it, where that has room."""
+    """Merge each link into the step before or after it, where that is possible."""
     result: list[Step] = []
     for step in steps:
         last = result[-1] if result else None
@@ -81,19 +81,19 @@ def after(step: Step, steps: list[Step]) -> list[Step]:
 
 
 def remove(step: Step) -> list[Step]:
-    """Return what hands the step's input on in its stead."""
+    """Return the steps that pass a removed step's input on."""
     if not isinstance(step, ResultStep):
         return []
     tensor = _main_input(step) if isinstance(step, CallStep) else None
     if len(step.labels) > 1 or (_has_source(step) and tensor is None):
         message = "a step with several inputs or results cannot be removed"
-        help = "`replace` it, saying what goes on: `replace: [{op: main}]`"
+        help = "`replace` it, and say which tensor to pass on: `replace: [{op: main}]`"
         raise FindingsError(Finding(message, step.place, help))
     return _labelled(_fed([], tensor, tensor) if tensor else [], step)
 
 
 def _check_previous_is_unread(step: Step, source: Node[Any], tensor: Node[str]) -> None:
-    """Steps put before it change `_`, and with that its other inputs."""
+    """Refuse if another input reads `_`, which the inserted steps would change."""
     others = [node for node in source.children() if node.value != tensor.value]
     if (
         tensor.value != "_"
@@ -109,7 +109,7 @@ def _has_source(step: Step) -> bool:
 
 
 def _main_input(step: CallStep) -> Node[str] | None:
-    """Return the tensor that it works on, if its `from` has one that stands out."""
+    """Return the step's main input: the only one, or the first argument of `call`."""
     source = step.source
     if source is None:
         return None
@@ -139,7 +139,7 @@ def _fed(steps: list[Step], source: Node[Any], main: Node[str] | None) -> list[S
 
 
 def _taken_by(step: CallStep, source: Node[Any], main: Node[str] | None) -> Node[Any]:
-    """Give another layer only the tensor, if it has none of the names that `from` uses."""
+    """Return `source`, or only its main input if the new layer's `call` has other names."""
     declared = call_arguments(step.layer) if isinstance(step, LayerStep) else []
     is_foreign = (
         isinstance(source.value, dict) and declared and declared[0] not in source.value
@@ -156,7 +156,7 @@ def _labelled(steps: list[Step], original: ResultStep) -> list[Step]:
     if isinstance(last, ResultStep) and not last.labels and not last.append:
         return [*steps[:-1], last.changed(**target)]
     if isinstance(last, ResultStep) and len(original.labels) > 1 and last.labels:
-        return steps  # It has said for itself where each of the results goes.
+        return steps  # The last step labels the results itself.
     return [*steps, link(Node("_", original.place)).changed(**target)]
 
 
