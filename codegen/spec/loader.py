@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from codegen import limits
 from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
+from codegen.path_errors import why_unreachable
 from codegen.spec.default_names import camel_case, default_name, package_name
 from codegen.spec.models import Block, Parameter, Record, Spec
 from codegen.spec.text.reader import SUFFIXES, read_tree
@@ -83,14 +84,15 @@ class _SpecLoader:
             if path.is_file():
                 with path.open("rb") as file:
                     return file.read(limits.MAX_FILE_BYTES + 1)
-            cause = "it is not a file" if path.exists() else "there is no such file"
-            help = did_you_mean(
-                path.name, (each.name for each in path.parent.glob("*"))
-            )
+            cause = "it is not a file" if path.exists() else why_unreachable(path)
+            if not cause:
+                cause = "there is no such file"
+                names = (each.name for each in path.parent.glob("*"))
+                help = did_you_mean(path.name, names)
+                if not help and asked_at.line:
+                    help = "a path starts at the folder of the file that names it, and uses `/`"
         except OSError as error:
             cause = (error.strerror or "it failed").lower()
-        if not help and asked_at.line:
-            help = "a path starts at the folder of the file that names it, and uses `/`"
         self._report(f"cannot read {quote(path.name)}: {cause}", asked_at, help)
         return None
 
