@@ -12,12 +12,16 @@ from typing import TypeVar
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+# Windows cannot wait for more processes at once.
+MAX_WORKERS = 61
+
 
 def parallel_map(
     function: Callable[[_Item], _Result], items: Sequence[_Item], workers: int
 ) -> list[_Result]:
     """Return the results in order. What workers cannot do is done in this process."""
     results: list[_Result] = []
+    workers = min(workers, MAX_WORKERS)
     try:
         with ProcessPoolExecutor(workers, initializer=_follow_parent) as pool:
             try:
