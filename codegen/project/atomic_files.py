@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from codegen.project.signals import signals_deferred
+
 
 def write_file(path: Path, content: bytes) -> None:
     """Replace a file that the user named, whole or not at all. A link is followed."""
@@ -15,14 +17,21 @@ def write_file(path: Path, content: bytes) -> None:
         path.write_bytes(content)  # Such as /dev/stdout, which cannot be replaced.
     else:
         path = Path(os.path.realpath(path))
-        path.parent.mkdir(parents=True, exist_ok=True)
+        with _blaming(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
         with replacing({path: content}):
             pass
 
 
 @contextmanager
 def replacing(files: Mapping[Path, bytes]) -> Iterator[None]:
-    """Write the files aside, run the block, and only then move them into place."""
+    """Write temporary files, run the block, and then rename them over `files`."""
+    with signals_deferred(), _replacing(files):
+        yield
+
+
+@contextmanager
+def _replacing(files: Mapping[Path, bytes]) -> Iterator[None]:
     aside = {
         path: path.with_name(f".keras-codegen-{os.urandom(6).hex()}.tmp")
         for path in files

@@ -1,9 +1,11 @@
 """Runs that are killed, find the disk full, or meet another."""
 
+import os
 import resource
 import signal
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -11,7 +13,9 @@ import pytest
 from codegen import api
 from codegen.project import run as running
 from codegen.project.atomic_files import locked, write_file
+from codegen.project.builds import process_pool
 from codegen.project.output import changes
+from codegen.verify.workers import server
 from tests.project.projects import spec
 
 # Sends itself SIGKILL just before its nth operation on the output folder.
@@ -174,3 +178,17 @@ def test_an_error_names_the_file_that_was_meant(project):
         write_file(project / ("x" * 300), b"")
     assert raised.value.filename.endswith("xxx")
     assert not project.snapshot()
+
+
+def test_no_pool_has_more_workers_than_windows_allows(monkeypatch):
+    sizes = []
+
+    def record(workers, **options):
+        sizes.append(workers)
+        return ThreadPoolExecutor(1)
+
+    monkeypatch.setattr(process_pool, "ProcessPoolExecutor", record)
+    assert process_pool.parallel_map(abs, [-1, -2], 128) == [1, 2]
+    monkeypatch.setattr(server, "usable_cores", lambda: 128)
+    monkeypatch.delattr(os, "sysconf")
+    assert [*sizes, server._workers()] == [61, 61]

@@ -10,6 +10,7 @@ from codegen.findings import Finding, FindingsError, Place
 from codegen.project.atomic_files import replacing
 from codegen.project.output.header import as_text
 from codegen.project.paths import read_file, shown
+from codegen.project.signals import signals_deferred
 
 
 class Change(NamedTuple):
@@ -50,6 +51,7 @@ def by_package(changes: Iterable[Change]) -> dict[Path, list[Change]]:
     return packages
 
 
+@signals_deferred()
 def change_package(folder: Path, changes: Sequence[Change]) -> None:
     """Make one package's changes. If any file cannot be written, none is replaced."""
     folder.mkdir(exist_ok=True)

@@ -2,17 +2,17 @@
 
 import os
 import pickle
-import signal
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from types import TracebackType
 from typing import Any, NamedTuple, Self
 
 from codegen.findings import Finding, FindingsError
+from codegen.project.signals import signals_deferred, unwinding_on_signals
 from codegen.verify.results import Outcome
 from codegen.verify.workers.backends import require
 
@@ -23,7 +23,7 @@ sys.path.insert(0, sys.argv[1])
 import codegen
 del sys.path[0]
 from codegen.verify.workers.server import serve
-serve()
+serve(sys.argv[2])
 """
 
 _ENVIRONMENT = {
@@ -55,7 +55,7 @@ class Job(NamedTuple):
 class Pool:
     """A server that imports Keras once and starts each job from that clean state.
 
-    The import begins at once, and goes on while the caller prepares its jobs. Jobs can
+    The import begins with the `with` block, and goes on while the caller prepares its jobs. Jobs can
     import what the caller can, and what is in `root`.
     """
 
@@ -64,23 +64,23 @@ class Pool:
         self._backend = backend
         folders = [one for one in [*sys.path, str(root or "")] if one]
         self._path = [str(Path(folder).absolute()) for folder in folders]
-        self._scratch = tempfile.TemporaryDirectory(prefix="keras-codegen-")
-        self._log = Path(self._scratch.name, "server.log")
-        home = Path(__file__).parents[3]
-        with self._log.open("wb") as log:
-            self._server = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, home],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env={
-                    **os.environ,
-                    **_ENVIRONMENT,
-                    "JAX_COMPILATION_CACHE_DIR": str(Path(self._scratch.name, "jax")),
-                    "KERAS_BACKEND": backend,
-                    "TMPDIR": self._scratch.name,
-                },
-            )
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(unwinding_on_signals())
+            resources = ExitStack()
+            stack.callback(signals_deferred()(resources.close))
+            with signals_deferred():
+                self._scratch = tempfile.mkdtemp(prefix="keras-codegen-")
+                resources.callback(shutil.rmtree, self._scratch, ignore_errors=True)
+                self._log = resources.enter_context(tempfile.TemporaryFile())
+                self._server = self._start_server()
+                resources.callback(self._stop_server)
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
         """Start the jobs in order, and yield each one's index and outcome as it ends."""
@@ -93,20 +93,28 @@ class Pool:
                 yield pickle.load(replies)
         except (EOFError, BrokenPipeError):
             self._server.wait()
-            last = self._log.read_text("utf-8", "replace").splitlines()[-3:]
+            self._log.seek(0)
+            last = self._log.read().decode(errors="replace").splitlines()[-3:]
             message = f"Keras could not be run on {self._backend}"
             raise FindingsError(Finding(message, notes=tuple(last))) from None
 
-    def __enter__(self) -> Self:
-        return self
+    def _start_server(self) -> subprocess.Popen[bytes]:
+        home = Path(__file__).parents[3]
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", _BOOTSTRAP, home, self._scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env={
+                **os.environ,
+                **_ENVIRONMENT,
+                "JAX_COMPILATION_CACHE_DIR": str(Path(self._scratch, "jax")),
+                "KERAS_BACKEND": self._backend,
+                "TMPDIR": self._scratch,
+            },
+        )
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self._server.send_signal(signal.SIGTERM)
+    def _stop_server(self) -> None:
+        self._server.terminate()
         with suppress(BrokenPipeError):
             self._server.communicate()
-        self._scratch.cleanup()

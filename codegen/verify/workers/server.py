@@ -9,9 +9,11 @@ import multiprocessing
 import os
 import pickle
 import pkgutil
+import shutil
 import signal
 import sys
 import tempfile
+import traceback
 import warnings
 from collections import deque
 from collections.abc import Iterator
@@ -21,39 +23,49 @@ from importlib.util import find_spec
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NoReturn
 
 from codegen.findings import Finding, FindingsError
 from codegen.project.builds.builder import usable_cores
+from codegen.project.builds.process_pool import MAX_WORKERS
+from codegen.project.signals import TERMINATING
 from codegen.verify.errors import describe
 from codegen.verify.results import Outcome
 from codegen.verify.workers.pool import Job
 
 _FORKS = sys.platform == "linux"
 _BYTES_PER_WORKER = 2 * 2**30
+# How long a stopped job may take to finish a file that it is writing.
+_GRACE_SECONDS = 5
 
 
-def serve() -> None:
-    """Answer each list of jobs on standard input with outcomes on standard output."""
+def serve(scratch: str) -> NoReturn:
+    """Answer each list of jobs on standard input with outcomes on standard output.
+
+    On SIGTERM, or when the pool's process ends, stop the jobs and remove `scratch`.
+    """
     requests = os.fdopen(os.dup(0), "rb")
     replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What a model prints must not pass for a reply.
-    signal.signal(signal.SIGTERM, _stop)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The pool says when to stop.
-    gc.disable()
-    if _FORKS:
-        _preload()
-    gc.freeze()  # Forks then share these pages, and never scan them.
-    gc.enable()
+    os.dup2(2, 1)  # What a model prints must not be taken for a reply.
+    for number in (signal.SIGINT, *TERMINATING):
+        signal.signal(number, signal.SIG_IGN)  # The pool says when to stop.
+    signal.signal(signal.SIGTERM, lambda *_: _exit(scratch))
     try:
+        gc.disable()
+        if _FORKS:
+            _preload()
+        gc.freeze()  # Forks then share these pages, and never scan them.
+        gc.enable()
         while requests.peek():
             path, jobs = pickle.load(requests)
             sys.path += [folder for folder in path if folder not in sys.path]
-            for reply in _schedule(jobs):
+            for reply in _schedule(jobs, requests):
                 pickle.dump(reply, replies)
                 replies.flush()
+    except BaseException:
+        traceback.print_exc()  # The pool shows the last lines.
     finally:
-        _kill_jobs()
+        _exit(scratch)
 
 
 def _preload() -> None:
@@ -65,29 +77,37 @@ def _preload() -> None:
         import_module("tensorflow")
 
 
-def _stop(*_: object) -> None:
-    _kill_jobs()
+def _exit(scratch: str) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if multiprocessing.parent_process():  # A new job has not reset the handler yet.
+        os._exit(1)
+    jobs = multiprocessing.active_children()
+    for process in jobs:
+        process.terminate()
+    for process in jobs:
+        process.join(_GRACE_SECONDS)
+        process.kill()
+        process.join()
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)  # Unloading a backend takes a second, and there is nothing to save.
 
 
-def _kill_jobs() -> None:
-    for process in multiprocessing.active_children():
-        process.kill()
-        process.join()
-
-
 def _workers() -> int:
-    """One per core, as far as the memory goes."""
+    """Return one per core, or fewer if memory is short."""
+    workers = min(usable_cores(), MAX_WORKERS)
     if not hasattr(os, "sysconf"):
-        return usable_cores()
+        return workers
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return max(1, min(usable_cores(), memory // _BYTES_PER_WORKER))
+    return max(1, min(workers, memory // _BYTES_PER_WORKER))
 
 
-def _schedule(jobs: list[Job]) -> Iterator[tuple[int, Outcome]]:
+def _schedule(jobs: list[Job], requests: IO[bytes]) -> Iterator[tuple[int, Outcome]]:
     context: Any = multiprocessing.get_context("fork" if _FORKS else "spawn")
     waiting = deque(enumerate(jobs))
     running: dict[Any, tuple[int, BaseProcess]] = {}
+    # The pool sends nothing while jobs run, so this pipe is ready only once it has ended.
+    # Windows cannot wait on it.
+    pool: list[Any] = [] if sys.platform == "win32" else [requests]
     while waiting or running:
         while waiting and len(running) < _workers():
             index, job = waiting.popleft()
@@ -96,7 +116,9 @@ def _schedule(jobs: list[Job]) -> Iterator[tuple[int, Outcome]]:
             process.start()
             sender.close()
             running[receiver] = index, process
-        for receiver in wait(running):
+        for receiver in wait([*pool, *running]):
+            if receiver in pool:
+                return
             index, process = running.pop(receiver)
             reply = _receive(receiver, process)
             if isinstance(reply, Job):
@@ -140,9 +162,8 @@ def _work(job: Job, sender: Connection) -> None:
         os.dup2(log.fileno(), 2)
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    with suppress(
-        OSError
-    ):  # If memory runs out, have Linux end this and not the server.
+    # If memory runs out, have Linux kill this job and not the server.
+    with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
         reply = pkgutil.resolve_name(job.function)(*job.arguments)
