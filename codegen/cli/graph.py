@@ -31,7 +31,7 @@ _PICTURES = (".gif", ".jpeg", ".jpg", ".pdf", ".png")
 )
 @set_option
 @click.option(
-    "--force", is_flag=True, help="Replace a FILE that `graph` did not write."
+    "--force", is_flag=True, help="Replace FILE even if it is not an unedited diagram."
 )
 def command(
     spec: Path,
@@ -48,8 +48,10 @@ def command(
     """
     from codegen.api.reports import graph
     from codegen.project.atomic_files import write_file
+    from codegen.project.output.header import as_text
     from codegen.project.paths import read_file
-    from codegen.report.diagram import MARK
+    from codegen.project.signals import unwinding_on_signals
+    from codegen.report.diagram import is_unedited_diagram
 
     suffix = output.suffix.lower() if output else ""
     if suffix in _PICTURES:
@@ -57,13 +59,14 @@ def command(
             f"cannot draw {suffix} files; write .svg, or pipe `--format dot` to `dot -T{suffix[1:]}`",
             param_hint="-o",
         )
-    diagram = graph(spec, overrides, format or _BY_SUFFIX.get(suffix, "mermaid"))
+    with unwinding_on_signals():  # This stops Graphviz too.
+        diagram = graph(spec, overrides, format or _BY_SUFFIX.get(suffix, "mermaid"))
     if output is None:
         click.echo(diagram.encode(), nl=False)
         return
-    present = (read_file(output) or b"").strip()
-    if present and MARK.encode() not in present.splitlines()[-1] and not force:
-        message = "this file exists, and `graph` did not write it"
+    present = "" if force else as_text(read_file(output) or b"").strip()
+    if present and not is_unedited_diagram(present):
+        message = "this file holds text that `graph` did not write"
         help = "choose another name, or pass --force to replace it"
         raise FindingsError(Finding(message, Place(output), help))
     write_file(output, diagram.encode())

@@ -1,86 +1,85 @@
-"""A model's graph as Mermaid, DOT or SVG."""
+"""Draws a model's graph as Mermaid, DOT or SVG."""
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from hashlib import sha256
+from itertools import chain
+from typing import Literal
 
 from codegen.findings import Finding, FindingsError, harmless
-from codegen.program.interpret.trace import Group, Trace
-from codegen.report.units import shapes_text
+from codegen.program.interpret.trace import Trace
+from codegen.report.layout import Box, Cluster, Layout, full_layout, smaller_layouts
 
 DiagramFormat = Literal["mermaid", "dot", "svg"]
 
-# Ends every diagram, so that one of ours can be told from a file of the user's.
-MARK = "Drawn by keras-codegen."
+# Mermaid's default `maxEdges` and `maxTextSize`, which a diagram cannot raise.
+MAX_MERMAID_EDGES = 500
+MAX_MERMAID_CHARACTERS = 50_000
 
-
-class _Box(NamedTuple):
-    id: str
-    role: str
-    lines: list[str]
-
-
-class _Cluster(NamedTuple):
-    id: str
-    title: str
-    members: "list[_Box | _Cluster]"
-
-
-class _Edge(NamedTuple):
-    source: str
-    target: str
-    label: str
+_COMMENTS = {"mermaid": "%% {}\n", "dot": "// {}\n", "svg": "<!-- {} -->\n"}
+_SIGNATURE = "Drawn by keras-codegen."
+_COLLAPSED = "Collapsed to fit Mermaid's limits. DOT and SVG show every layer."
+# A diagram without a checksum is recognised by the form of its lines.
+_BODIES = {
+    "mermaid": r'flowchart TD(\n +(end|(subgraph cluster|n|out)\d+[(\[]+".*"[)\]]+'
+    r'|n\d+ -->\|".*"\| (n|out)\d+))*',
+    "dot": r'digraph ".*" \{(\n +(\}|(graph|node|edge|subgraph cluster\d+|(n|out)\d+) .*;))*\n\}',
+    "svg": r"(?s)<\?xml ((?!</svg>).)*</svg>",
+}
 
 
 def draw(trace: Trace, format: DiagramFormat) -> str:
     if format == "mermaid":
-        return "\n".join([*_mermaid(trace), f"%% {MARK}\n"])
-    dot = "\n".join([*_dot(trace), f"// {MARK}\n"])
-    return dot if format == "dot" else f"{_svg(dot)}<!-- {MARK} -->\n"
+        return _fitting_mermaid(trace)
+    dot = "\n".join(_dot(trace.name, full_layout(trace)))
+    return _signed(dot if format == "dot" else _svg(dot), format)
 
 
-def _layout(trace: Trace) -> tuple[list[_Box | _Cluster], list[_Edge]]:
-    top: list[_Box | _Cluster] = []
-    clusters: dict[Group, _Cluster] = {}
-    ids = {node: f"n{number}" for number, node in enumerate(trace.nodes)}
-    edges: list[_Edge] = []
-    for node in trace.nodes:
-        members = top
-        for group in node.group.lineage() if node.group else ():
-            if group not in clusters:
-                title = f"{group.name} ({group.block}{', shared' * group.is_shared})"
-                clusters[group] = _Cluster(f"cluster{len(clusters)}", title, [])
-                members.append(clusters[group])
-            members = clusters[group].members
-        # The cluster's title already says the first part of the name.
-        name = node.name.removeprefix(f"{node.group.name}_" if node.group else "")
-        lines = [name, f"{node.type}{', shared' * node.is_shared}"]
-        if node.role in ("input", "op"):
-            lines = [node.name]
-        members.append(_Box(ids[node], node.role, lines))
-        edges += [
-            _Edge(ids[flow.node], ids[node], shapes_text([flow]))
-            for flow in dict.fromkeys(node.inputs)
-            if flow.node
-        ]
-    for number, (label, flows) in enumerate(trace.outputs.items()):
-        top.append(_Box(f"out{number}", "output", [label]))
-        edges += [
-            _Edge(ids[flow.node], f"out{number}", shapes_text([flow]))
-            for flow in flows
-            if flow.node
-        ]
-    return top, edges
+def is_unedited_diagram(text: str) -> bool:
+    """Tell whether a text is a diagram from `draw` and nothing else."""
+    lines = _normalized(text).split("\n")
+    for format, comment in _COMMENTS.items():
+        if f"{lines[-1]}\n" == comment.format(_SIGNATURE):
+            signed = _signed("\n".join(lines[:-2]), format)
+            is_unsigned = re.fullmatch(_BODIES[format], "\n".join(lines[:-1]))
+            return signed.splitlines()[-2:] == lines[-2:] or bool(is_unsigned)
+    return False
+
+
+def _signed(body: str, format: str) -> str:
+    """Append the comments by which `is_unedited_diagram` knows a diagram."""
+    body, comment = _normalized(body), _COMMENTS[format]
+    checksum = sha256(body.encode(errors="surrogateescape")).hexdigest()[:16]
+    ending = map(comment.format, (f"Checksum: {checksum}", _SIGNATURE))
+    return "".join([body, "\n", *ending])
+
+
+def _normalized(text: str) -> str:
+    """Drop the white space that git, editors and other hooks change."""
+    return "\n".join(line.rstrip() for line in text.strip().split("\n"))
+
+
+def _fitting_mermaid(trace: Trace) -> str:
+    """Return the most detailed diagram that Mermaid accepts."""
+    full = full_layout(trace)
+    for layout in chain([full], smaller_layouts(full)):
+        if len(layout.edges) <= MAX_MERMAID_EDGES:
+            note = [f"%% {_COLLAPSED}"] if layout is not full else []
+            text = _signed("\n".join([*_mermaid(layout), *note]), "mermaid")
+            # JavaScript measures text in UTF-16 units.
+            if len(text.encode("utf-16-le")) // 2 <= MAX_MERMAID_CHARACTERS:
+                return text
+    raise AssertionError("the smallest layout always fits")
 
 
 def _nested(
-    members: list[_Box | _Cluster],
-    box: Callable[[_Box], str],
-    opening: Callable[[_Cluster], str],
+    members: list[Box | Cluster],
+    box: Callable[[Box], str],
+    opening: Callable[[Cluster], str],
     closing: str,
 ) -> Iterator[str]:
     for member in members:
-        if isinstance(member, _Box):
+        if isinstance(member, Box):
             yield f"  {box(member)}"
         else:
             yield f"  {opening(member)}"
@@ -89,14 +88,20 @@ def _nested(
             yield f"  {closing}"
 
 
-def _mermaid(trace: Trace) -> Iterator[str]:
-    def box(box: _Box) -> str:
-        text = "<br>".join(map(_mermaid_text, box.lines))
-        if box.role in ("input", "output"):
-            return f'{box.id}(["{text}"])'
-        return f'{box.id}("{text}")' if box.role == "op" else f'{box.id}["{text}"]'
+_MERMAID_SHAPES = {
+    "input": '(["{}"])',
+    "output": '(["{}"])',
+    "op": '("{}")',
+    "collapsed": '[["{}"]]',
+}
 
-    members, edges = _layout(trace)
+
+def _mermaid(layout: Layout) -> Iterator[str]:
+    def box(box: Box) -> str:
+        text = "<br>".join(map(_mermaid_text, box.lines))
+        return box.id + _MERMAID_SHAPES.get(box.role, '["{}"]').format(text)
+
+    members, edges = layout
     yield "flowchart TD"
     yield from _nested(
         members, box, lambda c: f'subgraph {c.id}["{_mermaid_text(c.title)}"]', "end"
@@ -107,8 +112,9 @@ def _mermaid(trace: Trace) -> Iterator[str]:
 
 def _mermaid_text(text: str) -> str:
     """Write as entities all that Mermaid, Markdown or HTML could take for markup."""
-    markup = r"[^\w (),.+=/-]|(?<![^\W_])_|_(?![^\W_])|^[\d+-]"
-    return re.sub(markup, lambda match: f"#{ord(match[0])};", harmless(text))
+    # Mermaid refuses an empty label, and reads "direction TB" even inside quotes.
+    markup = r"[^\w (),.+=/-]|(?<![^\W_])_|_(?![^\W_])|^[\d +-]|(?<=direction) "
+    return re.sub(markup, lambda match: f"#{ord(match[0])};", harmless(text) or " ")
 
 
 _DOT_STYLES = {
@@ -121,12 +127,12 @@ _DOT_STYLES = {
 }
 
 
-def _dot(trace: Trace) -> Iterator[str]:
-    def box(box: _Box) -> str:
+def _dot(name: str, layout: Layout) -> Iterator[str]:
+    def box(box: Box) -> str:
         return f"{box.id} [label={_dot_text(*box.lines)}, {_DOT_STYLES[box.role]}];"
 
-    members, edges = _layout(trace)
-    yield f"digraph {_dot_text(trace.name)} {{"
+    members, edges = layout
+    yield f"digraph {_dot_text(name)} {{"
     yield '  graph [fontname=Helvetica, fontsize=11, labeljust=l, style=rounded, color="#94a3b8", ranksep=0.3];'
     yield '  node [fontname=Helvetica, fontsize=11, shape=box, style="rounded,filled", color="#475569"];'
     yield '  edge [fontname=Helvetica, fontsize=9, color="#475569"];'
@@ -144,7 +150,7 @@ def _dot_text(*lines: str) -> str:
 
 
 def _svg(dot: str) -> str:
-    import subprocess  # No other format pays for it.
+    import subprocess  # Imported late, as only SVG needs it.
 
     try:
         done = subprocess.run(

@@ -1,0 +1,148 @@
+"""The boxes, clusters and edges of a diagram, in full or with parts collapsed."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from codegen.program.interpret.trace import Flow, Group, Trace, TraceNode
+from codegen.report.units import shapes_text
+
+# In a collapsed layout, longer names and shapes are cut to this length.
+_MAX_LABEL_LENGTH = 120
+
+
+class Box(NamedTuple):
+    id: str
+    # That of a `TraceNode`, "output" or "collapsed".
+    role: str
+    lines: list[str]
+
+
+class Cluster(NamedTuple):
+    id: str
+    title: str
+    members: "list[Box | Cluster]"
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    label: str
+
+
+class Layout(NamedTuple):
+    members: list[Box | Cluster]
+    edges: list[Edge]
+
+
+def full_layout(trace: Trace) -> Layout:
+    """Return a box for each node, in a cluster for each call of a block."""
+    top: list[Box | Cluster] = []
+    clusters: dict[Group, Cluster] = {}
+    ids = {node: f"n{number}" for number, node in enumerate(trace.nodes)}
+    edges: list[Edge] = []
+
+    def connect(flows: Sequence[Flow], target: str) -> None:
+        edges.extend(
+            Edge(ids[flow.node], target, shapes_text([flow]))
+            for flow in flows
+            if flow.node
+        )
+
+    for node in trace.nodes:
+        members = top
+        for group in node.group.lineage() if node.group else ():
+            if group not in clusters:
+                title = f"{group.name} ({group.block}{', shared' * group.is_shared})"
+                clusters[group] = Cluster(f"cluster{len(clusters)}", title, [])
+                members.append(clusters[group])
+            members = clusters[group].members
+        members.append(Box(ids[node], node.role, _lines(node)))
+        connect([*dict.fromkeys(node.inputs)], ids[node])
+    for number, (label, flows) in enumerate(trace.outputs.items()):
+        top.append(Box(f"out{number}", "output", [label]))
+        connect(flows, f"out{number}")
+    return Layout(top, edges)
+
+
+def smaller_layouts(full: Layout) -> Iterator[Layout]:
+    """Yield ever smaller layouts, down to one or two boxes.
+
+    Blocks collapse first, from the most deeply nested. Then neighbouring boxes merge.
+    """
+    for depth in reversed(range(_depth(full.members) + 1)):
+        replaced: dict[str, str] = {}
+        members = _collapsed(full.members, depth, replaced)
+        flat = Layout(members, _redirected(full.edges, replaced))
+        yield flat
+    boxes, length = list(_boxes(flat.members)), 1
+    while length < len(boxes):
+        length += max(1, length // 4)
+        yield _merged(boxes, flat.edges, length)
+
+
+def _lines(node: TraceNode) -> list[str]:
+    if node.role in ("input", "op"):
+        return [node.name]
+    # The cluster's title already shows the first part of the name.
+    name = node.name.removeprefix(f"{node.group.name}_" if node.group else "")
+    return [name, f"{node.type}{', shared' * node.is_shared}"]
+
+
+def _depth(members: list[Box | Cluster]) -> int:
+    clusters = (member for member in members if isinstance(member, Cluster))
+    return max((1 + _depth(cluster.members) for cluster in clusters), default=0)
+
+
+def _boxes(members: list[Box | Cluster]) -> Iterator[Box]:
+    for member in members:
+        yield from [member] if isinstance(member, Box) else _boxes(member.members)
+
+
+def _collapsed(
+    members: list[Box | Cluster], depth: int, replaced: dict[str, str]
+) -> list[Box | Cluster]:
+    """Make one box of each cluster below `depth`. `replaced` gains the new ids."""
+    result: list[Box | Cluster] = []
+    for member in members:
+        if isinstance(member, Box):
+            result.append(member._replace(lines=[*map(_cut, member.lines)]))
+        elif depth:
+            inner = _collapsed(member.members, depth - 1, replaced)
+            result.append(Cluster(member.id, _cut(member.title), inner))
+        else:
+            replaced.update((box.id, member.id) for box in _boxes(member.members))
+            result.append(Box(member.id, "collapsed", [_cut(member.title)]))
+    return result
+
+
+def _merged(boxes: list[Box], edges: list[Edge], length: int) -> Layout:
+    """Make one box of every `length` boxes in a row."""
+    members: list[Box | Cluster] = []
+    replaced: dict[str, str] = {}
+    # The inputs and the outputs stay apart from the layers, unless they are many.
+    ends = [box for box in boxes if box.role in ("input", "output")]
+    kept = ends if len(ends) <= len(boxes) // length else []
+    rest = [box for box in boxes if not (kept and box.role in ("input", "output"))]
+    for start in range(0, len(rest), length):
+        first, *others = run = rest[start : start + length]
+        replaced.update((box.id, first.id) for box in run)
+        if others:
+            lines = [first.lines[0], f"to {others[-1].lines[0]}"]
+            first = Box(first.id, "collapsed", lines)
+        members.append(first)
+    return Layout([*kept, *members], _redirected(edges, replaced))
+
+
+def _redirected(edges: list[Edge], replaced: dict[str, str]) -> list[Edge]:
+    """Move the edges to the boxes that replace their ends, and keep one for each pair."""
+    labels: dict[tuple[str, str], dict[str, None]] = {}
+    for source, target, label in edges:
+        ends = replaced.get(source, source), replaced.get(target, target)
+        if ends[0] != ends[1]:
+            labels.setdefault(ends, {})[label] = None
+    return [Edge(*ends, _cut(", ".join(texts))) for ends, texts in labels.items()]
+
+
+def _cut(text: str) -> str:
+    is_short = len(text) <= _MAX_LABEL_LENGTH
+    return text if is_short else f"{text[: _MAX_LABEL_LENGTH - 3]}..."
