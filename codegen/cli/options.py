@@ -6,19 +6,39 @@ from typing import Any, TypeVar
 
 import click
 
+from codegen.findings import harmless
+from codegen.path_errors import why_unreachable
 from codegen.render.styles.names import STYLES
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FORMAT = "keras-codegen.format"
 
+
+class ExistingPath(click.Path):
+    """A path that must exist. Click would say "does not exist" of a broken link."""
+
+    def __init__(self, *, dir_okay: bool = False) -> None:
+        super().__init__(exists=True, dir_okay=dir_okay, path_type=Path)
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> Any:
+        path = Path(value)
+        if reason := why_unreachable(path):
+            self.fail(harmless(f"cannot read {path}: {reason}."), param, ctx)
+        # A hook names the same specs in every checkout, sparse ones included.
+        if self.dir_okay and not path.exists():
+            from codegen.project.discovery import is_left_out
+
+            if is_left_out(path):
+                return path
+        return super().convert(value, param, ctx)
+
+
 # Passed as `specs: tuple[Path, ...]`.
-specs_argument = click.argument(
-    "specs", nargs=-1, type=click.Path(exists=True, path_type=Path)
-)
+specs_argument = click.argument("specs", nargs=-1, type=ExistingPath(dir_okay=True))
 # Passed as `spec: Path`.
-spec_argument = click.argument(
-    "spec", type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+spec_argument = click.argument("spec", type=ExistingPath())
 # Passed as `output: Path | None`.
 output_option = click.option(
     "-o",

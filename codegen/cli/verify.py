@@ -34,7 +34,7 @@ _LABELS = {
 @options.set_option
 @click.option(
     "--data",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.ExistingPath(),
     metavar="FILE.npz",
     help="Real inputs to compare on, an array for each input's label.",
 )

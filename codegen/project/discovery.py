@@ -1,11 +1,12 @@
 """Finding the spec files that a command is about."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from codegen.findings import Finding, FindingsError, Place
-from codegen.project.paths import absolute
+from codegen.path_errors import why_unreachable
+from codegen.project.paths import absolute, listed
 from codegen.project.settings import Settings
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -19,19 +20,41 @@ def find_specs(paths: Sequence[Path], settings: Settings) -> list[Path]:
     """
     found: dict[Path, None] = {}
     for path in map(absolute, paths or settings.specs):
+        if reason := why_unreachable(path):
+            raise FindingsError(
+                Finding(f"cannot read the specs: {reason}", Place(path))
+            )
         if path.is_dir():
             found.update(dict.fromkeys(_specs_in(path, settings.output)))
         elif path.exists():
             found[path] = None
-        # Git drops a folder with its last file, and that spec's output still has to go.
-        elif paths or not settings.output.is_dir():
-            raise FindingsError(missing_specs(path))
+        # Git removes a folder with its last file, and that spec's package must still go.
+        elif (paths or not settings.output.is_dir()) and not is_left_out(path):
+            raise FindingsError(no_specs_error(path))
     return list(found)
 
 
-def missing_specs(path: Path) -> Finding:
+def is_spec_name(name: str) -> bool:
+    name = name.lower()
+    is_other = name.startswith(".") or name.endswith(".schema.json")
+    return name.endswith(SUFFIXES) and not is_other
+
+
+def is_left_out(path: Path) -> bool:
+    """Tell whether a missing path is in git, and only not checked out."""
+    from codegen.project.git.snapshot import not_checked_out  # Most runs need no git.
+
+    return bool(not_checked_out([path]))
+
+
+def no_specs_error(path: Path) -> Finding:
     help = "check the path and the `specs` setting, or start with `keras-codegen init`"
     return Finding("there are no specs here", Place(path), help)
+
+
+def left_out_warning(paths: Iterable[Path]) -> Finding:
+    message = "some specs are not checked out, so their packages are kept unchecked"
+    return Finding(message, notes=(listed(paths),), severity="warning")
 
 
 def _specs_in(
@@ -41,11 +64,12 @@ def _specs_in(
     if (identity := hash((status.st_dev, status.st_ino))) in above:
         return  # A link has led back up.
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        name, path = entry.name.lower(), folder / entry.name
-        if name.startswith("."):
+        path = folder / entry.name
+        if entry.name.startswith("."):
             continue
-        if entry.is_dir():
+        # Unlike the entry's method, the path's does not raise on a loop of links.
+        if path.is_dir() if entry.is_symlink() else entry.is_dir():
             if path != output:
                 yield from _specs_in(path, output, (*above, identity))
-        elif name.endswith(SUFFIXES) and not name.endswith(".schema.json"):
+        elif is_spec_name(entry.name):
             yield path

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from codegen.findings import Finding, Place
+from codegen.path_errors import why_unreachable
 
 AnyPath = str | os.PathLike[str]
+
+_MAX_LISTED = 5
 
 
 def as_paths(paths: AnyPath | Iterable[AnyPath]) -> tuple[Path, ...]:
@@ -25,6 +28,19 @@ def shown(path: Path, start: Path | None = None) -> str:
     full, folder = absolute(path), absolute(start or "")
     inside = full.is_relative_to(folder)
     return (full.relative_to(folder) if inside else path).as_posix()
+
+
+def listed(paths: Iterable[Path]) -> str:
+    """Name the first few paths, and count the rest."""
+    names = sorted(map(shown, paths))
+    surplus = len(names) - _MAX_LISTED
+    return ", ".join(names[:_MAX_LISTED]) + f" and {surplus} more" * (surplus > 0)
+
+
+def argument(path: Path) -> str:
+    """Write a path so that a command cannot take it for an option."""
+    text = shown(path)
+    return f"./{text}" if text.startswith("-") else text
 
 
 def command_line(*words: str) -> str:
@@ -49,4 +65,7 @@ def system_finding(error: OSError, path: Path | None = None) -> Finding:
     """Say what the operating system refused, at `path` or the file that it names."""
     if path is None and isinstance(error.filename, str | bytes | os.PathLike):
         path = Path(os.fsdecode(error.filename))
-    return Finding(error.strerror or str(error), Place(path) if path else None)
+    message = error.strerror or str(error)
+    if path is None:
+        return Finding(message)
+    return Finding(why_unreachable(path) or message, Place(path))

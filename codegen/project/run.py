@@ -1,13 +1,19 @@
 """One run of `generate` or `check`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from codegen.findings import Finding, FindingsError, has_errors
 from codegen.project.atomic_files import locked
 from codegen.project.builds.builder import Builder
-from codegen.project.discovery import find_specs, missing_specs
+from codegen.project.discovery import (
+    find_specs,
+    is_left_out,
+    left_out_warning,
+    no_specs_error,
+)
 from codegen.project.output.changes import (
     Change,
     by_package,
@@ -15,7 +21,7 @@ from codegen.project.output.changes import (
     remove_if_empty,
 )
 from codegen.project.output.plan import OutputPlan, make_plan
-from codegen.project.paths import absolute, command_line, shown, system_finding
+from codegen.project.paths import absolute, argument, command_line, system_finding
 from codegen.project.settings import settings_for
 
 
@@ -36,8 +42,8 @@ class Request(NamedTuple):
 
     def command(self, *, force: bool) -> str:
         """Spell the `generate` command that does it."""
-        words = [shown(path) for path in self.paths]
-        words += ["-o", shown(self.output)] if self.output else []
+        words = [argument(path) for path in self.paths]
+        words += ["-o", argument(self.output)] if self.output else []
         words += [word for style in self.styles for word in ("--style", style)]
         words += ["--force"] if force else []
         return command_line("keras-codegen", "generate", *words)
@@ -66,21 +72,28 @@ def run(request: Request, builder: Builder, *, write: bool) -> Outcome:
     settings = builder.settings
     specs = find_specs(request.paths, settings)
     scope = tuple(map(absolute, request.paths)) or (settings.root, *settings.specs)
-    index = None
+    commit = None
     if request.hook:
-        from codegen.project.output.git import Index
+        from codegen.project.git.commit import Commit
 
-        index = Index()
-        specs = [spec for spec in specs if not index.is_draft(spec)]
+        commit = Commit()
+        specs = [spec for spec in specs if not commit.is_draft(spec)]
 
-    keep_edits = write and not request.force
-    plan = make_plan(builder, specs, scope, keep_edits=keep_edits)
+    current_plan = partial(
+        make_plan,
+        builder,
+        specs,
+        scope,
+        keep_edits=write and not request.force,
+        is_committed=commit.has if commit else None,
+    )
+    plan = current_plan()
     made: list[Change] = []
     if write and (plan.changes or plan.leftovers):
         settings.output.mkdir(parents=True, exist_ok=True)
         with locked(settings.output):
             # Another run may have been here first, and with newer specs.
-            plan = make_plan(builder, specs, scope, keep_edits=keep_edits)
+            plan = current_plan()
             made = _carry_out(plan, force=request.force)
     rendered = tuple(builder.rendered)
     if write:
@@ -91,9 +104,9 @@ def run(request: Request, builder: Builder, *, write: bool) -> Outcome:
     edits = [] if request.force else [change for change in pending if change.edited]
     fix = request.command(force=bool(edits) or request.force) if pending else None
     findings = [*plan.findings, *_edit_findings(edits, fix or "")]
-    if index:
-        findings.extend(index.omissions(plan, made, settings))
-    findings.extend(_absences(request.paths or settings.specs, plan))
+    if commit:
+        findings.extend(commit.omissions(plan, made, settings))
+    findings.extend(_missing_paths(request.paths or settings.specs, plan))
     packages = {b.spec: settings.package_folder(b.name) for b in plan.builds if b.name}
     # A mistake in a library is found once for each spec that imports it.
     unique = tuple(dict.fromkeys(findings))
@@ -118,12 +131,17 @@ def _carry_out(plan: OutputPlan, *, force: bool) -> list[Change]:
     return made
 
 
-def _absences(paths: Sequence[Path], plan: OutputPlan) -> list[Finding]:
+def _missing_paths(paths: Sequence[Path], plan: OutputPlan) -> list[Finding]:
     """Keep a misspelt `specs` setting from passing for a project that is up to date."""
+    missing = [path for path in paths if not path.exists()]
+    left_out = [*filter(is_left_out, missing)]
+    warnings = (
+        [left_out_warning(left_out)] if left_out and not plan.absent_specs else []
+    )
     removed = {change.path for change in plan.changes}
-    if plan.builds or plan.others.keys() - removed:
-        return [missing_specs(path) for path in paths if not path.exists()]
-    return [] if removed else [missing_specs(paths[0])._replace(severity="warning")]
+    if plan.builds or left_out or plan.others.keys() - removed:
+        return warnings + [no_specs_error(p) for p in missing if p not in left_out]
+    return [] if removed else [no_specs_error(paths[0])._replace(severity="warning")]
 
 
 def _edit_findings(edits: Sequence[Change], command: str) -> list[Finding]:

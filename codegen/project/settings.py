@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from codegen.findings import Finding, FindingsError, Place, did_you_mean
+from codegen.path_errors import why_unreachable
 from codegen.project.paths import absolute, read_file
 from codegen.render.styles.names import DEFAULT_STYLES, STYLES
 
@@ -89,6 +90,8 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
 
 def _read_table(path: Path) -> dict[str, Any] | None:
     """Return this tool's table of a pyproject.toml, checked, or None if it has none."""
+    if path.is_symlink() and (reason := why_unreachable(path)):
+        raise FindingsError(Finding(f"cannot read the settings: {reason}", Place(path)))
     content = read_file(path) or b""
     if not re.search(rb"keras[-_]codegen", content):
         return None
@@ -168,6 +171,8 @@ def _mistakes(key: str, value: Any, root: Path) -> Iterator[tuple[str, str, str]
             yield f"unknown style `{item}`", item, did_you_mean(item, STYLES) or known
         elif key == "modules" and not all(map(str.isidentifier, item.split("."))):
             yield f"`{item}` is not the name of a module", item, example
+        elif key == "templates" and (reason := why_unreachable(root / item)):
+            yield f"cannot read `{item}`: {reason}", item, "correct the path or the link"
         elif key == "templates" and not (root / item).is_dir():
             help = "create the folder, or remove the setting"
             yield f"there is no templates folder `{item}`", item, help

@@ -67,8 +67,8 @@ def test_a_finding_that_ends_a_command_has_its_format(project):
 def test_a_refusal_by_the_system_is_a_finding(project):
     project.write("specs/net.yaml", spec())
     project.write("file", "")
-    result = project.cli("generate", "-o", "file/out", status=1)
-    assert result.stderr == "file/out: error: Not a directory\n"
+    result = project.cli("graph", "specs/net.yaml", "-o", "file/out", status=1)
+    assert result.stderr == "file/out: error: `file` is not a folder\n"
 
 
 @pytest.mark.parametrize(

@@ -54,8 +54,6 @@ def is_edited(text: str, wanted: str | None = None) -> bool:
     header, rest = read_header(text), _without_checksum(text)
     if header and header.checksum == _checksum(rest):
         return False
-    if _has_conflict(text) and not _has_conflict(wanted or ""):
-        return False
     # A merge that was resolved by hand has the right text under either side's checksum.
     return wanted is None or rest != _without_checksum(wanted)
 
@@ -97,7 +95,3 @@ def _comment(line: str) -> str:
     if not re.match(r"#[ #!]", line):
         line = f"# {line.removeprefix('#')}"
     return f"{line.rstrip()}\n"
-
-
-def _has_conflict(text: str) -> bool:
-    return all(re.search(rf"(?m)^{sign}{{7,}}( |$)", text) for sign in "<=>")

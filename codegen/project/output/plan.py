@@ -6,11 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from codegen.findings import Finding, Place
+from codegen.findings import Finding, FindingsError, Place
+from codegen.path_errors import why_unreachable
 from codegen.project.atomic_files import is_leftover
 from codegen.project.builds.builder import Build, Builder
 from codegen.project.output.changes import Change
 from codegen.project.output.header import as_text, is_edited, labelled_spec, read_header
+from codegen.project.output.missing_specs import sort_missing
 from codegen.project.paths import read_file, shown
 
 # A package's Python files by name. None is a link, a folder or an unreadable file.
@@ -26,27 +28,50 @@ class OutputPlan(NamedTuple):
     leftovers: list[Path]
     # The generated files of specs outside this run, each with its spec's label.
     others: dict[Path, str]
+    # The specs that are not checked out. Their packages are kept.
+    absent_specs: set[Path]
 
 
 def make_plan(
-    builder: Builder, specs: Sequence[Path], scope: Sequence[Path], *, keep_edits: bool
+    builder: Builder,
+    specs: Sequence[Path],
+    scope: Sequence[Path],
+    *,
+    keep_edits: bool,
+    is_committed: Callable[[Path], bool] | None = None,
 ) -> OutputPlan:
     """Plan the changes for `specs`, and for specs that are gone from `scope`.
 
     With `keep_edits`, a package that would lose an edit is not otherwise changed.
+    A missing spec that `is_committed` does not count as deleted.
     """
+    if reason := why_unreachable(builder.settings.output):
+        message = f"cannot use this output folder: {reason}"
+        raise FindingsError(Finding(message, Place(builder.settings.output)))
     builds = builder.build(specs)
-    planner = _Planner(builder, builds)
+    planner = _Planner(builder, builds, scope, is_committed)
     updates = list(planner.updates(keep_edits))
     # Removals go first: `Net` and `net` are one folder on some disks.
-    changes = [*planner.removals(scope), *updates]
+    changes = [*planner.removals(), *updates]
     return OutputPlan(
-        builds, changes, planner.findings, planner.leftovers, planner.others()
+        builds,
+        changes,
+        planner.findings,
+        planner.leftovers,
+        planner.others(),
+        planner.missing.not_checked_out,
     )
 
 
 class _Planner:
-    def __init__(self, builder: Builder, builds: list[Build]) -> None:
+    def __init__(
+        self,
+        builder: Builder,
+        builds: list[Build],
+        scope: Sequence[Path],
+        is_committed: Callable[[Path], bool] | None,
+    ) -> None:
+        self.scope = scope
         self.builder, self.settings, self.builds = builder, builder.settings, builds
         self.findings = [finding for build in builds for finding in build.findings]
         self.leftovers: list[Path] = []
@@ -57,6 +82,11 @@ class _Planner:
             self.folders.setdefault(name.casefold(), []).append(name)
         # The specs that nothing has stopped, so that their earlier output may go.
         self.done = {b.label for b in builds if not (b.name or b.failed)}
+        self.labels = {label for one in self.owners.values() for label in one.values()}
+        others = self.labels - {build.label for build in builds}
+        specs = filter(None, (labelled_spec(label, self.settings) for label in others))
+        self.missing = sort_missing(specs, self.settings, is_committed)
+        self.findings.extend(self.missing.findings(scope))
 
     def updates(self, keep_edits: bool) -> Iterator[Change]:
         """Yield the changes to the packages that the specs give."""
@@ -71,18 +101,18 @@ class _Planner:
                 self.done.add(build.label)
                 yield from changes
 
-    def removals(self, scope: Sequence[Path]) -> Iterator[Change]:
+    def removals(self) -> Iterator[Change]:
         """Yield the removal of the packages that no spec gives any more."""
         # A spec that is stopped and has no output may be the new name of a missing one.
-        known = {label for owners in self.owners.values() for label in owners.values()}
-        is_settled = all(b.label in self.done or b.label in known for b in self.builds)
+        known = self.done | self.labels
+        is_settled = all(build.label in known for build in self.builds)
 
         def may_go(label: str) -> bool:
             if label in self.done:
                 return True
             spec = labelled_spec(label, self.settings)
-            if is_settled and spec and any(map(spec.is_relative_to, scope)):
-                return not _exists(spec)
+            if is_settled and spec and any(map(spec.is_relative_to, self.scope)):
+                return spec in self.missing.deleted
             return False
 
         for name in sorted(self.disk.keys() - {build.name for build in self.builds}):
@@ -116,7 +146,9 @@ class _Planner:
         for folder in self.folders.get(name.casefold(), ()):
             for label in sorted(set(self.owners[folder].values()) - {build.label}):
                 spec = labelled_spec(label, self.settings)
-                if spec and _exists(spec) and not spec.samefile(build.spec):
+                if not spec or spec in self.missing.deleted:
+                    continue
+                if not _is_same(spec, build.spec):
                     (rival,) = self.builder.build([spec])
                     if rival.failed or (rival.name or "").casefold() == name.casefold():
                         return rival
@@ -144,10 +176,17 @@ class _Planner:
         for file in sorted([*files, *gone]):
             old, new = present.get(file), files.get(file)
             if old != new:
-                edited = old is not None and is_edited(old, new)
-                yield Change(
-                    self.settings.package_folder(name) / file, old, new, edited
-                )
+                path = self.settings.package_folder(name) / file
+                edited = old is not None and _holds_edit(path, old, new)
+                yield Change(path, old, new, edited)
+
+
+def _holds_edit(path: Path, text: str, wanted: str | None) -> bool:
+    if not is_edited(text, wanted):
+        return False
+    from codegen.project.output.merges import is_plain_merge  # It may run git.
+
+    return not is_plain_merge(path, text)
 
 
 def _read_packages(output: Path, leftovers: list[Path]) -> dict[str, _Package]:
@@ -186,15 +225,11 @@ def _owners(name: str, files: _Package) -> dict[str, str]:
     }
 
 
-def _exists(spec: Path) -> bool:
-    """Take a spec that cannot be looked at for one that is there."""
+def _is_same(first: Path, second: Path) -> bool:
     try:
-        spec.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return False
+        return first.samefile(second)
     except (OSError, ValueError):
-        pass
-    return True
+        return False
 
 
 def _clash(build: Build, other: Build) -> Finding:
