@@ -1,4 +1,4 @@
-"""Reads the catalog's data, parsing only the entries that are asked for."""
+"""Looks up signatures and names in the catalog's data."""
 
 import json
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _CHOSEN_BY_COMPILE = {"metric": ("acc", "accuracy"), "loss": ("ce", "crossentrop
 
 def find(family: Family, name: str) -> Signature | None:
     """Return the signature of `name`, which may be an alias or in another letter case."""
-    canonical = _index()["names"][family].get(name)
+    canonical = _read("index")["names"][family].get(name)
     if canonical is None and family not in _EXACT_FAMILIES:
         canonical = _by_lower_case(family).get(name.lower())
     return None if canonical is None else _signature(family, canonical)
@@ -26,33 +26,36 @@ def find(family: Family, name: str) -> Signature | None:
 
 def names(family: Family) -> Sequence[str]:
     """Return every name in the family, aliases and refused ones included."""
-    return list(_index()["names"][family])
+    return list(_read("index")["names"][family])
 
 
 def signatures(family: Family) -> list[Signature]:
     """Return each member of the family once."""
-    canonical = sorted(set(_index()["names"][family].values()))
+    canonical = sorted(set(_read("index")["names"][family].values()))
     return [_signature(family, name) for name in canonical]
 
 
 def string_names(family: Family) -> Sequence[str]:
     """Return the strings that Keras takes in place of an object, such as "relu"."""
-    return [*_index()["strings"].get(family, ()), *_CHOSEN_BY_COMPILE.get(family, ())]
+    return [
+        *_read("index")["strings"].get(family, ()),
+        *_CHOSEN_BY_COMPILE.get(family, ()),
+    ]
 
 
 def is_string_name(family: Family, text: str) -> bool:
-    listed = _index()["strings"].get(family, ())
+    listed = _read("index")["strings"].get(family, ())
     return text in listed or text.lower() in _CHOSEN_BY_COMPILE.get(family, ())
 
 
 def dtypes() -> Sequence[str]:
     """Return the dtypes that a tensor may have."""
-    return list(_index()["dtypes"])
+    return list(_read("index")["dtypes"])
 
 
 def backbone(application: str, alpha: object) -> dict[str, int] | None:
     """Return what was measured of an application without its classifier."""
-    measured = json.loads(_text("backbones"))
+    measured = _read("backbones")
     found: dict[str, int] | None = measured.get(backbone_key(application, alpha))
     return found
 
@@ -63,29 +66,24 @@ def backbone_key(application: str, alpha: object) -> str:
 
 def keras_version() -> str:
     """Return the version of Keras that the catalog was written from."""
-    return str(_index()["keras"])
+    return str(_read("index")["keras"])
 
 
 @cache
-def _text(stem: str) -> str:
-    return (DATA / f"{stem}.json").read_text(encoding="utf-8")
-
-
-@cache
-def _index() -> Any:
-    return json.loads(_text("index"))
+def _read(stem: str) -> Any:
+    return json.loads((DATA / f"{stem}.json").read_text(encoding="utf-8"))
 
 
 @cache
 def _by_lower_case(family: Family) -> dict[str, str]:
-    return {alias.lower(): name for alias, name in _index()["names"][family].items()}
+    return {
+        alias.lower(): name for alias, name in _read("index")["names"][family].items()
+    }
 
 
 @cache
 def _signature(family: Family, name: str) -> Signature:
-    # Only an entry's key is indented by one space, so the rest need not be parsed.
-    text, key = _text(family), f'\n "{name}": '
-    entry, _ = json.JSONDecoder().raw_decode(text, text.index(key) + len(key))
+    entry = dict(_read(family)[name])
     tables = {
         part: {
             argument: Argument(**{"required": "default" not in row} | _frozen(row))

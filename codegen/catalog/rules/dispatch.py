@@ -1,9 +1,8 @@
-"""Finds the rule for a call, importing only its module, and runs it."""
+"""Finds the rule for a call, and runs it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 from codegen.catalog import lookup
@@ -51,18 +50,10 @@ def _has_no_weights(activation: Any) -> bool:
 
 def rule_for(signature: Signature) -> Rule | None:
     rules = _rules_by_name(signature.family)
-    location = rules.get(signature.name) or rules.get("*")
-    return None if location is None else _load(location)
+    return rules.get(signature.name) or rules.get("*")
 
 
 @cache
-def _rules_by_name(family: Family) -> dict[str, str]:
+def _rules_by_name(family: Family) -> dict[str, Rule]:
     listed = RULES.get(family, {})
     return {name: rule for rule, names in listed.items() for name in names.split()}
-
-
-@cache
-def _load(location: str) -> Rule:
-    module, function = location.rsplit(".", 1)
-    rule: Rule = getattr(import_module(f"{__package__}.{module}"), function)
-    return rule

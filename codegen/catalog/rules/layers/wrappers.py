@@ -5,7 +5,6 @@ from dataclasses import astuple
 from typing import Any
 
 from codegen.catalog import lookup
-from codegen.catalog.rules import dispatch
 from codegen.catalog.rules.call import Call, NotKnownError, Weights, product, total
 from codegen.catalog.rules.shapes import replaced
 from codegen.catalog.tensor import (
@@ -73,6 +72,9 @@ def listed_layers(call: Call, argument: str) -> list[Any]:
 
 def inner_call(argument: str, layer: Instance, value: Any, **others: Any) -> Call:
     """Call the layer that is `argument`, which then answers for any mistake."""
+    # The table of rules imports this module, so this import has to wait.
+    from codegen.catalog.rules import dispatch
+
     signature = lookup.find("layer", layer.name)
     if signature is None or not signature.call:
         raise NotKnownError
