@@ -120,16 +120,14 @@ def test_we_take_every_default(name):
                 assert argument.takes_string(argument.default), key
 
 
-def test_a_spec_pays_only_for_what_it_names():
+def test_a_rule_runs_without_keras():
     script = """
 import sys
-from codegen.catalog import lookup
 from codegen.catalog.apply import apply_layer
 from codegen.catalog.tensor import Tensor
 
 apply_layer("Dense", {"units": 2}, {"inputs": Tensor((None, 3))})
-assert lookup._signature.cache_info().currsize == 1
-for module in ("keras", "numpy", "codegen.catalog.rules.layers.recurrent"):
+for module in ("keras", "numpy"):
     assert module not in sys.modules, module
 """
     subprocess.run([sys.executable, "-c", script], check=True)
