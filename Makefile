@@ -5,7 +5,7 @@ READY := $(VENV)/.installed
 SWEEP := $(BIN)/pytest -m sweep
 
 .PHONY: demo test lint cases catalog bench lock sweep-catalog sweep-random sweep-fuzz \
-	sweep-mutants sweep-import sweep-corpus sweep-models sweep-hooks
+	sweep-mutants sweep-import sweep-corpus sweep-models sweep-hooks sweep-edits
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -46,6 +46,9 @@ sweep-catalog: $(READY) ## Every layer alone, and many more drawn arguments.
 
 sweep-random: $(READY) ## 1,000 random specs.
 	$(SWEEP) --numprocesses 2 tests/render/test_random_specs.py
+
+sweep-edits: $(READY) ## Weights saved from 400 random specs, loaded after an edit.
+	$(BIN)/pytest -m 'sweep or not sweep' tests/templates/test_random_edits.py
 
 sweep-fuzz: $(READY) ## Damaged specs and expressions.
 	$(SWEEP) tests/spec tests/program

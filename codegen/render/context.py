@@ -2,26 +2,24 @@
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from codegen.program.nodes import Call, Entries, Object, Value
-from codegen.render.inputs import built_inputs, declared_inputs
+from codegen.program.nodes import Entries, Value
+from codegen.render.inputs import declared_inputs
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.signatures import Declaration, fields
-from codegen.render.styles.functional import Closure, closure, is_nested
+from codegen.render.styles.functional import Closure, closure
 from codegen.render.styles.sequential import Chain
 from codegen.render.styles.subclass import Class, ClassWriter
-from codegen.render.traits import LATE_BUILDERS, Traits, is_named, is_opaque
 from codegen.render.values import ValueWriter
 
-_HELPERS = (
-    *("InlineLayer", "Pinned", "as_declared", "as_model", "conform"),
-    *("finish_freezing", "infer", "inheriting", "rename_ops", "trace_call"),
+_SUPPORT = (
+    *("InlineLayer", "Pinned", "as_model", "defaults_from", "infer", "params_of"),
+    "rename_ops",
 )
-_ADAPTED = ("Discretization", "IntegerLookup", "StringLookup", "TextVectorization")
 _PER_OUTPUT = ("loss", "loss_weights", "metrics", "weighted_metrics")
 
 
@@ -45,10 +43,10 @@ class Package:
         self.structure = program.structure
         self.input_count = len(program.inputs)
         self.params_class = plan.names.params_class
-        self.shape_alias = plan.names.shape_alias
-        self.tensor_alias = plan.names.tensor_alias
-        self.helper_names = _as_isort(
-            [*_HELPERS, *plan.mended, self.shape_alias, self.tensor_alias]
+        self.support = plan.names.support
+        self.patched_layers = list(plan.patched.values())
+        self.support_names = _import_groups(
+            {name: name for name in (*_SUPPORT, *plan.patched)} | self.support
         )
         self.custom_layer_names = _as_isort(
             plan.names.classes[b] for b in program.blocks if b.is_layer
@@ -56,12 +54,6 @@ class Package:
         self.parameter_class_names = _as_isort(
             [self.params_class, *(record.name for record in program.records)]
         )
-        # The style whose weight files the subclass reads and writes.
-        self.twin_style = min(set(styles) & {"functional", "sequential"}, default=None)
-        self.has_inline_layers = "subclass" in styles and bool(self._inline_blocks)
-        self.freezable = {name: LATE_BUILDERS[name] for name in sorted(plan.freezable)}
-        self.renames_ops = plan.renames_ops
-        self.freezes_parts = plan.freezes_parts
 
     @cached_property
     def functional_model(self) -> Closure:
@@ -110,18 +102,11 @@ class Package:
         for path, local in self._plan.names.foreign.items():
             module, _, name = path.rpartition(".")
             modules.setdefault(module, {})[name] = local
-        imports = []
-        for module in sorted(modules, key=str.lower):
-            names = _as_isort(modules[module])
-            plain = [ast.alias(n) for n in names if modules[module][n] == n]
-            groups = [plain] if plain else []
-            groups += [
-                [ast.alias(n, modules[module][n])]
-                for n in names
-                if modules[module][n] != n
-            ]
-            imports += [ast.ImportFrom(module, group, 0) for group in groups]
-        return imports
+        return [
+            ast.ImportFrom(module, list(map(ast.alias, names)), 0)
+            for module in sorted(modules, key=str.lower)
+            for names in _import_groups(modules[module])
+        ]
 
     @cached_property
     def inputs(self) -> ast.expr:
@@ -130,10 +115,6 @@ class Package:
     @property
     def inputs_read_params(self) -> bool:
         return "params" in py.names_in(self.inputs)
-
-    @cached_property
-    def built_inputs(self) -> list[ast.stmt]:
-        return built_inputs(self._values)
 
     @cached_property
     def compile(self) -> ast.expr | None:
@@ -168,48 +149,15 @@ class Package:
             return next(iter(written.values()))
         return py.list_of(written.get(label, py.constant(None)) for label in outputs)
 
-    @cached_property
-    def _calls(self) -> list[tuple[Traits, Call]]:
-        return [(t, call) for t in self._plan.traits.values() for call in t.calls]
 
-    @cached_property
-    def _objects(self) -> list[Object]:
-        return [made for each in self._plan.traits.values() for made in each.objects]
-
-    @cached_property
-    def has_nested_models(self) -> bool:
-        return bool(self.twin_style) and any(is_nested(*each) for each in self._calls)
-
-    @cached_property
-    def has_pins(self) -> bool:
-        return bool(self.twin_style) and any(
-            traits.is_pinned(call) and not traits.block.is_layer
-            for traits, call in self._calls
-        )
-
-    @cached_property
-    def has_normalization(self) -> bool:
-        return any(
-            is_named(made, "Normalization") or is_opaque(made.maker)
-            for made in self._objects
-        )
-
-    @cached_property
-    def has_bins(self) -> bool:
-        """Whether `adapt` sets the bins of a `Discretization`."""
-        return any(
-            is_named(made, "Discretization") and "bin_boundaries" not in made.arguments
-            for made in self._objects
-        )
-
-    @cached_property
-    def has_vocabularies(self) -> bool:
-        """Whether `adapt` may teach a layer something that is no weight."""
-        return any(
-            is_named(made, *_ADAPTED)
-            and made.arguments.keys().isdisjoint({"vocabulary", "bin_boundaries"})
-            for made in self._objects
-        )
+def _import_groups(local_names: Mapping[str, str]) -> list[list[str]]:
+    """Return what each import of one module lists. A renamed name gets its own."""
+    names = _as_isort(local_names)
+    plain = [name for name in names if local_names[name] == name]
+    renamed = [
+        [f"{name} as {local_names[name]}"] for name in names if name not in plain
+    ]
+    return [plain, *renamed] if plain else renamed
 
 
 def _as_isort(names: Iterable[str]) -> list[str]:

@@ -31,35 +31,46 @@ _CLASSES = _words(
     " Pinned TypeAdapter"
 )
 _GLOBALS = _CLASSES | _words(
-    "as_declared as_model build_model conform finish_freezing infer inheriting keras layers math"
-    " ops rename_ops saving to_jsonable_python trace_call"
+    "as_model build_model defaults_from infer keras layers math ops params_of"
+    " rename_ops to_jsonable_python"
 )
+# Classes of `_support.py` that give way to a spec's names, and what they are then called.
+_SUPPORT_ALIASES = {
+    "GeneratedFunctional": "FunctionalBase",
+    "GeneratedLayer": "LayerBase",
+    "GeneratedModel": "ModelBase",
+    "GeneratedSequential": "SequentialBase",
+    "Shape": "InputShape",
+    "Tensor": "AnyTensor",
+}
 # What the templates use inside a function, and what linters take for digits.
 _LOCALS = _words(
-    "apply autocast bool dict dtype enumerate float inherited input_shape kwargs len"
+    "apply autocast bool dict dtype enumerate float input_shape kwargs len"
     " list model name params range self str super trainable training tuple zip I O l"
 )
 # Keras gives the `call` arguments of these names a meaning.
 _CALL_ARGUMENTS = frozenset({"args", "mask"})
-# What a `keras.Model` has on any backend, or gets from `compile` and `fit`.
+# What a generated model has on any backend, or gets from `compile` and `fit`.
 RESERVED_ATTRIBUTES = _words("""
     activity_regularizer add_loss add_metric add_module add_variable add_weight apply
-    autocast bfloat16 buffers build build_from_config built call
+    autocast bfloat16 buffers build build_from_config build_from_inputs built call
     call_signature_parameters children compile compile_from_config compiled
     compiled_loss compiled_metrics compute_dtype compute_loss compute_mask
-    compute_metrics compute_output_shape compute_output_spec count_params cpu cuda
+    compute_metrics compute_output_shape compute_output_spec conform count_params cpu cuda
     distribute_reduction_method distribute_strategy double dtype dtype_policy eval
     evaluate export fit float forward from_config get_build_config get_compile_config
     get_config get_layer get_metrics_result get_quantization_layer_structure
     get_state_tree get_weights half history input input_dtype input_names input_shape
     input_spec inputs jax_state_sync jit_compile layers load_assets load_own_variables
-    load_weights lora_enabled loss losses make_predict_function make_test_function
+    load_weights lora_enabled loss losses make_inputs make_layers
+    make_predict_function make_test_function
     make_train_function metrics metrics_names metrics_variables modules name
     non_trainable_variables non_trainable_weights optimizer output output_names
     output_shape outputs parameters params path predict predict_function
     predict_on_batch predict_step quantization_config quantization_mode
     quantization_summary quantize quantized_build quantized_call rematerialized_call
-    reset_metrics run_eagerly save save_assets save_own_variables save_weights
+    reset_metrics reset_state reset_states
+    run_eagerly save save_assets save_own_variables save_weights
     seed_generator set_state_tree set_weights signatures state_dict stateless_call
     stateless_compute_loss steps_per_execution stop_evaluating stop_predicting
     stop_training summary supports_jit supports_masking symbolic_call test_function
@@ -126,8 +137,9 @@ class Globals:
             for block in program.blocks
         } | {program.model: program.model.name}
         names.taken |= _LOCALS | {"inputs", "outputs"}
-        self.tensor_alias = names.claim("Tensor", "AnyTensor")
-        self.shape_alias = names.claim("Shape", "InputShape")
+        self.support = {
+            name: names.claim(name, alias) for name, alias in _SUPPORT_ALIASES.items()
+        }
         self.functions = {program.model: names.claim(f"{program.name}_layer")}
         for block in program.blocks:
             stem = identifier(snake_case(block.name), "block")
@@ -148,7 +160,7 @@ class Globals:
         }
         self.taken = (
             _GLOBALS
-            | {self.params_class, self.tensor_alias, *self.foreign.values()}
+            | {self.params_class, *self.support.values(), *self.foreign.values()}
             | {*self.classes.values(), *(record.name for record in program.records)}
         )
 

@@ -1,6 +1,8 @@
 """Decides which files a program's package has, and renders them."""
 
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 from codegen.program.nodes import Program
@@ -10,11 +12,12 @@ from codegen.render.python.formatter import formatted
 from codegen.render.template_loader import Templates
 
 _ALWAYS = ("__init__", "params", "weights")
+_SUPPORT = "_support"
 
 
 def load_templates(styles: Sequence[str], templates: Path | None = None) -> None:
     """Compile the templates that most packages need, ahead of the first one."""
-    Templates(templates).load([*_ALWAYS, *styles, "saving", "helpers"])
+    Templates(templates).load([*_ALWAYS, *styles, _SUPPORT])
 
 
 def render_package(
@@ -25,11 +28,18 @@ def render_package(
     wanted = {
         **dict.fromkeys((*_ALWAYS, *styles), True),
         "custom_layers": bool(package.custom_layer_names),
-        "saving": "subclass" in styles,
         "training": package.compile is not None,
     }
     render = Templates(templates).render
     modules = {name: render(name, package=package) for name in wanted if wanted[name]}
-    if needed := set().union(*(module.helpers for module in modules.values())):
-        modules["helpers"] = render("helpers", package=package, needed=needed)
-    return {f"{name}.py": formatted(modules[name].source) for name in sorted(modules)}
+    sources = {name: formatted(module.source) for name, module in modules.items()}
+    needed = set().union(*(module.support_names for module in modules.values()))
+    additions = render(_SUPPORT, package=package, needed=needed).source.strip()
+    sources[_SUPPORT] = _support_core() + (additions and f"\n\n{formatted(additions)}")
+    return {f"{name}.py": sources[name] for name in sorted(sources)}
+
+
+@cache
+def _support_core() -> str:
+    """Return the part of `_support.py` that every package has. It is already formatted."""
+    return files("codegen.templates").joinpath(f"{_SUPPORT}.py").read_text("utf-8")

@@ -3,11 +3,11 @@
 from functools import cached_property
 
 from codegen.catalog import lookup
-from codegen.catalog.signature import Signature
-from codegen.program.nodes import Block, Object, Program, all_values
+from codegen.program.nodes import Block, Program
 from codegen.render.dtypes import DtypeAnalysis
 from codegen.render.identifiers import Globals, Locals
-from codegen.render.traits import LATE_BUILDERS, has_parts, traits_of
+from codegen.render.patched_layers import PatchedLayer, patched_layers
+from codegen.render.traits import traits_of
 
 
 class Plan:
@@ -32,32 +32,10 @@ class Plan:
         }
 
     @cached_property
-    def freezes_parts(self) -> bool:
-        """Whether a frozen layer may hold parts that stay trainable unless told."""
-        return any(
-            call.trainable and has_parts(call.layer.maker)
-            for traits in self.traits.values()
-            for call in traits.calls
-        )
-
-    @cached_property
-    def freezable(self) -> set[str]:
-        """The `LATE_BUILDERS` that may be frozen."""
-        frozen: set[Block | str] = set()
-        for block, traits in reversed(self.traits.items()):
-            layers = [call.layer for call in traits.calls if call.trainable]
-            for layer in traits.objects if block in frozen else all_values(*layers):
-                match layer:
-                    case Object(Signature(name=name)):
-                        frozen.add(name)
-                    case Object(Block() as inner):
-                        frozen.add(inner)
-        return {name for name in LATE_BUILDERS if name in frozen}
-
-    @cached_property
-    def mended(self) -> set[str]:
-        """The layers of Keras for which `helpers` has a subclass of the same name."""
-        return {*self.freezable, "Equalization"} - self.names.taken
+    def patched(self) -> dict[str, PatchedLayer]:
+        """The layers of Keras for which `_support.py` has a subclass of the same name."""
+        layers = patched_layers(self.traits)
+        return {each.name: each for each in layers if each.name not in self.names.taken}
 
     @cached_property
     def renames_ops(self) -> bool:

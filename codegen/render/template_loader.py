@@ -12,6 +12,9 @@ from codegen.findings import Finding, FindingsError, Place
 from codegen.render.python.unused_imports import Module, without_unused_imports
 from codegen.render.template_filters import FILTERS
 
+# Modules that packages once had. `_support.py` holds what they held.
+_RETIRED = ("helpers", "saving")
+
 
 class Templates:
     """Ours, but for those of the same name in the folder `overrides`."""
@@ -20,6 +23,8 @@ class Templates:
         self._overrides = overrides
         paths = sorted(overrides.rglob("*.jinja")) if overrides else []
         self._own = {str(path): path for path in paths}
+        if gone := [p for p in paths if p.name.removesuffix(".py.jinja") in _RETIRED]:
+            raise FindingsError(*map(_retired_template, gone))
         self._environment = _environment(
             overrides, *map(Path.read_bytes, paths), *paths
         )
@@ -32,13 +37,20 @@ class Templates:
         name = f"{module}.py.jinja"
         try:
             source = self._environment.get_template(name).render(context)
-            return without_unused_imports(source)
+            result = without_unused_imports(source)
         except FindingsError:
             raise
         except Exception as error:
             if self._overrides is None:
                 raise
             raise FindingsError(self._finding(error, self._overrides / name)) from error
+        if self._overrides and (gone := result.siblings.intersection(_RETIRED)):
+            message = (
+                f"`{module}.py` imports `{min(gone)}`, which packages no longer have"
+            )
+            help = "import from `._support` instead; the changelog lists the new names"
+            raise FindingsError(Finding(message, _place(self._overrides / name), help))
+        return result
 
     def _finding(self, error: Exception, template: Path) -> Finding:
         frames = traceback.extract_tb(error.__traceback__)
@@ -47,13 +59,26 @@ class Templates:
             for frame in frames
             if frame.filename in self._own
         ]
-        whole = Place(template if template.exists() else template.parent)
+        whole = _place(template)
         if isinstance(error, SyntaxError):
             message = f"the template gives no valid Python: {error.msg}"
             line = f"line {error.lineno} of its output: {(error.text or '').strip()}"
             return Finding(message, whole, notes=(line,))
         message = f"the template fails: {type(error).__name__}: {error}"
         return Finding(message, places[-1] if places else whole)
+
+
+def _place(template: Path) -> Place:
+    """A module's mistake may lie in the overridden macros that it uses."""
+    return Place(template if template.exists() else template.parent)
+
+
+def _retired_template(template: Path) -> Finding:
+    return Finding(
+        f"there is no template `{template.name}` to override any more",
+        Place(template),
+        "its successor is `_support.py.jinja`, which adds to the end of `_support.py`",
+    )
 
 
 @lru_cache(maxsize=2)

@@ -28,26 +28,15 @@ from codegen.spec.default_names import snake_case
 
 Maker = Signature | Block | Record | Foreign
 
-# Their `dtype` is that of the indices they give, which a float policy would spoil.
-INDEXERS = ("HashedCrossing", "Hashing", "IntegerLookup", "StringLookup")
 # They take `training` only for quantized calls, where Keras supplies it.
 _SAME_IN_TRAINING = frozenset({"Dense", "EinsumDense"})
-# They make parts that the constructor's `trainable` does not reach. Beside each are the
-# required arguments of its `build`, and the optional one.
-_ATTENTION = ("query_shape", "value_shape"), "key_shape"
-_CONVOLUTIONAL = ("inputs_shape",), "states_shape"
-LATE_BUILDERS = {
-    "GroupedQueryAttention": _ATTENTION,
-    "MultiHeadAttention": _ATTENTION,
-    **{f"ConvLSTM{rank}D": _CONVOLUTIONAL for rank in (1, 2, 3)},
-}
 
 
-def is_opaque(maker: Maker) -> bool:
-    """Whether it may be given only its written arguments and a name."""
+def takes_trainable(maker: Maker) -> bool:
+    """Whether its constructor has the argument `trainable`."""
     if isinstance(maker, Signature):
-        return maker.family == "application"
-    return isinstance(maker, Foreign)
+        return maker.family == "layer" and "trainable" in maker.arguments
+    return isinstance(maker, Block)
 
 
 def has_parts(maker: Maker) -> bool:

@@ -78,10 +78,6 @@ class ValueWriter:
         """Return how to read the build-time shape of an expression of the spec."""
         return py.attribute(self.expression(tensor), "shape")
 
-    def inherit(self, layer: Object, made: ast.Call) -> ast.Call:
-        """Return the constructor call with what the layer takes from its owner."""
-        return made
-
     def value(self, value: Value, *, sizes: bool = False) -> ast.expr:
         match value:
             case Expression():
@@ -93,7 +89,7 @@ class ValueWriter:
             case Entries():
                 return py.dict_of({k: self.value(v) for k, v in value.entries.items()})
             case Object():
-                return self.inherit(value, self.construct(value))
+                return self.construct(value)
 
     def keywords(self, arguments: Mapping[str, Value]) -> dict[str, ast.expr]:
         """Return the arguments of something of Keras'."""
@@ -109,7 +105,7 @@ class ValueWriter:
                 keywords = self.keywords(made.arguments)
                 leading = _leading_arguments(maker, made)
                 path = maker.path if maker.family == "layer" else f"keras.{maker.path}"
-                if maker.name in self.plan.mended:
+                if maker.name in self.plan.patched:
                     path = maker.name
                 return py.call(path, *map(keywords.pop, leading), **keywords)
             case Block():

@@ -12,7 +12,7 @@ from codegen.importer.folding import blocks as fold_blocks
 from codegen.importer.folding import repeats
 from codegen.importer.passes import nested_models
 from codegen.importer.readers import json_values, model_file
-from codegen.render import context, signatures
+from codegen.render import context, patched_layers, signatures
 from codegen.render.plan import Plan
 from codegen.render.styles import functional, sequential, subclass
 from codegen.render.template_filters import FILTERS
@@ -144,9 +144,12 @@ def assert_limits(name, expected):
 
 def test_every_generated_file_and_helper_is_documented():
     assert first_column("generated.md", "Files") == {path.stem for path in TEMPLATES}
-    template = (ROOT / "templates/helpers.py.jinja").read_text()
-    helpers = re.findall(r"^(?:def|class) (\w+)", template, re.MULTILINE)
-    assert first_column("generated.md", "Helpers") == set(helpers)
+    support = (ROOT / "templates/_support.py").read_text()
+    public = re.findall(r"^(?:def|class) ([^_]\w+)", support, re.MULTILINE)
+    behind_weights = {"CopyReport", "named_layers", "named_weights"}
+    assert first_column("generated.md", "Support code") == {
+        name for name in public if name not in behind_weights and "copy_" not in name
+    }
 
 
 def test_every_block_and_filter_of_the_templates_is_documented():
@@ -165,6 +168,7 @@ def test_the_template_context_is_documented(tmp_path):
         "Chain": package.chain,
         "Closure": functional.Closure,
         "Class": subclass.Class,
+        "PatchedLayer": patched_layers.PatchedLayer,
         "Stored": subclass.Stored,
         "Adder": sequential.Adder,
         "Definition": signatures.Definition,

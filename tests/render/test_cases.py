@@ -18,9 +18,9 @@ each_case = pytest.mark.parametrize("spec", CASES, ids=lambda path: path.stem)
 
 
 def sources(package):
-    return {
-        path.name: path.read_text(encoding="utf-8") for path in package.glob("*.py")
-    }
+    """`_support.py` is left out, since `templates/` has its text."""
+    paths = (path for path in package.glob("*.py") if path.name != "_support.py")
+    return {path.name: path.read_text(encoding="utf-8") for path in paths}
 
 
 @each_case
@@ -28,13 +28,13 @@ def test_a_case_gives_its_committed_package(spec, tmp_path):
     package, expected = written(spec, tmp_path), spec.with_suffix("")
     if os.environ.get("UPDATE_CASES"):
         shutil.rmtree(expected, ignore_errors=True)
-        shutil.copytree(package, expected)
+        shutil.copytree(package, expected, ignore=shutil.ignore_patterns("_support.py"))
     assert sources(package) == sources(expected)
 
 
 @each_case
 def test_a_case_verifies_on_every_branch(spec, tmp_path):
-    package = spec.with_suffix("")
+    package = written(spec, tmp_path)
     outcomes = [verify_package(package)] + [
         verify_package(package, params, level="light")
         for params in parameter_cases(compiled(spec, tmp_path)).cases

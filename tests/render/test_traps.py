@@ -109,37 +109,6 @@ def test_a_subclass_reloads_with_its_weights_in_a_fresh_process(tmp_path):
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
 
 
-@pytest.mark.parametrize("styles", [STYLES, STYLES[::-1]])
-def test_a_weights_file_loads_into_the_other_style(tmp_path, styles):
-    with generated(BRANCHES, tmp_path) as package:
-        source, target = (build(package, style) for style in styles)
-        source.save_weights(tmp_path / "a.weights.h5")
-        target.load_weights(tmp_path / "a.weights.h5")
-        assert_array_equal(source(sample(2, 4)), target(sample(2, 4)))
-
-
-@pytest.mark.parametrize("styles", [STYLES, STYLES[::-1]])
-def test_weights_of_a_whole_model_file_are_refused_by_the_other_style(tmp_path, styles):
-    with generated(BRANCHES, tmp_path) as package:
-        source, target = (build(package, style) for style in styles)
-        source.save(tmp_path / "a.keras")
-        build(package, styles[0]).load_weights(tmp_path / "a.keras")
-        with pytest.raises(ValueError, match="could not be loaded"):
-            target.load_weights(tmp_path / "a.keras")
-
-
-def test_a_subclass_keeps_its_optimizer_state_in_a_weights_file(tmp_path):
-    with generated(BRANCHES, tmp_path) as package:
-        source, target = build(package, "subclass"), build(package, "subclass")
-        fit(source, sample(2, 4), sample(2, 4))
-        fit(target, 2 * sample(2, 4), -sample(2, 4))
-        source.save_weights(tmp_path / "a.weights.h5")
-        target.load_weights(tmp_path / "a.weights.h5")
-    saved, loaded = source.optimizer.variables, target.optimizer.variables
-    assert len(saved) == 14
-    assert all(map(np.array_equal, saved, loaded))
-
-
 def test_a_weights_file_fits_a_subclass_built_on_other_inputs(tmp_path):
     with generated(BRANCHES, tmp_path) as package:
         source, target = (build(package, s, None, keras.Input((7,))) for s in STYLES)

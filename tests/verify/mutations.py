@@ -36,12 +36,17 @@ def _argument(kind, layers, argument):
     return Mutation(kind, pattern, rf"\1{argument}, name=")
 
 
-def _around_input(kind, code, needs="", shape=""):
-    pattern = rf"(?s)(def call\(.*? = )(conform\([^\n]*{shape})(?=\n)"
+def _around_input(kind, code, needs):
+    pattern = r"(?s)(def call\(.*? = )(self\.conform\(\w+\))"
     return Mutation(kind, pattern, rf"\1(lambda t: {code})(\2)", needs=needs)
 
 
-_FLOATS = r"'float32'\)"
+def _stock_methods(kind, names, needs=""):
+    """Put the methods of a plain `keras.Model` in place of the base class's."""
+    lines = "".join(f"{name} = keras.Model.{name}\n    " for name in names.split())
+    return Mutation(kind, "(?=def make_inputs)", lines, needs=needs)
+
+
 _TRAINS = r"layers\.(Dropout|BatchNormalization)\("
 
 HARMFUL = [
@@ -67,7 +72,7 @@ HARMFUL = [
     Mutation("skipped dropout", r"self\.dropout\((\w+), training=training\)", r"\1"),
     Mutation(
         "`training` dropped from the model's call",
-        r"(?s)\(keras\.Model\):.*",
+        r"(?s)\(GeneratedModel\):.*",
         lambda match: re.sub(r", training(: [^)]*|=training)", "", match[0]),
         needs=_TRAINS,
     ),
@@ -78,7 +83,7 @@ HARMFUL = [
     ),
     Mutation(
         "`training` true by default",
-        r"(?s)(\(keras\.Model\):.*?training: bool \| None=)None",
+        r"(?s)(\(GeneratedModel\):.*?training: bool \| None=)None",
         r"\1True",
         needs=_TRAINS,
     ),
@@ -89,12 +94,8 @@ HARMFUL = [
         r"\1; self.twin = \3name='twin'\4\5self.twin(",
     ),
     Mutation("lost regulariser", r"kernel_regularizer=[\w.]+\([^)]*\), ", ""),
-    Mutation("thawed backbone", r"trainable=False", "trainable=True"),
-    Mutation(
-        "frozen layer",
-        r"(layers\.(?:Dense|Conv2D)\(.*?)\*\*inherited",
-        r"\1**{**inherited, 'trainable': False}",
-    ),
+    Mutation("thawed backbone", "trainable = False", "trainable = True"),
+    _argument("frozen layer", "Dense|Conv2D", "trainable=False"),
     Mutation("lost skip connection", r"\b(inputs|sequence) \+ (x|attended)\b", r"\2"),
     Mutation(
         "lost mask", r", (mask=valid|use_causal_mask=True|attention_mask=.*?\))", ""
@@ -107,21 +108,16 @@ HARMFUL = [
     ),
     Mutation(
         "wrong branch that the defaults do not take",
-        r"if (self\.)?params\.num_classes is not None:",
-        r"if \1params.num_classes is None:\n            self.classifier = layers.Softmax()"
-        r"\n        else:",
+        r"( +)if (self\.)?params\.num_classes is not None:",
+        r"\1if \2params.num_classes is None:\n\1 self.classifier = layers.Softmax()"
+        r"\n\1else:",
     ),
     Mutation(
         "default written in for a parameter",
         r"(layers\.Dense\()(?:self\.)?params\.(num_classes|units|hidden|departments)",
         r"\1type(self.params)().\2",
     ),
-    Mutation(
-        "field missing from `get_config`",
-        r", 'params': self\.params\.model_dump\(mode='json'\)",
-        "",
-        needs=r"params\.(?!model_)\w",
-    ),
+    _stock_methods("field missing from `get_config`", "get_config", r"params\.\w"),
     Mutation(
         "custom layer's field missing from `get_config`",
         r"(\*\*super\(\)\.get_config\(\)), '\w+': self\.\w+",
@@ -129,45 +125,48 @@ HARMFUL = [
         "custom_layers.py",
     ),
     Mutation(
-        "empty `build`",
-        r"(def build\([^\n]*\n\s+)self\.call\([^\n]*",
-        r"\1pass",
+        "not built on loading",
+        "(?=def make_inputs)",
+        "def build_from_config(self, config): pass\n    ",
     ),
     Mutation(
-        "dtype policy not passed down", r"'dtype': self\.dtype_policy, ", "", count=0
-    ),
-    Mutation(
-        "weights saved in the subclass's own layout",
-        r"\n +(save|load)_(weights|own_variables) = [^\n]*",
-        "",
-        needs=r"\(InlineLayer\)",
+        "dtype policy not passed down",
+        r"with defaults_from\(self\)",
+        "if True",
         count=0,
+    ),
+    _stock_methods(
+        "weights loaded by position",
+        "load_weights load_own_variables save_own_variables",
+        needs=r"\(InlineLayer\)",
     ),
     Mutation(
         "`copy_weights` skips a weight",
-        r"in targets\.items\(\):",
-        "in list(targets.items())[:-1]:",
-        "weights.py",
+        r"for \(?key, weight\)? in wanted:",
+        "for key, weight in wanted[:-1]:",
+        "_support.py",
     ),
     Mutation(
         "`named_weights` misses the biases",
-        r"in layer\.weights:",
-        "in [w for w in layer.weights if w.name != 'bias']:",
+        r"_support\.named_weights\(model\)",
+        r"{k: w for k, w in \g<0>.items() if w.name != 'bias'}",
         "weights.py",
     ),
     Mutation(
         "input not cast",
-        r"(?s)(def call\(.*?)conform\((\w+), \([^)]*\), 'float32'\)",
-        r"\1\2",
+        r"self\.conform\(image\)",
+        "image",
         needs=r"x = self\.(stem|conv2d)\(image\)",
     ),
     _around_input(
-        "long sequences cut short", "t[:, :12]", shape=r"\(None,\), 'int32'\)"
+        "long sequences cut short",
+        "t[:, :12]",
+        r"return keras\.Input\(\(None,\), dtype='int32'",
     ),
     _around_input(
         "NumPy in `call`, which cannot be traced",
         "keras.ops.convert_to_numpy(t) if training else t",
-        shape=_FLOATS,
+        r"return keras\.Input\((?!.*dtype=)",
     ),
     Mutation(
         "changed activation in the functional style",

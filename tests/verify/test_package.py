@@ -63,7 +63,7 @@ def test_no_false_alarm(project, spec):
         ("stopped gradient", "unit_batch_normalization", "the gradient of"),
         ("field missing from `get_config`", None, "fails to load from its .keras file"),
         ("dtype policy not passed down", "conv2d", "loses the dtype policy"),
-        ("weights saved in the subclass's own layout", None, ".weights.h5 file of"),
+        ("weights loaded by position", None, ".weights.h5 file of"),
         ("`copy_weights` skips a weight", "dense", "after `copy_weights`"),
         ("`named_weights` misses the biases", None, "must name each weight"),
         ("input not cast", None, "on inputs of uint8"),
@@ -140,6 +140,6 @@ def test_a_fault_that_every_style_shares_is_no_skip(project):
 def test_the_specs_own_losses_are_compared(project):
     folder = project("listed", (AWKWARD[0].parent / "listed.yaml").read_text("utf-8"))
     source = folder / "training.py"
-    loss = '("mae" if hasattr(model, "params") else "mse")'
+    loss = '("mae" if hasattr(model, "conform") else "mse")'
     source.write_text(source.read_text("utf-8").replace('"mse"', loss), "utf-8")
     assert "part after `compile_model`" in said(verify_package(folder))

@@ -11,7 +11,7 @@ def without_helper(entry: Entry, model_name: object) -> tuple[Entry, dict[str, A
     A generated package registers its helpers under its model's name.
     """
     kind, config = entry["class_name"], entry["config"]
-    is_helper = str(entry.get("module")).endswith(".helpers")
+    is_helper = str(entry.get("module")).endswith(("._support", ".helpers"))
     if not is_helper or entry.get("registered_name") != f"{model_name}>{kind}":
         return entry, {}
     if kind != "Pinned":

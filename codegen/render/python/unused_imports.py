@@ -11,16 +11,19 @@ _GAP = re.compile(r"\n{3,}(?=from |import )")
 
 class Module(NamedTuple):
     source: str
-    # The names that it still imports from the package's `helpers`.
-    helpers: set[str]
+    # The names that it still imports from the package's `_support`.
+    support_names: set[str]
+    # The modules of its own package that it imports, or imports from.
+    siblings: set[str]
 
 
-@lru_cache(maxsize=64)  # Most packages share their helpers and weights.
+@lru_cache(maxsize=64)  # Most packages have the same `weights.py`.
 def without_unused_imports(source: str) -> Module:
     tree = ast.parse(source)
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     lines = source.split("\n")
-    helpers: set[str] = set()
+    support_names: set[str] = set()
+    siblings: set[str] = set()
     for statement in reversed(tree.body):
         if not isinstance(statement, ast.Import | ast.ImportFrom):
             continue
@@ -32,9 +35,11 @@ def without_unused_imports(source: str) -> Module:
             statement.names = kept
             rewritten = [ast.unparse(statement)] if kept else []
             lines[statement.lineno - 1 : statement.end_lineno] = rewritten
-        if module == "helpers":
-            helpers.update(alias.name for alias in statement.names)
-    return Module(_GAP.sub("\n\n", "\n".join(lines)), helpers)
+        names = [alias.name for alias in statement.names]
+        if names and getattr(statement, "level", 0) == 1:
+            siblings.update([module] if module else names)
+            support_names.update(names if module == "_support" else ())
+    return Module(_GAP.sub("\n\n", "\n".join(lines)), support_names, siblings)
 
 
 def _bound(alias: ast.alias) -> str:

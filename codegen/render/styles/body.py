@@ -137,6 +137,13 @@ class BodyWriter(ValueWriter, ABC):
             leading.append(keywords.pop(key))
         return py.call(layer, *leading, **keywords, **extra)
 
+    def freezing(self, layer: py.Code, trainable: Expression) -> list[ast.stmt]:
+        """Never assign True, which would thaw the parts that are frozen on their own."""
+        freeze = py.assign(py.attribute(layer, "trainable"), py.constant(False))
+        if isinstance(trainable.tree, ast.Constant):
+            return [] if trainable.tree.value else [freeze]
+        return [ast.If(py.negated(self.value(trainable)), [freeze], [])]
+
     def layer_name(self, step: Call, prefix: py.Code | None = None) -> ast.expr:
         parts: list[str | ast.expr] = [py.name(prefix), "_"] if prefix else []
         if isinstance(step.name, Expression):

@@ -3,7 +3,7 @@
 import ast
 from typing import NamedTuple
 
-from codegen.program.nodes import Block, Call, Expression, Use
+from codegen.program.nodes import Block, Call, Use
 from codegen.render.identifiers import identifier
 from codegen.render.inputs import parts_of
 from codegen.render.plan import Plan
@@ -11,7 +11,7 @@ from codegen.render.python import syntax as py
 from codegen.render.python.idioms import polished
 from codegen.render.signatures import Definition, define
 from codegen.render.styles.body import BodyWriter
-from codegen.render.traits import Traits, has_parts, stem_of
+from codegen.render.traits import Traits, has_parts, stem_of, takes_trainable
 
 
 class Closure(NamedTuple):
@@ -53,6 +53,11 @@ def is_nested(traits: Traits, step: Call) -> bool:
     return is_closure and bool(is_whole)
 
 
+def _is_frozen_later(step: Call) -> bool:
+    """Whether `trainable` is assigned after the call, not passed to the constructor."""
+    return has_parts(step.layer.maker) or not takes_trainable(step.layer.maker)
+
+
 class FunctionalWriter(BodyWriter):
     def __init__(self, plan: Plan, block: Block) -> None:
         super().__init__(plan, block)
@@ -60,19 +65,12 @@ class FunctionalWriter(BodyWriter):
 
     def call(self, step: Call) -> list[ast.stmt]:
         layer = self.layer(step)
-        trainable = step.trainable if has_parts(step.layer.maker) else None
+        trainable = step.trainable if _is_frozen_later(step) else None
         if not trainable and step not in self.traits.uses:
             return self.invoke(layer, step)
         variable = self._variable_for(step)
-        freezing = self._freezing(variable, trainable) if trainable else []
+        freezing = self.freezing(variable, trainable) if trainable else []
         return [py.assign(variable, layer), *self.invoke(variable, step), *freezing]
-
-    def _freezing(self, layer: str, trainable: Expression) -> list[ast.stmt]:
-        """Never assign True, which would thaw the parts that are frozen on their own."""
-        freeze = py.assign(py.attribute(layer, "trainable"), py.constant(False))
-        if isinstance(trainable.tree, ast.Constant):
-            return [] if trainable.tree.value else [freeze]
-        return [ast.If(py.negated(self.value(trainable)), [freeze], [])]
 
     def use(self, step: Use) -> list[ast.stmt]:
         return self.invoke(self._variable_for(step.origin), step)
@@ -100,7 +98,7 @@ class FunctionalWriter(BodyWriter):
         else:
             layer = self.construct(step.layer)
             layer.keywords.append(ast.keyword("name", name))
-            if step.trainable and not has_parts(maker):
+            if step.trainable and not _is_frozen_later(step):
                 layer.keywords.append(
                     ast.keyword("trainable", self.value(step.trainable))
                 )

@@ -39,9 +39,8 @@ class Chain:
         self._adders: dict[Block, Adder] = {}
         self._nested: set[Block] = set()
         self.model = self.adder(program.model)
-        self.reads_params = "params" in py.names_in(*self.model.body)
         self.adders = [self._adders[b] for b in program.blocks if b in self._adders]
-        # A frozen block is a nested model, so that weight files fit every style.
+        # A frozen block is a nested model, as in the functional style.
         self.closures: list[Closure] = [
             closure(plan, block) for block in program.blocks if block in self._nested
         ]

@@ -1,15 +1,11 @@
 """The subclass style, and the custom layers of every style: a block is a class."""
 
 import ast
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from codegen.program.nodes import Block
-from codegen.render.inputs import (
-    conformed,
-    forgetting_lengths,
-    parts_of,
-    symbolic_inputs,
-)
+from codegen.render.inputs import parts_of
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.python.idioms import polished
@@ -83,8 +79,9 @@ class ClassWriter:
             start = []
             if writer.is_model:
                 whole = "inputs" if writer.inputs[1:] else writer.inputs[0]
-                given = conformed(writer, parts_of(self._plan.program, whole))
-                start = list(map(py.assign, writer.inputs, given))
+                parts = parts_of(self._plan.program, whole)
+                start = [py.assign(whole, py.call("self.conform", whole))]
+                start += map(py.assign, writer.inputs, parts)
             body, _ = polished([*start, *writer.body(), ast.Return(writer.result())])
             nodes = [node for statement in body for node in ast.walk(statement)]
             needed = {writer.stand_ins[n] for n in nodes if n in writer.stand_ins}
@@ -100,26 +97,27 @@ class ClassWriter:
     ) -> tuple[list[ast.stmt], list[ast.stmt]]:
         """Return what goes in the constructor and what in `build`, which sees shapes."""
         arguments = self._plan, self._block, self._slots, caller.witnesses
-        first = forgetting_lengths(caller) if caller.is_model else []
         if not self._block.is_layer:
             writer = BuildWriter(*arguments, in_constructor=True)
             body, free = polished(writer.body())
             if free.isdisjoint(writer.inputs):
-                return body, first
+                return _with_defaults(body, writer), []
         writer = BuildWriter(*arguments, in_constructor=False)
         body, free = polished(writer.body(), writer.kept)
         tensors = self._symbolic(writer, shapes)
         start: list[ast.stmt] = []
         for position, name in enumerate(writer.inputs):
-            if name in free and (
-                writer.is_model or not _use_shape(body, name, shapes[position])
-            ):
+            is_given = py.source(tensors[position]) == name
+            if name not in free or is_given:
+                continue
+            if writer.is_model or not _use_shape(body, name, shapes[position]):
                 start.append(py.assign(name, tensors[position]))
-        return [], [*first, *start, *body]
+        return [], [*start, *_with_defaults(body, writer)]
 
     def _symbolic(self, writer: BuildWriter, shapes: list[str]) -> list[ast.expr]:
         if writer.is_model:
-            return symbolic_inputs(writer)
+            whole = "inputs" if writer.inputs[1:] else writer.inputs[0]
+            return parts_of(self._plan.program, whole)
         dtypes = [
             self._plan.dtypes.input_dtype(self._block, n) for n in self._block.inputs
         ]
@@ -127,6 +125,15 @@ class ClassWriter:
             py.call("KerasTensor", shape, *([py.constant(dtype)] if dtype else []))
             for shape, dtype in zip(shapes, dtypes, strict=True)
         ]
+
+
+def _with_defaults(body: list[ast.stmt], writer: BuildWriter) -> list[ast.stmt]:
+    """Put the statements that make layers under their owner's dtype and `trainable`."""
+    if not writer.traits.calls:
+        return body
+    first = list(takewhile(writer.preamble.__contains__, body))
+    scope = ast.withitem(py.call("defaults_from", "self"))
+    return [*first, ast.With([scope], body[len(first) :], lineno=0)]
 
 
 def _use_shape(body: list[ast.stmt], tensor: str, shape: str) -> bool:

@@ -2,16 +2,13 @@
 
 import ast
 
-from codegen.catalog.signature import Signature
 from codegen.expr.kinds import Kind
 from codegen.program.nodes import (
     Block,
     Call,
-    Expression,
     For,
     If,
     Loss,
-    Object,
     Step,
     Use,
     Value,
@@ -22,12 +19,10 @@ from codegen.render.python.liveness import free_names
 from codegen.render.styles.body import BodyWriter
 from codegen.render.styles.subclass_slots import Holds, Slot, Slots, key_of
 from codegen.render.traits import (
-    INDEXERS,
     assigned_in,
-    is_named,
-    is_opaque,
     needs_real_tensors,
     nodes_of,
+    takes_trainable,
     trains_by_default,
 )
 
@@ -184,12 +179,11 @@ class BuildWriter(MethodWriter):
         super().__init__(plan, block, slots)
         self._witnesses = witnesses
         self._in_constructor = in_constructor
-        self._trainable: dict[Object, Expression | None] = {
-            call.layer: call.trainable for call in self.traits.calls
-        }
         self._filled: dict[Slot, None] = {}
         # Calls to make here although no shape depends on them.
         self.kept: list[ast.stmt] = []
+        # The statements that come before any layer is made.
+        self.preamble: list[ast.stmt] = []
 
     def parameter(self, name: str) -> ast.expr:
         if self._in_constructor:
@@ -197,7 +191,6 @@ class BuildWriter(MethodWriter):
         return super().parameter(name)
 
     def body(self) -> list[ast.stmt]:
-        policy = {"dtype": "self.dtype_policy", "trainable": "self.trainable"}
         weights = [
             py.assign(
                 self.variable(weight.label),
@@ -209,8 +202,8 @@ class BuildWriter(MethodWriter):
             )
             for weight in self.block.weights
         ]
-        start = [*self._remembered(None), *weights]
-        return [*start, py.assign("inherited", py.dict_of(policy)), *super().body()]
+        self.preamble = [*self._remembered(None), *weights]
+        return [*self.preamble, *super().body()]
 
     def step(self, step: Step) -> list[ast.stmt]:
         statements = self._remembered(step)
@@ -237,7 +230,12 @@ class BuildWriter(MethodWriter):
         layer = self.construct(step.layer)
         layer.keywords.append(ast.keyword("name", self.layer_name(step)))
         slot = self.slots.layers[step]
-        made = self._store(slot, self.inherit(step.layer, layer))
+        freezing = []
+        if step.trainable and takes_trainable(step.layer.maker):
+            layer.keywords.append(ast.keyword("trainable", self.value(step.trainable)))
+        elif step.trainable:
+            freezing = self.freezing(slot.newest(self.rounds), step.trainable)
+        made = self._store(slot, layer)
         called = self.invoke_new(slot.newest(self.rounds), step)
         # A shared layer is built by its first call, whichever one's shape is wanted.
         is_shared = step in self.traits.uses
@@ -245,48 +243,7 @@ class BuildWriter(MethodWriter):
             self.block.is_layer and self.traits.is_normalizing(step.layer)
         ):
             self.kept += called
-        return [made, *called]
-
-    def inherit(self, layer: Object, made: ast.Call) -> ast.Call:
-        maker = layer.maker
-        if isinstance(maker, Signature) and maker.family == "layer":
-            takes_policy = {"dtype", "trainable"} <= maker.arguments.keys()
-        elif isinstance(maker, Block):
-            takes_policy = True
-        elif is_opaque(maker) and (
-            isinstance(maker, Signature) or layer in self._trainable
-        ):
-            takes_policy = False
-        else:
-            return made
-        if is_named(layer, *INDEXERS):
-            return made
-        if takes_policy:
-            made.keywords += self._policy(layer)
-        else:
-            made.func = ast.Call(
-                py.name("inheriting"), [made.func], self._policy(layer)
-            )
-        return made
-
-    def _policy(self, layer: Object) -> list[ast.keyword]:
-        own = self._trainable.get(layer)
-        written = set() if isinstance(layer.maker, Block) else set(layer.arguments)
-        if own is None and written.isdisjoint({"dtype", "trainable"}):
-            return [ast.keyword(None, py.name("inherited"))]
-        policy = {
-            "dtype": py.name("self.dtype_policy"),
-            "trainable": py.name("self.trainable"),
-        }
-        if own and isinstance(own.tree, ast.Constant):
-            policy |= {} if own.tree.value else {"trainable": py.constant(False)}
-        elif own:
-            policy["trainable"] = ast.BoolOp(
-                ast.And(), [policy["trainable"], self.value(own)]
-            )
-        return [
-            ast.keyword(k, value) for k, value in policy.items() if k not in written
-        ]
+        return [made, *freezing, *called]
 
     def tensor(self, value: Value) -> ast.expr:
         written = super().tensor(value)

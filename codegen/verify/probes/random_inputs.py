@@ -247,7 +247,7 @@ def _label(path: tuple[Any, ...], tensor: Any) -> str:
 def symbolic_inputs(model: Any) -> Any:
     """Return the `keras.Input`s that a model was built on, arranged as it takes them."""
     graph = getattr(model, "_functional", None) or model
-    if isinstance(graph, keras.Function):
+    if isinstance(graph, keras.Function) or hasattr(graph, "inputs"):
         inputs = graph.input
         return inputs[0] if isinstance(inputs, list) and len(inputs) == 1 else inputs
     return model._inbound_nodes[0].arguments.args[0] if model._inbound_nodes else None

@@ -1,6 +1,6 @@
 """Text with \"\"\"quotes\"\"\", a \\ and {{ braces }}: größe."""
 
-from . import functional, subclass
+from . import _support, functional, subclass  # noqa: F401
 from .params import TensorParams
 from .weights import copy_weights, named_layers, named_weights
 

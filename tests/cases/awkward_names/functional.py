@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers
 
-from .helpers import rename_ops
+from ._support import GeneratedFunctional, rename_ops
 from .params import TensorParams
 
 
@@ -41,7 +41,8 @@ def build_model(
     inputs: KerasTensor | None = None,
 ) -> keras.Model:
     """Build the model; `inputs` replaces the default `keras.Input`."""
+    params = TensorParams.model_validate(params or {})
     if inputs is None:
         inputs = keras.Input((4,), name="x")
     outputs = tensor_layer(params)(inputs)
-    return keras.Model(inputs, outputs, name="tensor")
+    return GeneratedFunctional(inputs, outputs, name="tensor", params=params)

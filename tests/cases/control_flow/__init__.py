@@ -1,6 +1,6 @@
 """Conditions and loops that depend on parameters, on shapes and on each other."""
 
-from . import functional, subclass
+from . import _support, functional, subclass  # noqa: F401
 from .params import ControlFlowParams, Stage
 from .weights import copy_weights, named_layers, named_weights
 

@@ -8,7 +8,7 @@ import keras
 from keras import KerasTensor, layers, ops
 from pydantic import TypeAdapter
 
-from .helpers import as_model, rename_ops
+from ._support import GeneratedFunctional, as_model, rename_ops
 from .params import ControlFlowParams, Stage
 
 
@@ -78,7 +78,8 @@ def build_model(
     inputs: KerasTensor | None = None,
 ) -> keras.Model:
     """Build the model; `inputs` replaces the default `keras.Input`."""
+    params = ControlFlowParams.model_validate(params or {})
     if inputs is None:
         inputs = keras.Input((None, 3), name="signal")
     outputs = control_flow_layer(params)(inputs)
-    return keras.Model(inputs, outputs, name="control_flow")
+    return GeneratedFunctional(inputs, outputs, name="control_flow", params=params)

@@ -8,8 +8,7 @@ from keras import KerasTensor, layers, ops
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from . import saving
-from .helpers import InlineLayer, Shape, Tensor, as_declared, conform, trace_call
+from ._support import GeneratedModel, InlineLayer, Shape, Tensor, defaults_from
 from .params import ControlFlowParams, Stage
 
 
@@ -29,36 +28,35 @@ class Tower(InlineLayer):
 
     def build(self, input_shape: Shape) -> None:
         inputs = KerasTensor(input_shape)
-        inherited = {"dtype": self.dtype_policy, "trainable": self.trainable}
-        self.projection_layers = {}
-        self.norm_layers = {}
-        self.conv1d_layers = {}
-        x = inputs
-        for i, stage in enumerate(self.stages):
-            if x.shape[-1] != stage.units:
-                self.projection_layers[str(i)] = layers.Dense(
-                    stage.units, name=f"projection_{i}", **inherited
-                )
-                x = self.projection_layers[str(i)](x)
-            if stage.norm == "batch":
-                self.norm_layers[str(i)] = layers.BatchNormalization(
-                    name=f"norm_{i}", **inherited
-                )
-                x = self.norm_layers[str(i)](x)
-            else:
-                self.norm_layers[str(i)] = layers.LayerNormalization(
-                    name=f"norm_{i}", **inherited
-                )
-                x = self.norm_layers[str(i)](x)
-            for size_index, size in enumerate(self.sizes):
-                self.conv1d_layers[f"{i}_{size_index}"] = layers.Conv1D(
-                    stage.units,
-                    size,
-                    padding="same",
-                    name=f"conv1d_{i}_{size_index}",
-                    **inherited,
-                )
-                x = self.conv1d_layers[f"{i}_{size_index}"](x)
+        with defaults_from(self):
+            self.projection_layers = {}
+            self.norm_layers = {}
+            self.conv1d_layers = {}
+            x = inputs
+            for i, stage in enumerate(self.stages):
+                if x.shape[-1] != stage.units:
+                    self.projection_layers[str(i)] = layers.Dense(
+                        stage.units, name=f"projection_{i}"
+                    )
+                    x = self.projection_layers[str(i)](x)
+                if stage.norm == "batch":
+                    self.norm_layers[str(i)] = layers.BatchNormalization(
+                        name=f"norm_{i}"
+                    )
+                    x = self.norm_layers[str(i)](x)
+                else:
+                    self.norm_layers[str(i)] = layers.LayerNormalization(
+                        name=f"norm_{i}"
+                    )
+                    x = self.norm_layers[str(i)](x)
+                for size_index, size in enumerate(self.sizes):
+                    self.conv1d_layers[f"{i}_{size_index}"] = layers.Conv1D(
+                        stage.units,
+                        size,
+                        padding="same",
+                        name=f"conv1d_{i}_{size_index}",
+                    )
+                    x = self.conv1d_layers[f"{i}_{size_index}"](x)
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         x = inputs
@@ -82,53 +80,48 @@ class Tower(InlineLayer):
 
 
 @keras.saving.register_keras_serializable(package="control_flow")
-class ControlFlow(keras.Model):
+class ControlFlow(GeneratedModel):
     """Conditions and loops that depend on parameters, on shapes and on each other."""
 
     def __init__(
         self, params: ControlFlowParams | dict[str, Any] | None = None, **kwargs: Any
     ) -> None:
-        super().__init__(autocast=False, **kwargs)
+        super().__init__(**kwargs)
         self.params = ControlFlowParams.model_validate(params or {})
 
-    def build(self, input_shape: Shape) -> None:
-        input_shape = as_declared(input_shape, (None, 3))
-        signal = conform(KerasTensor(input_shape), (None, 3), "float32")
-        inherited = {"dtype": self.dtype_policy, "trainable": self.trainable}
-        width = self.params.width
-        scales = []
-        self.tower = Tower(self.params.stages, sizes=[2, 3], name="tower", **inherited)
-        self.tower(signal)
-        x = self.tower(ops.flip(signal, 1))
-        self.dense_layers = []
-        self.x_shapes = []
-        for i in range(2):
-            width = width * 2
-            self.dense_layers.append(
-                layers.Dense(width, name=f"dense_{i}", **inherited)
-            )
-            x = self.dense_layers[-1](x)
-            self.x_shapes.append(x.shape)
-            x = x / math.sqrt(x.shape[-1])
-            scales.append(x)
-        self.concatenate_layers = []
-        self.dense_1_layers = []
-        for i in range(len(scales)):
-            self.concatenate_layers.append(
-                layers.Concatenate(name=f"concatenate_{i}", **inherited)
-            )
-            self.dense_1_layers.append(
-                layers.Dense(
-                    math.ceil(width / 3),
-                    activation="tanh",
-                    name=f"dense_1_{i}",
-                    **inherited,
+    def make_inputs(self) -> KerasTensor:
+        return keras.Input((None, 3), name="signal")
+
+    def make_layers(self, signal: KerasTensor) -> None:
+        with defaults_from(self):
+            width = self.params.width
+            scales = []
+            self.tower = Tower(self.params.stages, sizes=[2, 3], name="tower")
+            self.tower(signal)
+            x = self.tower(ops.flip(signal, 1))
+            self.dense_layers = []
+            self.x_shapes = []
+            for i in range(2):
+                width = width * 2
+                self.dense_layers.append(layers.Dense(width, name=f"dense_{i}"))
+                x = self.dense_layers[-1](x)
+                self.x_shapes.append(x.shape)
+                x = x / math.sqrt(x.shape[-1])
+                scales.append(x)
+            self.concatenate_layers = []
+            self.dense_1_layers = []
+            for i in range(len(scales)):
+                self.concatenate_layers.append(
+                    layers.Concatenate(name=f"concatenate_{i}")
                 )
-            )
-        self.call(KerasTensor(input_shape))
+                self.dense_1_layers.append(
+                    layers.Dense(
+                        math.ceil(width / 3), activation="tanh", name=f"dense_1_{i}"
+                    )
+                )
 
     def call(self, signal: Tensor, training: bool | None = None) -> Tensor:
-        signal = conform(signal, (None, 3), "float32")
+        signal = self.conform(signal)
         scales = []
         first = self.tower(signal, training=training)
         x = self.tower(ops.flip(signal, 1), training=training)
@@ -142,24 +135,10 @@ class ControlFlow(keras.Model):
             x = self.dense_1_layers[i](x)
         return x
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "params": self.params.model_dump(mode="json")}
-
-    compute_output_spec = trace_call
-    export = saving.export
-    save_weights = saving.save_weights
-    load_weights = saving.load_weights
-    save_own_variables = saving.mark_as_subclass
-    load_own_variables = saving.require_subclass
-
 
 def build_model(
     params: ControlFlowParams | dict[str, Any] | None = None,
     inputs: KerasTensor | None = None,
 ) -> ControlFlow:
     """Build the model; `inputs` replaces the default `keras.Input`."""
-    if inputs is None:
-        inputs = keras.Input((None, 3), name="signal")
-    model = ControlFlow(params, name="control_flow")
-    model(inputs)
-    return model
+    return ControlFlow(params, name="control_flow").build_from_inputs(inputs)

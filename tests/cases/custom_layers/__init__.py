@@ -1,6 +1,6 @@
 """Blocks with weights, losses, randomness and run-time sizes."""
 
-from . import functional, subclass
+from . import _support, functional, subclass  # noqa: F401
 from .custom_layers import Gate, PerFrame
 from .params import CustomLayersParams
 from .training import compile_model

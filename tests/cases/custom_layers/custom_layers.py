@@ -6,15 +6,15 @@ import keras
 from keras import KerasTensor, layers, ops
 from pydantic import Field, TypeAdapter
 
-from .helpers import Shape, Tensor, infer
+from ._support import GeneratedLayer, Shape, Tensor, defaults_from, infer
 
 
 @keras.saving.register_keras_serializable(package="custom_layers")
-class PerFrame(keras.Layer):
+class PerFrame(GeneratedLayer):
     def build(self, input_shape: Shape) -> None:
-        inherited = {"dtype": self.dtype_policy, "trainable": self.trainable}
-        self.dense = layers.Dense(4, name="dense", **inherited)
-        self.dropout = layers.Dropout(0.1, name="dropout", **inherited)
+        with defaults_from(self):
+            self.dense = layers.Dense(4, name="dense")
+            self.dropout = layers.Dropout(0.1, name="dropout")
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         x = self.dense(inputs)
@@ -23,12 +23,9 @@ class PerFrame(keras.Layer):
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return infer(self.call, KerasTensor(input_shape)).shape
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config()  # The automatic one cannot hold a dtype policy.
-
 
 @keras.saving.register_keras_serializable(package="custom_layers")
-class Gate(keras.Layer):
+class Gate(GeneratedLayer):
     def __init__(self, scale: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         scale = TypeAdapter(Annotated[float, Field(gt=0)]).validate_python(scale)
@@ -41,28 +38,28 @@ class Gate(keras.Layer):
         self.gain = self.add_weight(
             name="gain", shape=(values.shape[-1],), initializer="ones"
         )
-        inherited = {"dtype": self.dtype_policy, "trainable": self.trainable}
-        x = infer(
-            lambda values: ops.add(
-                ops.multiply(values, self.gain),
-                self.scale
-                * keras.random.normal(
-                    ops.shape(values),
-                    dtype=self.compute_dtype,
-                    seed=self.seed_generator,
+        with defaults_from(self):
+            x = infer(
+                lambda values: ops.add(
+                    ops.multiply(values, self.gain),
+                    self.scale
+                    * keras.random.normal(
+                        ops.shape(values),
+                        dtype=self.compute_dtype,
+                        seed=self.seed_generator,
+                    ),
                 ),
-            ),
-            values,
-        )
-        x = infer(
-            lambda valid, values, x: ops.reshape(
-                ops.multiply(x, valid[..., None]), (ops.shape(values)[0], -1, 2)
-            ),
-            valid,
-            values,
-            x,
-        )
-        self.dense = layers.Dense(x.shape[-1] * 2, name="dense", **inherited)
+                values,
+            )
+            x = infer(
+                lambda valid, values, x: ops.reshape(
+                    ops.multiply(x, valid[..., None]), (ops.shape(values)[0], -1, 2)
+                ),
+                valid,
+                values,
+                x,
+            )
+            self.dense = layers.Dense(x.shape[-1] * 2, name="dense")
 
     def call(self, values: Tensor, valid: Tensor) -> Tensor:
         x = ops.add(

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers, ops
 
+from ._support import GeneratedFunctional
 from .custom_layers import Gate, PerFrame
 from .params import CustomLayersParams
 
@@ -33,10 +34,11 @@ def build_model(
     inputs: list[KerasTensor] | None = None,
 ) -> keras.Model:
     """Build the model; `inputs` replaces the default `keras.Input`."""
+    params = CustomLayersParams.model_validate(params or {})
     if inputs is None:
         inputs = [
             keras.Input((None, 4), name="frames"),
             keras.Input((None,), dtype="int32", name="ids"),
         ]
     outputs = custom_layers_layer(params)(inputs)
-    return keras.Model(inputs, outputs, name="custom_layers")
+    return GeneratedFunctional(inputs, outputs, name="custom_layers", params=params)

@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 
+from ._support import params_of
 from .params import CustomLayersParams
 
 
@@ -12,8 +13,13 @@ def compile_model(
     params: CustomLayersParams | dict[str, Any] | None = None,
     **options: Any,
 ) -> keras.Model:
-    """Compile a model of any style and return it; `options` replace these arguments."""
-    params = CustomLayersParams.model_validate(params or {})
+    """Compile a model of any style and return it; `options` replace these arguments.
+
+    `params` default to those that the model was built with.
+    """
+    params = CustomLayersParams.model_validate(
+        params_of(model) if params is None else params
+    )
     # Each style would name the losses of a list in its own way.
     model.output_names = ["sequence", "summary"]
     arguments = {

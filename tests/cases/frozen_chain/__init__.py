@@ -1,6 +1,6 @@
 """A chain with blocks, frozen parts and a pinned mode, in all three styles."""
 
-from . import functional, sequential, subclass
+from . import _support, functional, sequential, subclass  # noqa: F401
 from .params import FrozenChainParams
 from .weights import copy_weights, named_layers, named_weights
 

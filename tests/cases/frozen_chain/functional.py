@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers
 
-from .helpers import Pinned, as_model
+from ._support import GeneratedFunctional, Pinned, as_model
 from .params import FrozenChainParams
 
 
@@ -42,7 +42,8 @@ def build_model(
     inputs: KerasTensor | None = None,
 ) -> keras.Model:
     """Build the model; `inputs` replaces the default `keras.Input`."""
+    params = FrozenChainParams.model_validate(params or {})
     if inputs is None:
         inputs = keras.Input((6,), name="features")
     outputs = frozen_chain_layer(params)(inputs)
-    return keras.Model(inputs, outputs, name="frozen_chain")
+    return GeneratedFunctional(inputs, outputs, name="frozen_chain", params=params)

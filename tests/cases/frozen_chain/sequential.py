@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers
 
-from .helpers import Pinned, as_model
+from ._support import GeneratedSequential, Pinned, as_model
 from .params import FrozenChainParams
 
 
@@ -35,7 +35,7 @@ def build_model(
     params = FrozenChainParams.model_validate(params or {})
     if inputs is None:
         inputs = keras.Input((6,), name="features")
-    model = keras.Sequential([inputs], name="frozen_chain")
+    model = GeneratedSequential([inputs], name="frozen_chain", params=params)
     features = inputs
     base = Pinned(as_model(unit(name="base"), features, name="base"), mode=False)
     model.add(base)

@@ -1,0 +1,93 @@
+"""Decides which of Keras' layers a package replaces by a subclass without their fault.
+
+Each one keeps a functional model's file from opening in plain Keras, so it is used
+only where the spec can meet the fault.
+"""
+
+import ast
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from codegen.catalog.signature import Signature
+from codegen.program.nodes import Block, Expression, Foreign, Object, all_values
+from codegen.render.traits import Traits, is_named
+
+# They make sublayers that the constructor's `trainable` does not reach. Beside each are
+# the required arguments of its `build`, and the optional one.
+_ATTENTION = ("query_shape", "value_shape"), "key_shape"
+_CONVOLUTIONAL = ("inputs_shape",), "states_shape"
+_LATE_BUILDERS = {
+    "GroupedQueryAttention": _ATTENTION,
+    "MultiHeadAttention": _ATTENTION,
+    **{f"ConvLSTM{rank}D": _CONVOLUTIONAL for rank in (1, 2, 3)},
+}
+
+
+class PatchedLayer(NamedTuple):
+    name: str
+    passes_mask: bool
+    # The arguments of its `build`, if that has to keep it frozen.
+    build_shapes: tuple[tuple[str, ...], str] | None
+
+
+def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:
+    frozen = _frozen_layers(traits).intersection(_LATE_BUILDERS)
+    masked = set(_mask_droppers(traits))
+    return [
+        PatchedLayer(
+            name, name in masked, _LATE_BUILDERS[name] if name in frozen else None
+        )
+        for name in sorted({*frozen, *masked, "Equalization"})
+    ]
+
+
+def _frozen_layers(traits: Mapping[Block, Traits]) -> set[str]:
+    """Return the names of Keras' layers that some step may freeze."""
+    names: set[str] = set()
+    blocks: set[Block] = set()
+    for block, each in reversed(list(traits.items())):
+        layers = [call.layer for call in each.calls if call.trainable]
+        for layer in each.objects if block in blocks else all_values(*layers):
+            match layer:
+                case Object(Signature(name=name)):
+                    names.add(name)
+                case Object(Block() as inner):
+                    blocks.add(inner)
+    return names
+
+
+def _mask_droppers(traits: Mapping[Block, Traits]) -> Iterator[str]:
+    """Yield the layers that may get a mask which Keras 3.16.0 would not pass on."""
+    if any(map(_may_make_mask, traits.values())):
+        for each in traits.values():
+            for layer in filter(_keeps_time_axis, each.objects):
+                assert isinstance(layer.maker, Signature)
+                yield layer.maker.name
+
+
+def _may_make_mask(traits: Traits) -> bool:
+    callers = (caller for call in traits.calls for caller in traits.callers(call))
+    return any("mask" in caller.inputs for caller in callers) or any(
+        isinstance(layer.maker, Foreign)
+        or is_named(layer, "Masking")
+        or _may_be_set(layer, "mask_zero")
+        for layer in traits.objects
+    )
+
+
+def _keeps_time_axis(layer: Object) -> bool:
+    if is_named(layer, "Bidirectional"):
+        match layer.arguments["layer"]:
+            case Object(Signature()) as inner:
+                return _keeps_time_axis(inner)
+        return True
+    return is_named(layer, "TimeDistributed") or _may_be_set(layer, "return_sequences")
+
+
+def _may_be_set(layer: Object, argument: str) -> bool:
+    match layer.maker, layer.arguments.get(argument):
+        case Signature(), Expression(ast.Constant(value)):
+            return bool(value)
+        case Signature(), Expression():
+            return True
+    return False
