@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from codegen.expr.names import names_in
 from codegen.program.nodes import Entries, Value
 from codegen.render.inputs import declared_inputs
 from codegen.render.plan import Plan
@@ -114,7 +115,7 @@ class Package:
 
     @property
     def inputs_read_params(self) -> bool:
-        return "params" in py.names_in(self.inputs)
+        return "params" in names_in(self.inputs)
 
     @cached_property
     def compile(self) -> ast.expr | None:
@@ -131,7 +132,7 @@ class Package:
 
     @property
     def compile_reads_params(self) -> bool:
-        return self.compile is not None and "params" in py.names_in(self.compile)
+        return self.compile is not None and "params" in names_in(self.compile)
 
     @property
     def output_list(self) -> ast.expr | None:

@@ -2,12 +2,9 @@
 
 import ast
 import builtins
-import keyword
-import re
-import unicodedata
-from collections.abc import Iterable
 
 from codegen.findings import Finding, FindingsError
+from codegen.namespace import Namespace, identifier
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -81,46 +78,6 @@ RESERVED_ATTRIBUTES = _words("""
     """)
 
 
-class Namespace:
-    """Hands out names that are not yet taken."""
-
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self.taken = set(taken)
-        self._counts: dict[str, int] = {}
-
-    def claim(self, *wishes: str) -> str:
-        """Take the first free wish, else the last one with a number."""
-        for wish in wishes:
-            if wish not in self.taken and not keyword.iskeyword(wish):
-                self.taken.add(wish)
-                return wish
-        stem = wishes[-1].rstrip("_")
-        while True:
-            self._counts[stem] = self._counts.get(stem, 0) + 1
-            if (numbered := f"{stem}_{self._counts[stem]}") not in self.taken:
-                return self.claim(numbered)
-
-    def claim_all(self, names: Iterable[str]) -> dict[str, str]:
-        """Let each name keep its spelling if it can, and give the others a `_`."""
-        spelled = {name: identifier(name, "value") for name in names}
-        kept = {
-            n: n for n, same in spelled.items() if n == same and n not in self.taken
-        }
-        self.taken.update(kept)
-        return {
-            name: kept.get(name) or self.claim(wish, f"{wish}_")
-            for name, wish in spelled.items()
-        }
-
-
-def identifier(text: str, prefix: str) -> str:
-    """Return a public Python name for any text; `prefix` stands before a digit."""
-    if text.isidentifier() and not text.startswith("_"):
-        return unicodedata.normalize("NFKC", text)
-    words = "_".join(re.findall("[A-Za-z0-9]+", text))
-    return words if words[:1].isalpha() else f"{prefix}_{words}".rstrip("_")
-
-
 class Globals:
     """The names at the top of the package's modules."""
 
@@ -142,7 +99,7 @@ class Globals:
         }
         self.functions = {program.model: names.claim(f"{program.name}_layer")}
         for block in program.blocks:
-            stem = identifier(snake_case(block.name), "block")
+            stem = identifier(snake_case(block.name), "block_")
             self.functions[block] = names.claim(stem, f"{stem}_block")
         self.adders = {
             block: names.claim(f"add_{self.functions[block]}")

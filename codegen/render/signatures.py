@@ -3,6 +3,7 @@
 import ast
 from typing import NamedTuple
 
+from codegen.expr.names import names_in
 from codegen.program.nodes import Block, Parameter
 from codegen.program.passes.reads import reads
 from codegen.render.plan import Plan
@@ -86,7 +87,7 @@ def has_records(plan: Plan, parameter: Parameter) -> bool:
 
 
 def _mentions(parameter: Parameter, names: set[str]) -> bool:
-    return not names.isdisjoint(py.names_in(parameter.annotation))
+    return not names.isdisjoint(names_in(parameter.annotation))
 
 
 def _constraints(parameter: Parameter) -> dict[str, ast.expr]:

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from codegen.catalog.signature import Signature
+from codegen.expr.functions import FUNCTIONS
 from codegen.expr.kinds import Kind, comprehension_scope, kind_of
-from codegen.expr.names import keras_function
+from codegen.expr.names import keras_function, names_in
+from codegen.expr.tensor_forms import op_for
 from codegen.program.nodes import (
     Block,
     Entries,
@@ -23,22 +25,6 @@ from codegen.render.dtypes import FLOAT_DISTRIBUTIONS, names_its_dtype
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 
-_MATH_FUNCTIONS = frozenset({"ceil", "floor", "log2", "sqrt"})
-_OPS: dict[type[ast.AST], str] = {
-    ast.Add: "add",
-    ast.BitAnd: "logical_and",
-    ast.BitOr: "logical_or",
-    ast.BitXor: "logical_xor",
-    ast.Div: "divide",
-    ast.FloorDiv: "floor_divide",
-    ast.Invert: "logical_not",
-    ast.MatMult: "matmul",
-    ast.Mod: "mod",
-    ast.Mult: "multiply",
-    ast.Pow: "power",
-    ast.Sub: "subtract",
-    ast.USub: "negative",
-}
 _MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Eq: ast.Eq,
     ast.Gt: ast.Lt,
@@ -173,10 +159,10 @@ class ValueWriter:
     def _is_built_with(self, tensor: ast.expr) -> bool:
         """Whether it is a tensor whose shape `build` could look at in this place."""
         is_tensor = kind_of(tensor, self._kinds) is Kind.TENSOR
-        return is_tensor and self._bound.isdisjoint(py.names_in(tensor))
+        return is_tensor and self._bound.isdisjoint(names_in(tensor))
 
     def _ops_call(self, operator: ast.AST, *operands: ast.expr) -> ast.expr:
-        return py.call(f"ops.{_OPS[type(operator)]}", *map(self.expression, operands))
+        return py.call(f"ops.{op_for(operator)}", *map(self.expression, operands))
 
     def _call(self, call: ast.Call) -> ast.expr:
         function = py.source(call.func)
@@ -187,10 +173,11 @@ class ValueWriter:
                 if name in FLOAT_DISTRIBUTIONS and not names_its_dtype(call):
                     keywords["dtype"] = py.name("self.compute_dtype")
                 keywords.setdefault("seed", py.name("self.seed_generator"))
-            case None if function in _MATH_FUNCTIONS:
-                function = f"math.{function}"
-            case None if function == "zip":
-                keywords.setdefault("strict", py.constant(False))
+            case None:
+                entry = FUNCTIONS[function]
+                function = entry.python or function
+                for key, default in entry.explicit_defaults.items():
+                    keywords.setdefault(key, py.constant(default))
         return py.call(function, *map(self.expression, call.args), **keywords)
 
     def _comprehension(
@@ -201,7 +188,7 @@ class ValueWriter:
         for clause in clauses:
             over = self.expression(clause.iter)
             self._kinds = comprehension_scope([clause], self._kinds)
-            self._bound |= py.names_in(clause.target)
+            self._bound = self._bound.union(names_in(clause.target))
             tests = [self.expression(test) for test in clause.ifs]
             written.append(
                 ast.comprehension(self.expression(clause.target), over, tests, 0)

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Collection, Mapping
 
+from codegen.expr.names import names_in
 from codegen.render.python import syntax as py
 from codegen.render.python.liveness import Pruner
 
@@ -63,7 +64,7 @@ def _comprehension(
     outlive = read_after[statement]
     clauses: list[ast.comprehension] = []
     while isinstance(statement, ast.For) and len(statement.body) == 1:
-        if py.names_in(statement.target) & outlive:
+        if not outlive.isdisjoint(names_in(statement.target)):
             return None
         clauses.append(ast.comprehension(statement.target, statement.iter, [], 0))
         statement = statement.body[0]

@@ -7,6 +7,7 @@ is written whole, and keeps what its own effects depend on.
 import ast
 from collections.abc import Collection
 
+from codegen.expr.names import free_names, names_in
 from codegen.render.python import syntax as py
 
 
@@ -96,26 +97,14 @@ class Pruner:
 
     def _names(self, node: ast.AST) -> set[str]:
         if node not in self._reads:
-            self._reads[node] = free_names(node)
+            self._reads[node] = {
+                name.id for name in free_names(node, with_callees=True)
+            }
         return self._reads[node]
 
 
-def free_names(node: ast.AST) -> set[str]:
-    """Return the names in `node`, but for those that it binds itself."""
-    match node:
-        case ast.Name(name):
-            return {name}
-        case ast.ListComp(item, clauses) | ast.GeneratorExp(item, clauses):
-            names = free_names(item)
-            for clause in reversed(clauses):
-                names = names.union(*map(free_names, clause.ifs))
-                names = names - py.names_in(clause.target) | free_names(clause.iter)
-            return names
-    return set().union(*map(free_names, ast.iter_child_nodes(node)))
-
-
 def _without_unread(target: ast.expr, live: set[str]) -> ast.expr:
-    if live.isdisjoint(py.names_in(target)):
+    if live.isdisjoint(names_in(target)):
         return py.name("_")
     if isinstance(target, ast.Tuple | ast.List):
         return py.tuple_of(_without_unread(part, live) for part in target.elts)

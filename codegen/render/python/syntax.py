@@ -132,15 +132,6 @@ def is_not(value: Code, singleton: bool | None) -> ast.expr:
     return ast.Compare(name(value), [ast.IsNot()], [constant(singleton)])
 
 
-def names_in(*nodes: ast.AST) -> set[str]:
-    return {
-        node.id
-        for root in nodes
-        for node in ast.walk(root)
-        if isinstance(node, ast.Name)
-    }
-
-
 def source(code: ast.AST | Sequence[ast.stmt]) -> str:
     if not isinstance(code, ast.AST):
         return "\n".join(map(source, code))

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 
 from codegen.catalog.signature import Signature
 from codegen.expr.kinds import Kind
+from codegen.namespace import Namespace
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -22,7 +23,6 @@ from codegen.program.nodes import (
     all_steps,
 )
 from codegen.program.passes.reads import appended_lists
-from codegen.render.identifiers import Namespace
 from codegen.render.inputs import structured
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py

@@ -3,8 +3,8 @@
 import ast
 from typing import NamedTuple
 
+from codegen.namespace import identifier
 from codegen.program.nodes import Block, Call, Use
-from codegen.render.identifiers import identifier
 from codegen.render.inputs import parts_of
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
@@ -110,7 +110,7 @@ class FunctionalWriter(BodyWriter):
 
     def _variable_for(self, step: Call) -> str:
         if step.name not in self._variables:
-            stem = identifier(stem_of(step), "layer")
+            stem = identifier(stem_of(step), "layer_")
             kind = "model" if is_nested(self.traits, step) else "layer"
             self._variables[step.name] = self.names.claim(stem, f"{stem}_{kind}")
         return self._variables[step.name]

@@ -4,6 +4,7 @@ import ast
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from codegen.expr.names import names_in
 from codegen.program.nodes import Block
 from codegen.render.inputs import parts_of
 from codegen.render.plan import Plan
@@ -38,7 +39,7 @@ class Class(NamedTuple):
 
     @property
     def constructor_reads_params(self) -> bool:
-        return "params" in py.names_in(*self.constructor)
+        return "params" in names_in(*self.constructor)
 
 
 class ClassWriter:

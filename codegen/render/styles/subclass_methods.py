@@ -3,6 +3,7 @@
 import ast
 
 from codegen.expr.kinds import Kind
+from codegen.expr.names import free_names
 from codegen.program.nodes import (
     Block,
     Call,
@@ -15,7 +16,6 @@ from codegen.program.nodes import (
 )
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
-from codegen.render.python.liveness import free_names
 from codegen.render.styles.body import BodyWriter
 from codegen.render.styles.subclass_slots import Holds, Slot, Slots, key_of
 from codegen.render.traits import (
@@ -249,7 +249,8 @@ class BuildWriter(MethodWriter):
         written = super().tensor(value)
         if not any(map(needs_real_tensors, nodes_of(value))):
             return written
-        names = sorted(free_names(written) & set(self.locals.variables.values()))
+        read = {name.id for name in free_names(written)}
+        names = sorted(read & set(self.locals.variables.values()))
         arguments = ast.arguments(
             [], [ast.arg(n) for n in names], None, [], [], None, []
         )

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from codegen.namespace import Namespace, identifier
 from codegen.program.nodes import Block, Call, For, If, Let, Step
-from codegen.render.identifiers import RESERVED_ATTRIBUTES, Namespace, identifier
+from codegen.render.identifiers import RESERVED_ATTRIBUTES
 from codegen.render.python import syntax as py
 from codegen.render.traits import Traits, stem_of
 
@@ -80,7 +81,9 @@ class Slots:
             key = call.name, self._places[call][0]
             if key not in by_name:
                 kind = "block" if isinstance(call.layer.maker, Block) else "layer"
-                by_name[key] = self._slot(call, identifier(stem_of(call), kind), kind)
+                by_name[key] = self._slot(
+                    call, identifier(stem_of(call), f"{kind}_"), kind
+                )
             self.layers[call] = by_name[key]
         self._makers = Counter(self.layers.values())
         # The outermost loops that `call` replaces by a walk over their layers.
