@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 
 from codegen.expr.arguments import bind
-from codegen.expr.functions import FUNCTIONS
+from codegen.expr.functions import (
+    FUNCTIONS,
+    Accumulated,
+    Elementwise,
+    Function,
+    Refused,
+    Result,
+)
 from codegen.findings import FindingsError
 from tests.support import compiled, generated
 
@@ -123,3 +130,54 @@ def test_parameters_admit_every_call_that_python_takes(name):
             accepted += 1
             assert bind(function, ast.parse(text, mode="eval").body), text
     assert accepted
+
+
+def test_a_new_function_is_one_entry(monkeypatch, tmp_path):
+    entries = {
+        "exp": Function(
+            math.exp, "x, /", Result.NUMBER, Elementwise("exp"), python="math.exp"
+        ),
+        "prod": Function(
+            math.prod,
+            "iterable, /, *, start=1",
+            Result.ITEM,
+            Accumulated(ast.Mult, 1),
+            python="math.prod",
+        ),
+        "sorted": Function(
+            sorted,
+            "iterable, /, *, reverse=False",
+            Result.SAME_ITEMS,
+            Refused("write `ops.sort(x)`"),
+        ),
+    }
+    spec = """
+        params: {sizes: [2, 3]}
+        inputs: {x: [4]}
+        layers:
+          - op: prod([exp(x / 10), x], start=exp(sizes[0]))
+            as: scaled
+          - for: size in sorted(sizes, reverse=True)
+            do: [Dense: "=prod(n for n in [size, 5])"]
+          - {Identity: null, as: last}
+        outputs: [scaled, last]
+    """
+    with pytest.raises(FindingsError, match="cannot call `exp`"):
+        compiled(spec, tmp_path)
+    for name, entry in entries.items():
+        monkeypatch.setitem(FUNCTIONS, name, entry)
+
+    with generated(spec, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            results = style.build_model({"sizes": [1, 4]})(X)
+            np.testing.assert_allclose(
+                results["scaled"], np.exp(X / 10) * X * math.e, 1e-5
+            )
+            assert results["last"].shape == (1, 5)
+    assert (
+        refusal("exp(x, 2)", False, tmp_path)[0]
+        == "`exp` does not take these arguments"
+    )
+    assert refusal("sorted(x)", False, tmp_path)[0] == "`sorted` cannot take a tensor"
+    assert "over 1,024 bits" in refusal("prod([2**1000, 2**1000])", True, tmp_path)[0]
+    assert "broadcast" in refusal("prod([x, x[:, :3]])", True, tmp_path)[0]
