@@ -1,6 +1,6 @@
 """The shape, dtype and cost of a call, found without Keras.
 
-Each function raises `MismatchError` where Keras would refuse the call. Where no rule
+Each function raises `InvalidCallError` where Keras would refuse the call. Where no rule
 applies, or something that a rule needs is unknown, the answer is unknown.
 """
 
@@ -9,9 +9,9 @@ from typing import Any
 
 from codegen.catalog import lookup
 from codegen.catalog.rules import dispatch
-from codegen.catalog.rules.call import Call
+from codegen.catalog.rules.call import RuleCall
 from codegen.catalog.signature import Family
-from codegen.catalog.tensor import UNKNOWN, Applied, MismatchError, Tensor
+from codegen.catalog.tensor import UNKNOWN, Applied, InvalidCallError, Tensor
 
 _UNARY = {"-": "negative", "+": "copy", "~": "logical_not"}
 _BINARY = {
@@ -70,7 +70,7 @@ def apply_operator(symbol: str, *operands: Any) -> Applied:
     """Apply one of Python's operators to operands among which is a tensor."""
     name = op_of_operator(symbol, len(operands))
     if name is None:
-        raise MismatchError(f"`{symbol}` cannot be used on a tensor")
+        raise InvalidCallError(f"`{symbol}` cannot be used on a tensor")
     return _call_function("op", name, operands, {}, f"`{symbol}`")
 
 
@@ -83,7 +83,7 @@ def apply_weight(arguments: Mapping[str, Any]) -> Applied:
     """Call `add_weight`."""
     from codegen.catalog.rules.weights import ADD_WEIGHT, own_weight
 
-    return dispatch.run_rule(own_weight, Call(ADD_WEIGHT, arguments)).applied
+    return dispatch.run_rule(own_weight, RuleCall(ADD_WEIGHT, arguments)).applied
 
 
 def _call_function(
@@ -103,12 +103,12 @@ def _call_function(
             arguments[argument], left = left, []
         elif left and declared.positional:
             if argument in kwargs:
-                raise MismatchError(f"{label} got `{argument}` twice")
+                raise InvalidCallError(f"{label} got `{argument}` twice")
             arguments[argument] = left.pop(0)
     if left:
         most = len(args) - len(left)
-        raise MismatchError(
+        raise InvalidCallError(
             f"{label} takes at most {most} positional arguments, got {len(args)}"
         )
-    call = Call(signature, arguments, label=label)
+    call = RuleCall(signature, arguments, label=label)
     return dispatch.run_rule(dispatch.rule_for(signature), call).applied

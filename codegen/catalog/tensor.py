@@ -59,7 +59,7 @@ class Applied:
     cost: Cost = Cost()
 
 
-class MismatchError(Exception):
+class InvalidCallError(Exception):
     """Keras would refuse this call. `argument` names the one at fault, if one is."""
 
     def __init__(

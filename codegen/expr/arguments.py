@@ -3,10 +3,10 @@
 import ast
 from functools import cache
 
-from codegen.expr.functions import Function
+from codegen.expr.functions import Builtin
 
 
-def bind(function: Function, call: ast.Call) -> bool:
+def bind(function: Builtin, call: ast.Call) -> bool:
     """Return whether the arguments fit, as Python would decide it.
 
     A first argument that is given by keyword is moved to the first position, where the

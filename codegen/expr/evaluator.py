@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from codegen import limits
 from codegen.catalog.signature import Family
-from codegen.catalog.tensor import UNKNOWN, MismatchError, Tensor
+from codegen.catalog.tensor import UNKNOWN, InvalidCallError, Tensor
 from codegen.expr.errors import ExpressionError
 from codegen.expr.functions import FUNCTIONS, Accumulated, Unchanged
 from codegen.expr.meter import Meter
@@ -87,7 +87,7 @@ class Evaluator:
         try:
             self._meter.spend(1)
             return self._RULES[type(node)](self, node, variables)
-        except MismatchError as error:
+        except InvalidCallError as error:
             raise ExpressionError(error.message, error.help, node) from None
         except ExpressionError as error:
             error.node = error.node or node

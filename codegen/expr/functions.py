@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from codegen.expr.meter import Cost, Meter, check_bits, constant_cost
 
 
-class Result(Enum):
+class Returns(Enum):
     """What a function returns."""
 
     NUMBER = auto()  # Given a tensor, a tensor.
@@ -51,11 +51,11 @@ class Refused(NamedTuple):
     help: str
 
 
-class Function(NamedTuple):
+class Builtin(NamedTuple):
     compute: Callable[..., Any]
     # As in a `def`. One named `iterable` or `*iterables` is read once, from the start.
     parameters: str
-    result: Result
+    result: Returns
     on_tensors: Elementwise | Pairwise | Accumulated | Unchanged | Refused
     # What generated code calls, if that is not the built-in of the same name.
     python: str | None = None
@@ -82,55 +82,55 @@ def _round_cost(meter: Meter, arguments: Sequence[Any]) -> None:
 
 _EXTREME = "iterable, /, *others, default=None, key=None"
 
-FUNCTIONS: dict[str, Function] = {
-    "abs": Function(abs, "x, /", Result.NUMBER, Elementwise("abs")),
-    "ceil": Function(
-        math.ceil, "x, /", Result.NUMBER, Elementwise("ceil"), python="math.ceil"
+FUNCTIONS: dict[str, Builtin] = {
+    "abs": Builtin(abs, "x, /", Returns.NUMBER, Elementwise("abs")),
+    "ceil": Builtin(
+        math.ceil, "x, /", Returns.NUMBER, Elementwise("ceil"), python="math.ceil"
     ),
-    "enumerate": Function(
-        enumerate, "iterable, start=0", Result.TUPLES, Unchanged(), is_lazy=True
+    "enumerate": Builtin(
+        enumerate, "iterable, start=0", Returns.TUPLES, Unchanged(), is_lazy=True
     ),
-    "float": Function(
-        float, "x=0, /", Result.NUMBER, Refused('write `ops.cast(x, "float32")`')
+    "float": Builtin(
+        float, "x=0, /", Returns.NUMBER, Refused('write `ops.cast(x, "float32")`')
     ),
-    "floor": Function(
-        math.floor, "x, /", Result.NUMBER, Elementwise("floor"), python="math.floor"
+    "floor": Builtin(
+        math.floor, "x, /", Returns.NUMBER, Elementwise("floor"), python="math.floor"
     ),
-    "int": Function(
-        int, "x=0, /, base=10", Result.NUMBER, Refused('write `ops.cast(x, "int32")`')
+    "int": Builtin(
+        int, "x=0, /, base=10", Returns.NUMBER, Refused('write `ops.cast(x, "int32")`')
     ),
-    "len": Function(len, "items, /", Result.LENGTH, Unchanged(), cost=constant_cost),
-    "list": Function(list, "iterable=(), /", Result.SAME_ITEMS, Unchanged()),
-    "log2": Function(
-        math.log2, "x, /", Result.NUMBER, Elementwise("log2"), python="math.log2"
+    "len": Builtin(len, "items, /", Returns.LENGTH, Unchanged(), cost=constant_cost),
+    "list": Builtin(list, "iterable=(), /", Returns.SAME_ITEMS, Unchanged()),
+    "log2": Builtin(
+        math.log2, "x, /", Returns.NUMBER, Elementwise("log2"), python="math.log2"
     ),
-    "max": Function(max, _EXTREME, Result.ITEM, Pairwise("maximum")),
-    "min": Function(min, _EXTREME, Result.ITEM, Pairwise("minimum")),
-    "range": Function(
+    "max": Builtin(max, _EXTREME, Returns.ITEM, Pairwise("maximum")),
+    "min": Builtin(min, _EXTREME, Returns.ITEM, Pairwise("minimum")),
+    "range": Builtin(
         range,
         "start, stop=None, step=1, /",
-        Result.INTEGERS,
+        Returns.INTEGERS,
         Refused("read a fixed size with `.shape`, or make a tensor with `ops.arange`"),
     ),
-    "reversed": Function(
-        reversed, "items, /", Result.SAME_ITEMS, Unchanged(), is_lazy=True
+    "reversed": Builtin(
+        reversed, "items, /", Returns.SAME_ITEMS, Unchanged(), is_lazy=True
     ),
-    "round": Function(
+    "round": Builtin(
         round,
         "number, ndigits=None",
-        Result.NUMBER,
+        Returns.NUMBER,
         Elementwise("round", {"ndigits": "decimals"}),
         cost=_round_cost,
     ),
-    "sqrt": Function(
-        math.sqrt, "x, /", Result.NUMBER, Elementwise("sqrt"), python="math.sqrt"
+    "sqrt": Builtin(
+        math.sqrt, "x, /", Returns.NUMBER, Elementwise("sqrt"), python="math.sqrt"
     ),
-    "sum": Function(sum, "iterable, /, start=0", Result.ITEM, Accumulated(ast.Add, 0)),
-    "tuple": Function(tuple, "iterable=(), /", Result.SAME_ITEMS, Unchanged()),
-    "zip": Function(
+    "sum": Builtin(sum, "iterable, /, start=0", Returns.ITEM, Accumulated(ast.Add, 0)),
+    "tuple": Builtin(tuple, "iterable=(), /", Returns.SAME_ITEMS, Unchanged()),
+    "zip": Builtin(
         zip,
         "*iterables, strict=False",
-        Result.TUPLES,
+        Returns.TUPLES,
         Unchanged(),
         explicit_defaults={"strict": False},
         is_lazy=True,
@@ -138,13 +138,13 @@ FUNCTIONS: dict[str, Function] = {
 }
 
 
-def function_of(node: ast.AST) -> Function | None:
+def function_of(node: ast.AST) -> Builtin | None:
     """Return the function that the node calls, if it is a call of one of `FUNCTIONS`."""
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         return FUNCTIONS.get(node.func.id)
     return None
 
 
-def result_of(node: ast.AST) -> Result | None:
+def result_of(node: ast.AST) -> Returns | None:
     function = function_of(node)
     return function.result if function else None

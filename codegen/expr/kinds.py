@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from enum import Enum, auto
 from typing import cast
 
-from codegen.expr.functions import Result, result_of
+from codegen.expr.functions import Returns, result_of
 from codegen.expr.names import keras_function, names_in
 
 _LIST_OPS = {
@@ -80,7 +80,7 @@ def loop_sources(
     The counter of `enumerate` has none.
     """
     match target, over:
-        case _, ast.Call(_, [inner]) if result_of(over) is Result.SAME_ITEMS:
+        case _, ast.Call(_, [inner]) if result_of(over) is Returns.SAME_ITEMS:
             yield from loop_sources(target, inner)
         case ast.Tuple([count, item]), ast.Call(ast.Name("enumerate"), [inner, *_]):
             yield count, None
@@ -123,9 +123,11 @@ def _kind_of_call(call: ast.Call, variables: Mapping[str, Kind]) -> Kind:
         is_list = function[1].rpartition(".")[2] in _LIST_OPS
         return Kind.TENSORS if is_list else Kind.TENSOR
     result = result_of(call)
-    if result is Result.LENGTH or _widest(arguments_of(call), variables) is Kind.VALUE:
+    if result is Returns.LENGTH or _widest(arguments_of(call), variables) is Kind.VALUE:
         return Kind.VALUE
-    return Kind.TENSORS if result in (Result.SAME_ITEMS, Result.TUPLES) else Kind.TENSOR
+    return (
+        Kind.TENSORS if result in (Returns.SAME_ITEMS, Returns.TUPLES) else Kind.TENSOR
+    )
 
 
 def _widest(trees: Iterable[ast.expr], variables: Mapping[str, Kind]) -> Kind:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from codegen.catalog.signature import Family
-from codegen.expr.functions import Result, result_of
+from codegen.expr.functions import Returns, result_of
 
 # The modules of Keras that an expression may call, and their families in the catalog.
 NAMESPACES: dict[str, Family] = {"ops": "op", "random": "random"}
@@ -64,7 +64,7 @@ def _free_names(
         case ast.Attribute(owner, "shape"):
             yield from _free_names(owner, bound, False, with_callees)
         case ast.Call(callee, arguments, keywords):
-            if result_of(node) is Result.LENGTH:
+            if result_of(node) is Returns.LENGTH:
                 is_data = False
             callees = [callee] if with_callees else []
             for part in (*callees, *arguments, *keywords):

@@ -5,9 +5,9 @@ from typing import Any
 
 from codegen.catalog import lookup
 from codegen.catalog.rules.argument_checks import check_arguments
-from codegen.catalog.rules.call import Call
+from codegen.catalog.rules.call import RuleCall
 from codegen.catalog.signature import Argument, Signature
-from codegen.catalog.tensor import MismatchError
+from codegen.catalog.tensor import InvalidCallError
 
 COMPILE = Signature(
     "optimizer",
@@ -37,19 +37,19 @@ def spelt(text: str, options: Sequence[str]) -> str:
     return max((o for o in options if o.lower() == text.lower()), default=text)
 
 
-def complaint(owner: Signature, name: str, value: Any) -> MismatchError | None:
+def complaint(owner: Signature, name: str, value: Any) -> InvalidCallError | None:
     """Say why Keras would refuse the value, if it would."""
     argument = owner.arguments[name]
     if argument.family in ("loss", "metric") and isinstance(value, list | tuple):
         return next(filter(None, (complaint(owner, name, v) for v in value)), None)
     if argument.family == "schedule" and type(value) in (int, float):
         return None
-    call = Call(owner._replace(arguments={name: argument}), {name: value})
+    call = RuleCall(owner._replace(arguments={name: argument}), {name: value})
     if argument.family and isinstance(value, dict):
         help = "a parameter cannot hold an object; write the object here, with the parameter inside it"
         return call.bad(name, f"a known {argument.family}", help)
     try:
         check_arguments(call)
-    except MismatchError as error:
+    except InvalidCallError as error:
         return error
     return None

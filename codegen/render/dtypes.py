@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from codegen.catalog.signature import Signature
-from codegen.expr.functions import Result, result_of
+from codegen.expr.functions import Returns, result_of
 from codegen.expr.kinds import Kind, comprehension_scope, kind_of
 from codegen.expr.names import keras_function, names_in
 from codegen.program.nodes import (
@@ -158,7 +158,7 @@ class DtypeAnalysis:
     ) -> Variables:
         items = self._expression(over, variables)
         match target, over:
-            case ast.Name(name), _ if result_of(over) is Result.INTEGERS:
+            case ast.Name(name), _ if result_of(over) is Returns.INTEGERS:
                 return {name: INTEGER}
             case ast.Name(name), _ if kind_of(over, self._kinds) is Kind.TENSORS:
                 return {name: items}
@@ -306,9 +306,9 @@ class DtypeAnalysis:
                 return operands if operands <= _FLOATS else UNKNOWN
             case "random", _, _ if name in FLOAT_DISTRIBUTIONS:
                 return UNKNOWN if names_its_dtype(call) else COMPUTE
-            case "python", _, _ if result_of(call) is Result.SAME_ITEMS:
+            case "python", _, _ if result_of(call) is Returns.SAME_ITEMS:
                 return tensors or UNKNOWN
-            case "python", _, _ if result_of(call) in (Result.NUMBER, Result.LENGTH):
+            case "python", _, _ if result_of(call) in (Returns.NUMBER, Returns.LENGTH):
                 return NUMBER
         return UNKNOWN
 

@@ -6,7 +6,7 @@ import warnings
 import keras
 import numpy as np
 
-from codegen.catalog.tensor import UNKNOWN, Instance, MismatchError, Tensor
+from codegen.catalog.tensor import UNKNOWN, Instance, InvalidCallError, Tensor
 
 REFUSED = "refused"
 # The lengths that free axes take when a call is really run.
@@ -61,7 +61,7 @@ def keras_says(function, *args):
 def we_say(function, *args):
     try:
         return function(*args)
-    except MismatchError as error:
+    except InvalidCallError as error:
         return error
 
 

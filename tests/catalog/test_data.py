@@ -11,7 +11,7 @@ import pytest
 
 from codegen.catalog import lookup, measure, update
 from codegen.catalog.apply import apply_layer
-from codegen.catalog.tensor import MismatchError
+from codegen.catalog.tensor import InvalidCallError
 from tests.catalog import oracle
 from tests.catalog.oracle import REFUSED
 from tests.catalog.rules.draws import layer_case
@@ -91,7 +91,7 @@ def valid_case(name):
     for seed in range(100):
         arguments, inputs = layer_case(name, seed)
         case = name, arguments, inputs
-        if isinstance(oracle.we_say(apply_layer, *case), MismatchError):
+        if isinstance(oracle.we_say(apply_layer, *case), InvalidCallError):
             continue
         if oracle.keras_says(oracle.call_layer, *case) is not REFUSED:
             return arguments, inputs

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from codegen.catalog.tensor import UNKNOWN, MismatchError, Tensor
+from codegen.catalog.tensor import UNKNOWN, InvalidCallError, Tensor
 from codegen.expr.evaluator import Evaluator
 from codegen.expr.parser import parse_expression, parse_loop
 from codegen.findings import FindingsError
@@ -31,7 +31,7 @@ class Recorder(Evaluator):
 
     def apply_op(self, family, name, args, kwargs):
         if name == "bad":
-            raise MismatchError("it does not fit")
+            raise InvalidCallError("it does not fit")
         return self.apply_operator(family, name, args, kwargs)
 
 

@@ -9,10 +9,10 @@ from codegen.expr.arguments import bind
 from codegen.expr.functions import (
     FUNCTIONS,
     Accumulated,
+    Builtin,
     Elementwise,
-    Function,
     Refused,
-    Result,
+    Returns,
 )
 from codegen.findings import FindingsError
 from tests.support import compiled, generated
@@ -134,20 +134,20 @@ def test_parameters_admit_every_call_that_python_takes(name):
 
 def test_a_new_function_is_one_entry(monkeypatch, tmp_path):
     entries = {
-        "exp": Function(
-            math.exp, "x, /", Result.NUMBER, Elementwise("exp"), python="math.exp"
+        "exp": Builtin(
+            math.exp, "x, /", Returns.NUMBER, Elementwise("exp"), python="math.exp"
         ),
-        "prod": Function(
+        "prod": Builtin(
             math.prod,
             "iterable, /, *, start=1",
-            Result.ITEM,
+            Returns.ITEM,
             Accumulated(ast.Mult, 1),
             python="math.prod",
         ),
-        "sorted": Function(
+        "sorted": Builtin(
             sorted,
             "iterable, /, *, reverse=False",
-            Result.SAME_ITEMS,
+            Returns.SAME_ITEMS,
             Refused("write `ops.sort(x)`"),
         ),
     }

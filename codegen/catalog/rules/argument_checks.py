@@ -3,7 +3,7 @@
 from typing import Any
 
 from codegen.catalog import lookup
-from codegen.catalog.rules.call import Call
+from codegen.catalog.rules.call import RuleCall
 from codegen.catalog.rules.dtypes import POLICIES
 from codegen.catalog.signature import Argument
 from codegen.catalog.tensor import UNKNOWN
@@ -19,7 +19,7 @@ _TYPE_WORDS = {
 }
 
 
-def check_arguments(call: Call) -> None:
+def check_arguments(call: RuleCall) -> None:
     signature = call.signature
     for name, value in call.written.items():
         if name in signature.arguments:
@@ -32,7 +32,7 @@ def check_arguments(call: Call) -> None:
             raise call.refusal(f"needs the argument `{name}`")
 
 
-def _check(call: Call, name: str, argument: Argument, value: Any) -> None:
+def _check(call: RuleCall, name: str, argument: Argument, value: Any) -> None:
     if value is UNKNOWN:
         return
     if name == "dtype" and isinstance(value, str):
@@ -65,7 +65,7 @@ def _is_of_type(name: str, argument: Argument, value: Any) -> bool:
     return argument.takes_type_of(value)
 
 
-def _check_object(call: Call, name: str, argument: Argument, value: Any) -> None:
+def _check_object(call: RuleCall, name: str, argument: Argument, value: Any) -> None:
     family = argument.family
     assert family is not None
     if family == "layer":
@@ -79,7 +79,7 @@ def _check_object(call: Call, name: str, argument: Argument, value: Any) -> None
         raise call.bad(name, f"a known {family}, by name or as an object")
 
 
-def _check_dtype(call: Call, dtype: str) -> None:
+def _check_dtype(call: RuleCall, dtype: str) -> None:
     known = [*lookup.dtypes(), "int"]
     if call.signature.path.startswith("layers."):
         known += POLICIES

@@ -10,7 +10,7 @@ from codegen.catalog.tensor import (
     UNKNOWN,
     Applied,
     Cost,
-    MismatchError,
+    InvalidCallError,
     Shape,
     Tensor,
 )
@@ -29,7 +29,7 @@ class Weights(NamedTuple):
     dtype: str | None = None
 
 
-class Call:
+class RuleCall:
     def __init__(
         self,
         signature: Signature,
@@ -200,17 +200,17 @@ class Call:
 
     def refusal(
         self, problem: str, argument: str | None = None, help: str | None = None
-    ) -> MismatchError:
-        return MismatchError(f"{self.label} {problem}", argument=argument, help=help)
+    ) -> InvalidCallError:
+        return InvalidCallError(f"{self.label} {problem}", argument=argument, help=help)
 
     def bad(
         self, argument: str, expected: str, help: str | None = None
-    ) -> MismatchError:
+    ) -> InvalidCallError:
         problem = f"needs `{argument}` to be {expected}, got {format_value(self.raw(argument))}"
         return self.refusal(problem, argument, help)
 
 
-Rule = Callable[[Call], Any]
+Rule = Callable[[RuleCall], Any]
 
 
 def known(value: Any) -> Any:

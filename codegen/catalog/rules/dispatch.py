@@ -7,7 +7,7 @@ from typing import Any
 
 from codegen.catalog import lookup
 from codegen.catalog.rules.argument_checks import check_arguments
-from codegen.catalog.rules.call import Call, NotKnownError, Rule
+from codegen.catalog.rules.call import NotKnownError, Rule, RuleCall
 from codegen.catalog.rules.table import RULES
 from codegen.catalog.signature import Family, Signature
 from codegen.catalog.tensor import UNKNOWN, Cost, Instance, Tensor
@@ -15,13 +15,13 @@ from codegen.catalog.tensor import UNKNOWN, Cost, Instance, Tensor
 
 def run(
     family: Family, name: str, arguments: Mapping[str, Any], inputs: Mapping[str, Any]
-) -> Call:
+) -> RuleCall:
     """Return the finished call of a layer or an application."""
     signature = lookup.find(family, name) or Signature(family, name, name, {}, {})
-    return run_rule(rule_for(signature), Call(signature, arguments, inputs))
+    return run_rule(rule_for(signature), RuleCall(signature, arguments, inputs))
 
 
-def run_rule(rule: Rule | None, call: Call) -> Call:
+def run_rule(rule: Rule | None, call: RuleCall) -> RuleCall:
     """Check the arguments, then let `rule` fill in as much as can be known."""
     check_arguments(call)
     if call.signature.family in ("op", "random"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from math import prod
 
-from codegen.catalog.rules.call import Call, product, total
+from codegen.catalog.rules.call import RuleCall, product, total
 from codegen.catalog.tensor import Shape
 
 
@@ -24,7 +24,7 @@ def replaced(shape: Shape, axis: int, *lengths: int | None) -> Shape:
     return (*shape[:axis], *lengths, *shape[axis + 1 :])
 
 
-def broadcast(call: Call, *shapes: Shape) -> Shape:
+def broadcast(call: RuleCall, *shapes: Shape) -> Shape:
     rank = max(map(len, shapes))
     result = []
     for axis in range(-rank, 0):
@@ -36,7 +36,9 @@ def broadcast(call: Call, *shapes: Shape) -> Shape:
     return tuple(result)
 
 
-def check_alike(call: Call, shapes: Sequence[Shape], but: int | None = None) -> None:
+def check_alike(
+    call: RuleCall, shapes: Sequence[Shape], but: int | None = None
+) -> None:
     """Refuse shapes that differ, other than on the axis `but`."""
     ranks = set(map(len, shapes))
     if len(ranks) > 1 or any(
@@ -48,13 +50,13 @@ def check_alike(call: Call, shapes: Sequence[Shape], but: int | None = None) -> 
         raise call.refusal(f"needs inputs {wanted}, got {both(shapes)}")
 
 
-def concatenated(call: Call, shapes: Sequence[Shape]) -> Shape:
+def concatenated(call: RuleCall, shapes: Sequence[Shape]) -> Shape:
     axis = call.axis("axis", len(shapes[0]))
     check_alike(call, shapes, but=axis)
     return replaced(shapes[0], axis, total(shape[axis] for shape in shapes))
 
 
-def reshaped(call: Call, argument: str, shape: Shape, target: Shape) -> Shape:
+def reshaped(call: RuleCall, argument: str, shape: Shape, target: Shape) -> Shape:
     """Return `target` with its -1 worked out."""
     if target.count(-1) > 1 or any((length or 0) < -1 for length in target):
         raise call.bad(argument, "lengths, at most one of them -1")
@@ -71,17 +73,20 @@ def reshaped(call: Call, argument: str, shape: Shape, target: Shape) -> Shape:
     )
 
 
-def spatial(call: Call, shape: Shape) -> Shape:
+def spatial(call: RuleCall, shape: Shape) -> Shape:
     """Return the axes that are neither batch nor channels."""
     return shape[2:] if call.channels_first else shape[1:-1]
 
 
-def channel_axis(call: Call) -> int:
+def channel_axis(call: RuleCall) -> int:
     return 1 if call.channels_first else -1
 
 
 def laid_out(
-    call: Call, shape: Shape, lengths: Iterable[int | None], channels: int | None = None
+    call: RuleCall,
+    shape: Shape,
+    lengths: Iterable[int | None],
+    channels: int | None = None,
 ) -> Shape:
     """Return `shape` with other spatial axes, and with other channels if given."""
     channels = channels or shape[channel_axis(call)]
@@ -91,7 +96,7 @@ def laid_out(
 
 
 def slid(
-    call: Call,
+    call: RuleCall,
     argument: str,
     shape: Shape,
     window: Sequence[int],
@@ -112,6 +117,6 @@ def slid(
     return tuple(places)
 
 
-def spatial_rank(call: Call) -> int:
+def spatial_rank(call: RuleCall) -> int:
     """Return the 2 of `Conv2D`."""
     return next(int(letter) for letter in call.name if letter.isdigit())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from codegen.catalog.rules import dtypes
-from codegen.catalog.rules.call import Call, Weights
+from codegen.catalog.rules.call import RuleCall, Weights
 from codegen.catalog.signature import Argument, Signature
 from codegen.catalog.tensor import Tensor
 
@@ -32,7 +32,7 @@ ADD_WEIGHT = Signature(
 )
 
 
-def own_weight(call: Call) -> Tensor:
+def own_weight(call: RuleCall) -> Tensor:
     call.macs = 0
     shape = () if call["shape"] is None else tuple(call["shape"])
     if any(type(length) is not int or length < 0 for length in shape):
@@ -41,7 +41,7 @@ def own_weight(call: Call) -> Tensor:
     return call.output(shape)
 
 
-def weigh_kernel(call: Call, kernel: Sequence[int], *others: int) -> None:
+def weigh_kernel(call: RuleCall, kernel: Sequence[int], *others: int) -> None:
     """Record a kernel and the other weights. Low-rank adapters freeze the kernel."""
     call.kernel = kernel
     rank = call["lora_rank"]
@@ -57,5 +57,5 @@ def weigh_kernel(call: Call, kernel: Sequence[int], *others: int) -> None:
     call.weigh(Weights(prod(kernel), trainable=False), adapters, *others)
 
 
-def bias(call: Call, size: int) -> int:
+def bias(call: RuleCall, size: int) -> int:
     return size if call["use_bias"] else 0

@@ -8,7 +8,7 @@ from typing import Any
 from codegen import limits
 from codegen.catalog import apply
 from codegen.catalog.signature import Family
-from codegen.catalog.tensor import UNKNOWN, Applied, MismatchError, Tensor
+from codegen.catalog.tensor import UNKNOWN, Applied, InvalidCallError, Tensor
 from codegen.expr.evaluator import Evaluator
 from codegen.findings import FindingsError, Place
 from codegen.program.interpret.trace import Flow, TraceNode, flows_in
@@ -94,7 +94,7 @@ class TensorEvaluator(Evaluator):
     def _take(self, operands: Any) -> Any:
         self.operations += 1
         if self.operations > limits.MAX_TENSOR_OPERATIONS:
-            raise MismatchError(
+            raise InvalidCallError(
                 f"the expression takes over {limits.MAX_TENSOR_OPERATIONS:,} operations on tensors"
             )
         self.taken += flows_in(operands)

@@ -11,7 +11,7 @@ from codegen.catalog.tensor import (
     Applied,
     Cost,
     Instance,
-    MismatchError,
+    InvalidCallError,
     Tensor,
 )
 from codegen.expr.kinds import Kind, kind_of
@@ -250,7 +250,7 @@ class Values:
             return Applied(UNKNOWN, UNKNOWN_COST)
         try:
             return apply()
-        except MismatchError as error:
+        except InvalidCallError as error:
             self._failed.add(place)
             fault = {**inputs, **written}.get(error.argument or "")
             tensors = self.labelled(Entries(dict(inputs), place), frame)

@@ -6,7 +6,7 @@ from typing import Any
 from codegen.catalog import lookup
 from codegen.catalog.apply import apply_layer
 from codegen.catalog.signature import Family, Signature
-from codegen.catalog.tensor import MismatchError
+from codegen.catalog.tensor import InvalidCallError
 from codegen.expr.parser import is_expression
 from codegen.findings import Place, did_you_mean, quote
 from codegen.program.argument_checks import complaint, spelt, string_options
@@ -126,7 +126,7 @@ def _check_together(
     literals = {name: constant(value) for name, value in arguments.items()}
     try:
         apply_layer(layer.name, literals, {})
-    except MismatchError as error:
+    except InvalidCallError as error:
         fault = arguments.get(error.argument or "")
         scope.report(error.message, fault.place if fault else place, error.help)
 

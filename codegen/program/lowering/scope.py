@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from codegen import limits
 from codegen.expr.annotations import alternatives
-from codegen.expr.functions import Result, result_of
+from codegen.expr.functions import Returns, result_of
 from codegen.expr.kinds import Kind, kind_of, loop_kinds, loop_sources
 from codegen.expr.names import names_in
 from codegen.findings import Finding, Place
@@ -93,7 +93,7 @@ class Scope:
                 return self.type_of(whole)
             case ast.Subscript(whole, _):
                 return _item_type(self.type_of(whole))
-            case ast.Call(_, [whole]) if result_of(tree) is Result.SAME_ITEMS:
+            case ast.Call(_, [whole]) if result_of(tree) is Returns.SAME_ITEMS:
                 return self.type_of(whole)
             case ast.Attribute(whole, name) if record := self.record_of(whole):
                 fields = (each for each in record.fields if each.name == name)

@@ -39,7 +39,7 @@ def parameter_cases(
     program: Program, base: Mapping[str, Any] | None = None
 ) -> Coverage:
     """Take every `if` both ways and every loop more than once, where valid values can."""
-    search = _Search(program, dict(base or {}))
+    search = _ParameterSearch(program, dict(base or {}))
     cases = search.merged(search.run())
     return Coverage(
         [dict(base or {}), *(search.editor.as_data(case.params) for case in cases)],
@@ -47,7 +47,7 @@ def parameter_cases(
     )
 
 
-class _Search:
+class _ParameterSearch:
     def __init__(self, program: Program, base: dict[str, Any]) -> None:
         self.editor = Editor(program)
         self._program = program

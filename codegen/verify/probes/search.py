@@ -68,7 +68,7 @@ def find_probes(
 
     Raises `UnrunnableError` if the model takes no input that we can make.
     """
-    search = _Search(subject, inputs, keep_weights)
+    search = _ProbeSearch(subject, inputs, keep_weights)
     shapes, outputs = search.start()
     seed, (score, empty, weak) = 0, search.judge(0, shapes, outputs)
     applied = 0
@@ -89,7 +89,7 @@ def find_probes(
     return Probes(first, second, empty, weak, len(empty) == len(outputs))
 
 
-class _Search:
+class _ProbeSearch:
     def __init__(self, subject: Subject, inputs: Inputs, keep_weights: bool) -> None:
         self._subject = subject
         self._inputs = inputs

@@ -1,4 +1,4 @@
-"""Whatever is passed, a rule gives an answer or a `MismatchError`, never a traceback."""
+"""Whatever is passed, a rule gives an answer or a `InvalidCallError`, never a traceback."""
 
 import contextlib
 
@@ -12,7 +12,7 @@ from codegen.catalog.apply import (
     apply_weight,
 )
 from codegen.catalog.rules.weights import ADD_WEIGHT
-from codegen.catalog.tensor import UNKNOWN, Applied, Instance, MismatchError, Tensor
+from codegen.catalog.tensor import UNKNOWN, Applied, Instance, InvalidCallError, Tensor
 from tests.catalog.rules.draws import layer_case
 from tests.catalog.rules.op_draws import op_case
 from tests.catalog.rules.test_layers import USABLE
@@ -34,7 +34,7 @@ def accepted(apply, cases):
     """Return the first few cases that are not refused as they stand."""
     found = []
     for case in cases:
-        with contextlib.suppress(MismatchError):
+        with contextlib.suppress(InvalidCallError):
             apply(*case)
             found.append(case)
     assert found
@@ -46,7 +46,7 @@ def try_odd_values(apply, names, values):
         for odd in ODD_VALUES:
             try:
                 assert isinstance(apply(values | {name: odd}), Applied)
-            except MismatchError as error:
+            except InvalidCallError as error:
                 assert error.message
             except Exception as error:
                 error.add_note(f"{name}={odd!r} among {values}")

@@ -4,7 +4,7 @@ import pytest
 
 from codegen.catalog import lookup
 from codegen.catalog.apply import apply_layer
-from codegen.catalog.tensor import MismatchError
+from codegen.catalog.tensor import InvalidCallError
 from tests.catalog import oracle
 from tests.catalog.oracle import REFUSED
 from tests.catalog.rules.draws import layer_case
@@ -30,7 +30,7 @@ def agrees(name, arguments, inputs):
     """Assert that we agree with Keras; return whether there was a shape to compare."""
     ours = oracle.we_say(apply_layer, name, arguments, inputs)
     theirs = oracle.keras_says(oracle.call_layer, name, arguments, inputs)
-    if isinstance(ours, MismatchError):
+    if isinstance(ours, InvalidCallError):
         if theirs is not REFUSED and (name, ours.argument) not in SENSELESS:
             # Keras finds some mistakes only when it runs.
             case = name, arguments, inputs, oracle.concrete

@@ -3,13 +3,13 @@
 import pytest
 
 from codegen.catalog.apply import apply_index, apply_layer, apply_op
-from codegen.catalog.tensor import Instance, MismatchError, Tensor
+from codegen.catalog.tensor import Instance, InvalidCallError, Tensor
 
 LARGE, SMALL = Tensor((None, 32, 32, 16)), Tensor((None, 16, 16, 32))
 
 
 def refusal(apply, *args):
-    with pytest.raises(MismatchError) as caught:
+    with pytest.raises(InvalidCallError) as caught:
         apply(*args)
     return caught.value
 

@@ -7,7 +7,7 @@ import pytest
 
 from codegen.catalog.apply import apply_index, apply_op, apply_operator
 from codegen.catalog.rules.table import RULES
-from codegen.catalog.tensor import UNKNOWN, MismatchError, Tensor
+from codegen.catalog.tensor import UNKNOWN, InvalidCallError, Tensor
 from tests.catalog import oracle
 from tests.catalog.oracle import REFUSED
 from tests.catalog.rules.op_draws import op_case
@@ -54,7 +54,7 @@ def agrees(*case):
     ours = oracle.we_say(apply_op, *case)
     run = oracle.keras_says(call_function, *case, oracle.concrete)
     declared = oracle.keras_says(call_function, *case, oracle.symbolic)
-    if isinstance(ours, MismatchError):
+    if isinstance(ours, InvalidCallError):
         assert run is REFUSED or declared is REFUSED
         return False
     if not oracle.is_known(ours.result):
@@ -94,7 +94,7 @@ def test_operator_agrees_with_keras(symbol):
     ours = apply_operator(symbol, *operands).result
     theirs = OPERATORS[symbol](*map(oracle.symbolic, operands))
     assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-    with pytest.raises(MismatchError, match=r"\(None, 1, 3\) and \(4, 4\)"):
+    with pytest.raises(InvalidCallError, match=r"\(None, 1, 3\) and \(4, 4\)"):
         apply_operator(symbol, operands[0], Tensor((4, 4), "float32"))
 
 

@@ -1,7 +1,7 @@
 """The models of `keras.applications`, from what was measured of them."""
 
 from codegen.catalog import lookup
-from codegen.catalog.rules.call import Call, NotKnownError
+from codegen.catalog.rules.call import NotKnownError, RuleCall
 from codegen.catalog.rules.shapes import differ
 from codegen.catalog.tensor import Cost, Tensor
 
@@ -22,7 +22,7 @@ _ALLOWED_FOR = (
 )
 
 
-def application(call: Call) -> Tensor:
+def application(call: RuleCall) -> Tensor:
     batch, *image = call.shape(4)
     written = call["input_shape"] or image
     if len(written) != 3 or any(map(differ, written, image)):

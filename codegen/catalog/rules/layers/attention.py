@@ -3,14 +3,14 @@
 from math import prod
 from typing import Any
 
-from codegen.catalog.rules.call import Call, known, product, total
+from codegen.catalog.rules.call import RuleCall, known, product, total
 from codegen.catalog.rules.layers.merge import input_shapes
 from codegen.catalog.rules.shapes import both, differ, replaced
 from codegen.catalog.rules.weights import bias
 from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
 
 
-def attention(call: Call) -> Any:
+def attention(call: RuleCall) -> Any:
     """`Attention` and `AdditiveAttention`, which take `[query, value, key]`."""
     wants_scores = _wants_scores(call)
     is_additive = call.name == "AdditiveAttention"
@@ -38,7 +38,7 @@ def attention(call: Call) -> Any:
     return [output, scores] if wants_scores else output
 
 
-def multi_head(call: Call) -> Any:
+def multi_head(call: RuleCall) -> Any:
     wants_scores = _wants_scores(call)
     heads, key_width = call["num_heads"], call["key_dim"]
     value_width = call["value_dim"] or key_width
@@ -65,7 +65,7 @@ def multi_head(call: Call) -> Any:
     return [output, scores] if wants_scores else output
 
 
-def grouped_query(call: Call) -> Any:
+def grouped_query(call: RuleCall) -> Any:
     wants_scores = _wants_scores(call)
     heads, groups = call["num_query_heads"], call["num_key_value_heads"]
     if heads % groups:
@@ -86,14 +86,14 @@ def grouped_query(call: Call) -> Any:
     return [call.output(query), scores] if wants_scores else call.output(query)
 
 
-def _wants_scores(call: Call) -> bool:
+def _wants_scores(call: RuleCall) -> bool:
     wanted = call.inputs.get("return_attention_scores", False)
     if wanted:
         call.result = UNKNOWN if wanted is UNKNOWN else [Tensor(), Tensor()]
     return bool(known(wanted))
 
 
-def _query_value_key(call: Call, rank: int | None = None) -> list[Shape]:
+def _query_value_key(call: RuleCall, rank: int | None = None) -> list[Shape]:
     if call["flash_attention"] and call["dropout"]:
         raise call.refusal(
             "cannot have both `flash_attention` and `dropout`", "dropout"
@@ -115,7 +115,7 @@ def _query_value_key(call: Call, rank: int | None = None) -> list[Shape]:
 
 
 def _weigh_heads(
-    call: Call,
+    call: RuleCall,
     projections: list[tuple[Shape, int]],
     last: tuple[int, int],
     macs_per_query: int | None,

@@ -3,20 +3,20 @@
 from typing import Any
 
 from codegen.catalog.rules import dtypes
-from codegen.catalog.rules.call import Call, NotKnownError, known
+from codegen.catalog.rules.call import NotKnownError, RuleCall, known
 from codegen.catalog.rules.layers.merge import input_shapes
 from codegen.catalog.rules.shapes import check_alike
 from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
 
 
-def category_encoding(call: Call) -> Tensor:
+def category_encoding(call: RuleCall) -> Tensor:
     call.costs_nothing()
     if call["num_tokens"] is None:
         raise call.refusal("needs the argument `num_tokens`")
     return call.output(_encoded(call, call.shape(), call["num_tokens"]))
 
 
-def discretization(call: Call) -> Tensor:
+def discretization(call: RuleCall) -> Tensor:
     call.costs_nothing()
     boundaries, bins = call["bin_boundaries"], call["num_bins"]
     if (boundaries is None) == (bins is None):
@@ -27,7 +27,7 @@ def discretization(call: Call) -> Tensor:
     return call.output(_encoded(call, call.shape(), depth))
 
 
-def hashing(call: Call) -> Tensor:
+def hashing(call: RuleCall) -> Tensor:
     call.costs_nothing()
     if _gives_indices(call):
         if call["dtype"] not in (None, "int32", "int64"):
@@ -41,7 +41,7 @@ def hashing(call: Call) -> Tensor:
     return Tensor(encoded if is_as_declared else None, dtype)
 
 
-def hashed_crossing(call: Call) -> Tensor:
+def hashed_crossing(call: RuleCall) -> Tensor:
     call.costs_nothing()
     shapes = input_shapes(call, 2)
     check_alike(call, shapes)
@@ -53,7 +53,7 @@ def hashed_crossing(call: Call) -> Tensor:
     return call.output(_encoded(call, shape, call["num_bins"]))
 
 
-def index_lookup(call: Call) -> Tensor:
+def index_lookup(call: RuleCall) -> Tensor:
     call.costs_nothing()
     depth = _depth(call, call["mask_token"], call["oov_token"], call["num_oov_indices"])
     if _gives_indices(call):
@@ -65,7 +65,7 @@ def index_lookup(call: Call) -> Tensor:
     return Tensor(_encoded(call, call.shape(), known(depth)), dtypes.FLOAT)
 
 
-def text_vectorization(call: Call) -> Tensor:
+def text_vectorization(call: RuleCall) -> Tensor:
     call.costs_nothing()
     depth = _depth(call, "", "[UNK]", 1)
     gives_indices = _gives_indices(call)
@@ -85,13 +85,13 @@ def text_vectorization(call: Call) -> Tensor:
     return Tensor(_encoded(call, shape, known(depth)), dtypes.FLOAT)
 
 
-def _gives_indices(call: Call) -> bool:
+def _gives_indices(call: RuleCall) -> bool:
     if call["output_mode"] == "int" and call["sparse"]:
         raise call.refusal("cannot be `sparse` when `output_mode` is int", "sparse")
     return bool(call["output_mode"] == "int")
 
 
-def _encoded(call: Call, shape: Shape, depth: int | None) -> Shape:
+def _encoded(call: RuleCall, shape: Shape, depth: int | None) -> Shape:
     """One-hot encoding adds an axis, or fills a last axis of 1; the others sum it up."""
     if len(shape) > 2 and call["output_mode"] != "one_hot":
         raise NotKnownError  # Keras may declare one axis gone and sum over another.
@@ -99,7 +99,7 @@ def _encoded(call: Call, shape: Shape, depth: int | None) -> Shape:
     return (*(shape if keeps_last else shape[:-1]), depth)
 
 
-def _depth(call: Call, mask: object, unseen: object, unseen_count: int) -> Any:
+def _depth(call: RuleCall, mask: object, unseen: object, unseen_count: int) -> Any:
     """Check the vocabulary, and return the length of an encoding."""
     vocabulary, most = call["vocabulary"], call["max_tokens"]
     if call["pad_to_max_tokens"] and most is None:

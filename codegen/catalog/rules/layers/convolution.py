@@ -2,7 +2,7 @@
 
 from math import prod
 
-from codegen.catalog.rules.call import Call, product
+from codegen.catalog.rules.call import RuleCall, product
 from codegen.catalog.rules.shapes import (
     channel_axis,
     laid_out,
@@ -17,7 +17,7 @@ from codegen.catalog.tensor import Shape, Tensor
 class Window:
     """A convolution's kernel size, strides and dilation."""
 
-    def __init__(self, call: Call, *, may_stride_and_dilate: bool = False) -> None:
+    def __init__(self, call: RuleCall, *, may_stride_and_dilate: bool = False) -> None:
         self.call = call
         self.rank = spatial_rank(call)
         self.size = call.sizes("kernel_size", self.rank)
@@ -40,7 +40,7 @@ class Window:
         return slid(self.call, "kernel_size", shape, self.reach, self.strides)
 
 
-def convolution(call: Call) -> Tensor:
+def convolution(call: RuleCall) -> Tensor:
     window = Window(call)
     filters, groups = call["filters"], call["groups"]
     if filters % groups:
@@ -55,7 +55,7 @@ def convolution(call: Call) -> Tensor:
     return call.output(laid_out(call, shape, places, filters))
 
 
-def depthwise(call: Call) -> Tensor:
+def depthwise(call: RuleCall) -> Tensor:
     """A depthwise convolution, then a pointwise one if the layer has `filters`."""
     window = Window(call, may_stride_and_dilate=True)
     shape, channels = window.input()
@@ -73,7 +73,7 @@ def depthwise(call: Call) -> Tensor:
     return call.output(laid_out(call, shape, places, filters))
 
 
-def transposed(call: Call) -> Tensor:
+def transposed(call: RuleCall) -> Tensor:
     window = Window(call)
     is_valid = call["padding"].lower() == "valid"
     steps = list(zip(window.reach, window.strides, strict=True))
@@ -100,7 +100,7 @@ def transposed(call: Call) -> Tensor:
     return call.output(laid_out(call, shape, grown, filters))
 
 
-def pooling(call: Call) -> Tensor:
+def pooling(call: RuleCall) -> Tensor:
     call.costs_nothing()
     rank = spatial_rank(call)
     window = call.sizes("pool_size", rank)
@@ -110,14 +110,14 @@ def pooling(call: Call) -> Tensor:
     return call.output(laid_out(call, shape, places))
 
 
-def global_pooling(call: Call) -> Tensor:
+def global_pooling(call: RuleCall) -> Tensor:
     call.costs_nothing()
     rank = spatial_rank(call)
     kept = (1,) * rank if call["keepdims"] else ()
     return call.output(laid_out(call, call.shape(rank + 2), kept))
 
 
-def adaptive_pooling(call: Call) -> Tensor:
+def adaptive_pooling(call: RuleCall) -> Tensor:
     call.costs_nothing()
     rank = spatial_rank(call)
     call.integers("output_size")

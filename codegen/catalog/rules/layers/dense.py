@@ -3,7 +3,7 @@
 import re
 from math import prod
 
-from codegen.catalog.rules.call import Call, NotKnownError, product
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product
 from codegen.catalog.rules.shapes import replaced
 from codegen.catalog.rules.weights import bias, weigh_kernel
 from codegen.catalog.tensor import Shape, Tensor
@@ -15,14 +15,14 @@ _EQUATIONS = (
 )
 
 
-def dense(call: Call) -> Tensor:
+def dense(call: RuleCall) -> Tensor:
     shape, units = call.shape(min_rank=2), call["units"]
     weigh_kernel(call, (call.fixed(shape, -1), units), bias(call, units))
     call.macs = product((*shape[1:], units))
     return call.output(replaced(shape, -1, units))
 
 
-def embedding(call: Call) -> Tensor:
+def embedding(call: RuleCall) -> Tensor:
     tokens, width = call["input_dim"], call["output_dim"]
     is_untied = call.name == "ReversibleEmbedding" and not call["tie_weights"]
     if is_untied and call["lora_rank"]:
@@ -41,7 +41,7 @@ def embedding(call: Call) -> Tensor:
     return call.output(replaced(shape, -1, tokens))
 
 
-def einsum_dense(call: Call) -> Tensor:
+def einsum_dense(call: RuleCall) -> Tensor:
     equation = call["equation"]
     match = next(filter(None, (re.fullmatch(e, equation) for e in _EQUATIONS)), None)
     if match is None:
@@ -84,7 +84,7 @@ def einsum_dense(call: Call) -> Tensor:
 
 
 def _einsum_output(
-    call: Call, shape: Shape, elided: int, start: int, named: int
+    call: RuleCall, shape: Shape, elided: int, start: int, named: int
 ) -> Shape:
     """Return `output_shape` with the batch axis and the elided axes put in."""
     written = call["output_shape"]

@@ -3,17 +3,17 @@
 from math import prod
 from typing import Any
 
-from codegen.catalog.rules.call import Call
+from codegen.catalog.rules.call import RuleCall
 from codegen.catalog.rules.shapes import spatial_rank
 from codegen.catalog.tensor import UNKNOWN, Tensor
 
 
-def same_shape(call: Call) -> Tensor:
+def same_shape(call: RuleCall) -> Tensor:
     call.costs_nothing()
     return call.output(call.input.shape)
 
 
-def identity(call: Call) -> Any:
+def identity(call: RuleCall) -> Any:
     call.costs_nothing()
     value = call.first_input
     if isinstance(value, list | tuple):
@@ -21,14 +21,14 @@ def identity(call: Call) -> Any:
     return call.passed_on(value.shape, value) if isinstance(value, Tensor) else UNKNOWN
 
 
-def along_axes(call: Call) -> Tensor:
+def along_axes(call: RuleCall) -> Tensor:
     call.costs_nothing()
     if call["axis"] is not None:
         call.distinct_axes("axis", len(call.shape()))
     return same_shape(call)
 
 
-def dropout(call: Call) -> Tensor:
+def dropout(call: RuleCall) -> Tensor:
     call.costs_nothing()
     lengths = call["noise_shape"] or ()
     if any(n is not None and (type(n) is not int or n < 1) for n in lengths):
@@ -36,12 +36,12 @@ def dropout(call: Call) -> Tensor:
     return same_shape(call)
 
 
-def spatial_dropout(call: Call) -> Tensor:
+def spatial_dropout(call: RuleCall) -> Tensor:
     call.costs_nothing()
     return call.output(call.shape(spatial_rank(call) + 2))
 
 
-def prelu(call: Call) -> Tensor:
+def prelu(call: RuleCall) -> Tensor:
     call.macs = 0
     shape = call.shape(min_rank=1)
     shared = () if call["shared_axes"] is None else call.integers("shared_axes")

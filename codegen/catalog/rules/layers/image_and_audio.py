@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from codegen.catalog.rules.call import Call, NotKnownError, product
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product
 from codegen.catalog.rules.shapes import channel_axis, laid_out, slid
 from codegen.catalog.signature import Argument
 from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
 
 
-def augmentation(call: Call) -> Any:
+def augmentation(call: RuleCall) -> Any:
     """It changes an image's values. Labels and boxes may come along in a mapping."""
     call.costs_nothing()
     for name, declared in call.signature.arguments.items():
@@ -27,7 +27,7 @@ def augmentation(call: Call) -> Any:
     return call.output(shape)
 
 
-def resizing(call: Call) -> Any:
+def resizing(call: RuleCall) -> Any:
     call.costs_nothing()
     if not isinstance(call.first_input, Tensor):
         return UNKNOWN
@@ -35,20 +35,22 @@ def resizing(call: Call) -> Any:
     return call.output(resized(call, shape, call["height"], call["width"]))
 
 
-def image_shape(call: Call, images: Tensor) -> Shape:
+def image_shape(call: RuleCall, images: Tensor) -> Shape:
     shape = call.shape_of(images)
     if len(shape) not in (3, 4):
         raise call.refusal(f"needs an image or a batch of images, got {shape}")
     return shape
 
 
-def resized(call: Call, shape: Shape, height: int | None, width: int | None) -> Shape:
+def resized(
+    call: RuleCall, shape: Shape, height: int | None, width: int | None
+) -> Shape:
     if call.channels_first:
         return (*shape[:-2], height, width)
     return (*shape[:-3], height, width, shape[-1])
 
 
-def mel_spectrogram(call: Call) -> Tensor:
+def mel_spectrogram(call: RuleCall) -> Tensor:
     call.costs_nothing()
     if call["fft_length"] < (call["sequence_length"] or 0):
         raise call.bad("sequence_length", "at most `fft_length`")
@@ -60,7 +62,7 @@ def mel_spectrogram(call: Call) -> Tensor:
     return call.output((*batch, call["num_mel_bins"], frames))
 
 
-def stft_spectrogram(call: Call) -> Tensor:
+def stft_spectrogram(call: RuleCall) -> Tensor:
     frame = call["frame_length"]
     step = call["frame_step"] or frame // 2
     if not 1 <= step <= frame:
@@ -81,7 +83,7 @@ def stft_spectrogram(call: Call) -> Tensor:
     return call.output(laid_out(call, shape, (frames,), bins * channels))
 
 
-def _check_interval(call: Call, name: str, declared: Argument) -> None:
+def _check_interval(call: RuleCall, name: str, declared: Argument) -> None:
     """Check an argument that may be the lowest and the highest value to draw."""
     ends, low, high = call.raw(name), declared.minimum, declared.maximum
     if not isinstance(ends, list | tuple) or UNKNOWN in ends:

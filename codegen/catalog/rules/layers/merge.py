@@ -1,11 +1,11 @@
 """Layers that join a list of tensors."""
 
-from codegen.catalog.rules.call import Call, NotKnownError, product
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product
 from codegen.catalog.rules.shapes import both, concatenated, differ, replaced
 from codegen.catalog.tensor import Shape, Tensor
 
 
-def input_shapes(call: Call, *counts: int) -> list[Shape]:
+def input_shapes(call: RuleCall, *counts: int) -> list[Shape]:
     """Return the shapes of the list that is the input, of one of those lengths."""
     tensors = call.first_input
     if isinstance(tensors, Tensor):
@@ -20,7 +20,7 @@ def input_shapes(call: Call, *counts: int) -> list[Shape]:
     return [call.shape_of(call.one_tensor(each), min_rank=1) for each in tensors]
 
 
-def elementwise(call: Call) -> Tensor:
+def elementwise(call: RuleCall) -> Tensor:
     """Keras lines up the batch axes, and the other axes from the last."""
     call.costs_nothing()
     shapes = input_shapes(call, 2) if call.name == "Subtract" else input_shapes(call)
@@ -39,12 +39,12 @@ def elementwise(call: Call) -> Tensor:
     return call.output((min(filter(None, batches), default=None), *rest))
 
 
-def concatenate(call: Call) -> Tensor:
+def concatenate(call: RuleCall) -> Tensor:
     call.costs_nothing()
     return call.output(concatenated(call, input_shapes(call)))
 
 
-def dot(call: Call) -> Tensor:
+def dot(call: RuleCall) -> Tensor:
     call.weigh()
     axes = call.integers("axes")
     if isinstance(call["axes"], int):

@@ -2,23 +2,23 @@
 
 from math import prod
 
-from codegen.catalog.rules.call import Call, Weights
+from codegen.catalog.rules.call import RuleCall, Weights
 from codegen.catalog.tensor import Tensor
 
 
-def _scale_and_center(call: Call, size: int) -> int:
+def _scale_and_center(call: RuleCall, size: int) -> int:
     if call["rms_scaling"]:
         return size
     return size * (bool(call["scale"]) + bool(call["center"]))
 
 
-def _size_of_axes(call: Call) -> int:
+def _size_of_axes(call: RuleCall) -> int:
     shape = call.shape()
     axes = call.distinct_axes("axis", len(shape))
     return prod(call.fixed(shape, axis) for axis in axes)
 
 
-def batch_normalization(call: Call) -> Tensor:
+def batch_normalization(call: RuleCall) -> Tensor:
     call.macs = 0
     size = _size_of_axes(call)
     statistics = Weights(size * (5 if call["renorm"] else 2), trainable=False)
@@ -26,7 +26,7 @@ def batch_normalization(call: Call) -> Tensor:
     return call.output(call.shape())
 
 
-def layer_normalization(call: Call) -> Tensor:
+def layer_normalization(call: RuleCall) -> Tensor:
     call.macs = 0
     if _scale_and_center(call, 1):
         call.weigh(_scale_and_center(call, _size_of_axes(call)))
@@ -36,13 +36,13 @@ def layer_normalization(call: Call) -> Tensor:
     return call.output(call.shape())
 
 
-def rms_normalization(call: Call) -> Tensor:
+def rms_normalization(call: RuleCall) -> Tensor:
     call.macs = 0
     call.weigh(_size_of_axes(call))
     return call.output(call.shape())
 
 
-def group_normalization(call: Call) -> Tensor:
+def group_normalization(call: RuleCall) -> Tensor:
     call.macs = 0
     groups = call["groups"]
     if groups == 0:
@@ -56,7 +56,7 @@ def group_normalization(call: Call) -> Tensor:
     return call.output(call.shape())
 
 
-def normalization(call: Call) -> Tensor:
+def normalization(call: RuleCall) -> Tensor:
     """It learns its statistics from data, unless they are written."""
     call.macs = 0
     written = _lengths(call["mean"])

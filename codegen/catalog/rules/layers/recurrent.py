@@ -3,7 +3,7 @@
 from math import prod
 from typing import Any
 
-from codegen.catalog.rules.call import Call, NotKnownError, product
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product
 from codegen.catalog.rules.layers.convolution import Window
 from codegen.catalog.rules.layers.wrappers import inner_call, listed_layers, sum_costs
 from codegen.catalog.rules.shapes import (
@@ -22,7 +22,7 @@ _CELLS = ("SimpleRNNCell", "GRUCell", "LSTMCell", "StackedRNNCells")
 _SEQUENCE_LAYERS = (*_GATES, "RNN", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
 
 
-def cell(call: Call) -> list[Any]:
+def cell(call: RuleCall) -> list[Any]:
     """One step: the output, then the new state in the form of the old."""
     call.result = [Tensor(), UNKNOWN]
     states = _step(call, call.shape(min_rank=2))
@@ -32,21 +32,21 @@ def cell(call: Call) -> list[Any]:
     return [states[0], states[0] if is_bare else states]
 
 
-def stacked_cells(call: Call) -> list[Any]:
+def stacked_cells(call: RuleCall) -> list[Any]:
     call.result = [Tensor(), UNKNOWN]
     cells, given = listed_layers(call, "cells"), call.inputs.get("states")
     output, states = _stack(call, "cells", cells, call.input, given)
     return [output, states[0] if len(states) == 1 else states]
 
 
-def gated(call: Call) -> Any:
+def gated(call: RuleCall) -> Any:
     _expect_states(call)
     shape = call.shape(3)
     states = _step(call, replaced(shape, 1))
     return _over_time(call, shape, states[0], states)
 
 
-def rnn(call: Call) -> Any:
+def rnn(call: RuleCall) -> Any:
     _expect_states(call)
     shape = call.shape(min_rank=3)
     if len(shape) > 3:
@@ -62,7 +62,7 @@ def rnn(call: Call) -> Any:
     return _over_time(call, shape, output, states)
 
 
-def conv_lstm(call: Call) -> Any:
+def conv_lstm(call: RuleCall) -> Any:
     _expect_states(call)
     window, filters = Window(call), call["filters"]
     shape = call.shape(window.rank + 3)
@@ -78,7 +78,7 @@ def conv_lstm(call: Call) -> Any:
     return _over_time(call, shape, state, [state, state])
 
 
-def bidirectional(call: Call) -> Any:
+def bidirectional(call: RuleCall) -> Any:
     call.result = UNKNOWN
     forward = _direction(call, "layer")
     backward = forward
@@ -105,14 +105,14 @@ def bidirectional(call: Call) -> Any:
     return outputs if len(outputs) > 1 else outputs[0]
 
 
-def _direction(call: Call, argument: str) -> Call:
+def _direction(call: RuleCall, argument: str) -> RuleCall:
     layer = call[argument]
     if not isinstance(layer, Instance) or layer.name not in _SEQUENCE_LAYERS:
         raise call.bad(argument, "a recurrent layer, such as LSTM or GRU")
     return inner_call(argument, layer, call.input)
 
 
-def _merged(call: Call, first: Tensor, second: Tensor) -> list[Tensor]:
+def _merged(call: RuleCall, first: Tensor, second: Tensor) -> list[Tensor]:
     mode = call["merge_mode"]
     if mode is None:
         return [call.output(first.shape), call.output(second.shape)]
@@ -127,12 +127,12 @@ def _merged(call: Call, first: Tensor, second: Tensor) -> list[Tensor]:
     return [call.output(first.shape)]
 
 
-def _expect_states(call: Call) -> None:
+def _expect_states(call: RuleCall) -> None:
     if call.raw("return_state"):
         call.result = UNKNOWN
 
 
-def _step(call: Call, shape: Shape) -> list[Tensor]:
+def _step(call: RuleCall, shape: Shape) -> list[Tensor]:
     """Record the weights and the cost of one step, and return the states."""
     gates, units = _GATES[call.name.removesuffix("Cell")], call["units"]
     if shape[-1] is None:
@@ -145,7 +145,7 @@ def _step(call: Call, shape: Shape) -> list[Tensor]:
 
 
 def _stack(
-    call: Call, argument: str, cells: list[Any], tensor: Tensor, given: Any = None
+    call: RuleCall, argument: str, cells: list[Any], tensor: Tensor, given: Any = None
 ) -> tuple[Tensor, list[Any]]:
     """Run the cells in turn for one step; return the output and each cell's state."""
     if not isinstance(given, list | tuple):
@@ -164,7 +164,7 @@ def _stack(
     return tensor, states
 
 
-def _over_time(call: Call, shape: Shape, output: Tensor, states: list[Any]) -> Any:
+def _over_time(call: RuleCall, shape: Shape, output: Tensor, states: list[Any]) -> Any:
     """Return the result of taking a step, whose cost is recorded, at every time."""
     call.macs = product((call.macs, shape[1]))
     if call["stateful"] and shape[0] is None:
@@ -179,13 +179,13 @@ def _over_time(call: Call, shape: Shape, output: Tensor, states: list[Any]) -> A
     return [result, *_retyped(call, states)] if call["return_state"] else result
 
 
-def _retyped(call: Call, states: Any) -> Any:
+def _retyped(call: RuleCall, states: Any) -> Any:
     if isinstance(states, list):
         return [_retyped(call, state) for state in states]
     return call.output(states.shape) if isinstance(states, Tensor) else states
 
 
-def _check_states(call: Call, given: Any, expected: list[Any] | None) -> None:
+def _check_states(call: RuleCall, given: Any, expected: list[Any] | None) -> None:
     if given is None or expected is None:
         return
     got, wanted = _flat_shapes(call, given), _flat_shapes(call, expected)
@@ -199,7 +199,7 @@ def _check_states(call: Call, given: Any, expected: list[Any] | None) -> None:
         raise call.refusal(f"needs states of shape {both(wanted)}, got {found}")
 
 
-def _flat_shapes(call: Call, value: Any) -> list[Shape] | None:
+def _flat_shapes(call: RuleCall, value: Any) -> list[Shape] | None:
     if not isinstance(value, list | tuple):
         shape = call.one_tensor(value).shape
         return None if shape is None else [shape]

@@ -1,17 +1,17 @@
 """Layers that rearrange, repeat, pad or crop."""
 
-from codegen.catalog.rules.call import Call, expand_sizes, product, total
+from codegen.catalog.rules.call import RuleCall, expand_sizes, product, total
 from codegen.catalog.rules.shapes import laid_out, reshaped, spatial, spatial_rank
 from codegen.catalog.tensor import Tensor
 
 
-def flatten(call: Call) -> Tensor:
+def flatten(call: RuleCall) -> Tensor:
     call.costs_nothing()
     batch, *rest = call.shape(min_rank=1)
     return call.passed_on((batch, product(rest)), call.input)
 
 
-def reshape(call: Call) -> Tensor:
+def reshape(call: RuleCall) -> Tensor:
     call.costs_nothing()
     target = tuple(call["target_shape"])
     if any(length is not None and type(length) is not int for length in target):
@@ -21,7 +21,7 @@ def reshape(call: Call) -> Tensor:
     return call.passed_on((shape[0], *rest), call.input)
 
 
-def permute(call: Call) -> Tensor:
+def permute(call: RuleCall) -> Tensor:
     call.costs_nothing()
     order = call.integers("dims")
     if sorted(order) != list(range(1, len(order) + 1)):
@@ -30,13 +30,13 @@ def permute(call: Call) -> Tensor:
     return call.passed_on(tuple(shape[axis] for axis in (0, *order)), call.input)
 
 
-def repeat_vector(call: Call) -> Tensor:
+def repeat_vector(call: RuleCall) -> Tensor:
     call.costs_nothing()
     batch, width = call.shape(2)
     return call.output((batch, call["n"], width))
 
 
-def upsampling(call: Call) -> Tensor:
+def upsampling(call: RuleCall) -> Tensor:
     call.costs_nothing()
     rank = spatial_rank(call)
     factors = call.sizes("size", rank)
@@ -45,7 +45,7 @@ def upsampling(call: Call) -> Tensor:
     return call.output(laid_out(call, shape, lengths))
 
 
-def zero_padding(call: Call) -> Tensor:
+def zero_padding(call: RuleCall) -> Tensor:
     call.costs_nothing()
     margins = _margins(call, "padding")
     shape = call.shape(len(margins) + 2)
@@ -53,7 +53,7 @@ def zero_padding(call: Call) -> Tensor:
     return call.output(laid_out(call, shape, lengths))
 
 
-def cropping(call: Call) -> Tensor:
+def cropping(call: RuleCall) -> Tensor:
     call.costs_nothing()
     margins = _margins(call, "cropping")
     shape = call.shape(len(margins) + 2)
@@ -66,7 +66,7 @@ def cropping(call: Call) -> Tensor:
     return call.output(laid_out(call, shape, lengths))
 
 
-def _margins(call: Call, argument: str) -> list[int]:
+def _margins(call: RuleCall, argument: str) -> list[int]:
     """Return, for each spatial axis, the sum of the amounts at its two ends."""
     rank, value = spatial_rank(call), call[argument]
     if rank == 1:

@@ -5,19 +5,19 @@ from dataclasses import astuple
 from typing import Any
 
 from codegen.catalog import lookup
-from codegen.catalog.rules.call import Call, NotKnownError, Weights, product, total
+from codegen.catalog.rules.call import NotKnownError, RuleCall, Weights, product, total
 from codegen.catalog.rules.shapes import replaced
 from codegen.catalog.tensor import (
     UNKNOWN,
     Applied,
     Cost,
     Instance,
-    MismatchError,
+    InvalidCallError,
     Tensor,
 )
 
 
-def time_distributed(call: Call) -> Tensor:
+def time_distributed(call: RuleCall) -> Tensor:
     shape = None if call.input.shape is None else call.shape(min_rank=3)
     step = Tensor(shape and replaced(shape, 1), call.input.dtype)
     inner = _apply(call, "layer", call["layer"], step)
@@ -32,7 +32,7 @@ def time_distributed(call: Call) -> Tensor:
     return call.output((batch, shape[1], *rest))
 
 
-def spectral_normalization(call: Call) -> Tensor:
+def spectral_normalization(call: RuleCall) -> Tensor:
     layer = call["layer"]
     expected = "one with a kernel, such as Dense, Conv2D or Embedding"
     if not isinstance(layer, Instance):
@@ -43,13 +43,13 @@ def spectral_normalization(call: Call) -> Tensor:
             raise NotKnownError
         raise call.bad("layer", expected)
     dtype = inner.raw("dtype")
-    vector = Call(call.signature, {"dtype": dtype})
+    vector = RuleCall(call.signature, {"dtype": dtype})
     vector.weigh(Weights(inner.kernel[-1], trainable=False))
     sum_costs(call, [inner.applied.cost, vector.weights])
     return call.output(call.one_tensor(inner.result).shape)
 
 
-def pipeline(call: Call) -> Any:
+def pipeline(call: RuleCall) -> Any:
     call.result = UNKNOWN
     value, costs = call.first_input, []
     if not isinstance(call["layers"], list | tuple):
@@ -62,7 +62,7 @@ def pipeline(call: Call) -> Any:
     return value
 
 
-def listed_layers(call: Call, argument: str) -> list[Any]:
+def listed_layers(call: RuleCall, argument: str) -> list[Any]:
     value = call[argument]
     layers = list(value) if isinstance(value, list | tuple) else [value]
     if not layers:
@@ -70,7 +70,7 @@ def listed_layers(call: Call, argument: str) -> list[Any]:
     return layers
 
 
-def inner_call(argument: str, layer: Instance, value: Any, **others: Any) -> Call:
+def inner_call(argument: str, layer: Instance, value: Any, **others: Any) -> RuleCall:
     """Call the layer that is `argument`, which then answers for any mistake."""
     # The table of rules imports this module, so this import has to wait.
     from codegen.catalog.rules import dispatch
@@ -81,18 +81,18 @@ def inner_call(argument: str, layer: Instance, value: Any, **others: Any) -> Cal
     inputs = {next(iter(signature.call)): value, **others}
     try:
         return dispatch.run("layer", layer.name, layer.arguments, inputs)
-    except MismatchError as error:
+    except InvalidCallError as error:
         error.argument = argument
         raise
 
 
-def sum_costs(call: Call, costs: Sequence[Cost]) -> None:
+def sum_costs(call: RuleCall, costs: Sequence[Cost]) -> None:
     """Record the costs of the layers inside as the call's own."""
     call.weights = Cost(*map(total, zip(*map(astuple, costs), strict=True)))
     call.macs = call.weights.macs
 
 
-def _apply(call: Call, argument: str, layer: Any, value: Any) -> Applied:
+def _apply(call: RuleCall, argument: str, layer: Any, value: Any) -> Applied:
     if isinstance(layer, Instance):
         return inner_call(argument, layer, value).applied
     if not callable(layer):

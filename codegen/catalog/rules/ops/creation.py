@@ -3,44 +3,44 @@
 from typing import Any
 
 from codegen.catalog.rules import dtypes
-from codegen.catalog.rules.call import Call, NotKnownError
+from codegen.catalog.rules.call import NotKnownError, RuleCall
 from codegen.catalog.rules.ops.operands import lengths, operand, operand_shape
 from codegen.catalog.tensor import UNKNOWN, Tensor
 
 
-def shape(call: Call) -> tuple[Any, ...]:
+def shape(call: RuleCall) -> tuple[Any, ...]:
     """The length of a free axis is a scalar tensor, since it is found at run time."""
     call.result = UNKNOWN
     return tuple(Tensor((), "int32") if n is None else n for n in operand_shape(call))
 
 
-def ndim(call: Call) -> Any:
+def ndim(call: RuleCall) -> Any:
     return UNKNOWN if operand(call).shape is None else len(operand_shape(call))
 
 
-def converted(call: Call) -> Tensor:
+def converted(call: RuleCall) -> Tensor:
     tensor = operand(call)
     return Tensor(tensor.shape, dtypes.named(call.raw("dtype"), tensor.dtype))
 
 
-def filled(call: Call) -> Tensor:
+def filled(call: RuleCall) -> Tensor:
     default = None if call.name == "full" else dtypes.FLOAT
     return Tensor(lengths(call, "shape"), dtypes.named(call.raw("dtype"), default))
 
 
-def matrix(call: Call) -> Tensor:
+def matrix(call: RuleCall) -> Tensor:
     rows = _length(call, "N")
     columns = rows if call["M"] is None else _length(call, "M")
     return Tensor((rows, columns), dtypes.named(call.raw("dtype"), dtypes.FLOAT))
 
 
-def categorical(call: Call) -> Tensor:
+def categorical(call: RuleCall) -> Tensor:
     batch, _ = call.shape_of(operand(call), 2)
     dtype = dtypes.named(call.raw("dtype"), "int32")
     return Tensor((batch, _length(call, "num_samples")), dtype)
 
 
-def arange(call: Call) -> Tensor:
+def arange(call: RuleCall) -> Tensor:
     names = [name for name in ("start", "stop", "step") if call[name] is not None]
     dtype = dtypes.named(call.raw("dtype"), dtypes.promoted(*map(call.raw, names)))
     if any(isinstance(call[name], Tensor) for name in names):
@@ -59,14 +59,14 @@ def arange(call: Call) -> Tensor:
     return Tensor((-(-span // step),), dtype)
 
 
-def linspace(call: Call) -> Any:
+def linspace(call: RuleCall) -> Any:
     call.result = UNKNOWN
     if call["retstep"] or operand_shape(call) or operand_shape(call, "stop"):
         raise NotKnownError
     return Tensor((_length(call, "num"),), dtypes.named(call.raw("dtype"), None))
 
 
-def _length(call: Call, argument: str) -> int | None:
+def _length(call: RuleCall, argument: str) -> int | None:
     if isinstance(call[argument], Tensor):
         return None
     if call.integer(argument) < 0:

@@ -1,13 +1,13 @@
 """Functions of `keras.ops` that work on an image's height and width."""
 
-from codegen.catalog.rules.call import Call, NotKnownError, product
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product
 from codegen.catalog.rules.layers.image_and_audio import image_shape, resized
 from codegen.catalog.rules.ops.operands import lengths, operand, operand_shape, static
 from codegen.catalog.rules.shapes import channel_axis, laid_out, slid, spatial
 from codegen.catalog.tensor import Tensor
 
 
-def resize(call: Call) -> Tensor:
+def resize(call: RuleCall) -> Tensor:
     size = lengths(call, "size", minimum=1)
     if len(size) != 2:
         raise call.bad("size", "a height and a width")
@@ -15,7 +15,7 @@ def resize(call: Call) -> Tensor:
     return Tensor(resized(call, image_shape(call, images), *size), images.dtype)
 
 
-def pool(call: Call) -> Tensor:
+def pool(call: RuleCall) -> Tensor:
     shape = operand_shape(call, min_rank=3)
     for sizes in (call["pool_size"], call["strides"]):
         if isinstance(sizes, list | tuple) and len(sizes) in (1, len(shape)):
@@ -25,7 +25,7 @@ def pool(call: Call) -> Tensor:
     return Tensor(laid_out(call, shape, places), operand(call).dtype)
 
 
-def extract_patches(call: Call) -> Tensor:
+def extract_patches(call: RuleCall) -> Tensor:
     shape = operand_shape(call)
     if len(shape) != 4 or call["dilation_rate"] != 1:
         raise NotKnownError
@@ -35,7 +35,7 @@ def extract_patches(call: Call) -> Tensor:
     return Tensor(laid_out(call, shape, places, values), operand(call).dtype)
 
 
-def shuffle_pixels(call: Call) -> Tensor:
+def shuffle_pixels(call: RuleCall) -> Tensor:
     """`depth_to_space`, and its inverse."""
     static(call, "block_size")
     side = call.integer("block_size")
@@ -56,7 +56,7 @@ def shuffle_pixels(call: Call) -> Tensor:
     return Tensor(laid_out(call, shape, sides, channels), operand(call).dtype)
 
 
-def _window(call: Call, argument: str, rank: int) -> tuple[tuple[int, ...], ...]:
+def _window(call: RuleCall, argument: str, rank: int) -> tuple[tuple[int, ...], ...]:
     """Return a window's size and its strides, which are its size unless written."""
     if str(call["padding"]).lower() not in ("valid", "same"):
         raise call.bad("padding", "valid or same")

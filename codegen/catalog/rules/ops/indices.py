@@ -3,7 +3,7 @@
 from typing import Any
 
 from codegen.catalog.rules import dtypes
-from codegen.catalog.rules.call import Call, NotKnownError
+from codegen.catalog.rules.call import NotKnownError, RuleCall
 from codegen.catalog.rules.ops.operands import (
     operand,
     operand_shape,
@@ -15,7 +15,7 @@ from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
 from codegen.findings import format_value
 
 
-def get_item(call: Call) -> Tensor:
+def get_item(call: RuleCall) -> Tensor:
     shape, key = operand_shape(call), call["key"]
     parts = list(key) if isinstance(key, tuple) else [key]
     if any(isinstance(part, list | tuple | bool) or _is_array(part) for part in parts):
@@ -38,7 +38,7 @@ def _is_array(part: Any) -> bool:
     return isinstance(part, Tensor) and part.shape != ()
 
 
-def _indexed(call: Call, shape: Shape, axis: int, part: Any) -> Shape:
+def _indexed(call: RuleCall, shape: Shape, axis: int, part: Any) -> Shape:
     """Return what is left of an axis: one length after a slice, none after an index."""
     length = shape[axis]
     ends = (part.start, part.stop, part.step) if isinstance(part, slice) else (part,)
@@ -63,13 +63,13 @@ def _indexed(call: Call, shape: Shape, axis: int, part: Any) -> Shape:
     return (max(0, -((start - stop) // step)),)
 
 
-def take(call: Call) -> Tensor:
+def take(call: RuleCall) -> Tensor:
     shape, axis = shape_and_axis(call)
     taken = replaced(shape, axis, *operand_shape(call, "indices"))
     return Tensor(taken, operand(call).dtype)
 
 
-def take_along_axis(call: Call) -> Tensor:
+def take_along_axis(call: RuleCall) -> Tensor:
     shape, axis = shape_and_axis(call)
     indices = operand_shape(call, "indices")
     if len(shape) != len(indices):
@@ -78,7 +78,7 @@ def take_along_axis(call: Call) -> Tensor:
     return Tensor(result, operand(call).dtype)
 
 
-def one_hot(call: Call) -> Tensor:
+def one_hot(call: RuleCall) -> Tensor:
     shape = operand_shape(call)
     static(call, "num_classes")
     if call.integer("num_classes") < 0:
@@ -88,7 +88,7 @@ def one_hot(call: Call) -> Tensor:
     return Tensor(result, dtypes.named(call.raw("dtype"), dtypes.FLOAT))
 
 
-def top_k(call: Call) -> list[Tensor]:
+def top_k(call: RuleCall) -> list[Tensor]:
     call.result = [Tensor(), Tensor()]
     shape = operand_shape(call, min_rank=1)
     static(call, "k")
@@ -99,6 +99,6 @@ def top_k(call: Call) -> list[Tensor]:
     return [Tensor(kept, operand(call).dtype), Tensor(kept, "int32")]
 
 
-def sort(call: Call) -> Tensor:
+def sort(call: RuleCall) -> Tensor:
     shape, _ = shape_and_axis(call)
     return Tensor(shape, "int32" if call.name == "argsort" else operand(call).dtype)

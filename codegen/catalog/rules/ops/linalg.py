@@ -3,13 +3,13 @@
 import re
 
 from codegen.catalog.rules import dtypes
-from codegen.catalog.rules.call import Call, NotKnownError, product
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product
 from codegen.catalog.rules.ops.operands import operand, operand_shape, operands
 from codegen.catalog.rules.shapes import both, broadcast, differ
 from codegen.catalog.tensor import Shape, Tensor
 
 
-def matmul(call: Call) -> Tensor:
+def matmul(call: RuleCall) -> Tensor:
     call.macs = None
     left, right = (operand_shape(call, name, min_rank=1) for name in ("x1", "x2"))
     inner = right[-2:][0]
@@ -23,7 +23,7 @@ def matmul(call: Call) -> Tensor:
     return Tensor(shape, dtypes.if_float(dtypes.promoted(call["x1"], call["x2"])))
 
 
-def einsum(call: Call) -> Tensor:
+def einsum(call: RuleCall) -> Tensor:
     call.macs = None
     subscripts = call["subscripts"]
     term = r"[a-zA-Z]*(?:\.{3}[a-zA-Z]*)?"
@@ -53,7 +53,7 @@ def einsum(call: Call) -> Tensor:
 
 
 def _einsum_axes(
-    call: Call, terms: list[str], shapes: list[Shape]
+    call: RuleCall, terms: list[str], shapes: list[Shape]
 ) -> tuple[dict[str, int | None], Shape]:
     """Return the length of each named axis, and the shape that `...` stands for."""
     mismatch = call.bad("subscripts", f"one that suits {both(shapes)}")
@@ -76,12 +76,12 @@ def _einsum_axes(
     return merged, broadcast(call, *elided)
 
 
-def outer(call: Call) -> Tensor:
+def outer(call: RuleCall) -> Tensor:
     sizes = tuple(product(operand_shape(call, name)) for name in ("x1", "x2"))
     return Tensor(sizes, dtypes.if_float(dtypes.promoted(call["x1"], call["x2"])))
 
 
-def tensordot(call: Call) -> Tensor:
+def tensordot(call: RuleCall) -> Tensor:
     call.macs = None
     left, right = operand_shape(call, "x1"), operand_shape(call, "x2")
     if not isinstance(call["axes"], int):
@@ -99,7 +99,7 @@ def tensordot(call: Call) -> Tensor:
     return Tensor(shape, dtypes.if_float(dtypes.promoted(call["x1"], call["x2"])))
 
 
-def attention(call: Call) -> Tensor:
+def attention(call: RuleCall) -> Tensor:
     """Each of query, key and value is (batch, length, heads, width)."""
     call.macs = None
     shapes = [operand_shape(call, name) for name in ("query", "key", "value")]

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from codegen.catalog.rules import dtypes
-from codegen.catalog.rules.call import Call, NotKnownError, product, total
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product, total
 from codegen.catalog.rules.ops.operands import (
     lengths,
     operand,
@@ -20,7 +20,7 @@ from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
 _MOST_PARTS = 10_000
 
 
-def reshape(call: Call) -> Tensor:
+def reshape(call: RuleCall) -> Tensor:
     target = lengths(call, "newshape", minimum=-1)
     shape = operand(call).shape
     # What -1 comes to beside a run-time length is known to some backends only.
@@ -31,18 +31,18 @@ def reshape(call: Call) -> Tensor:
     )
 
 
-def ravel(call: Call) -> Tensor:
+def ravel(call: RuleCall) -> Tensor:
     return _like(call, (product(operand_shape(call)),))
 
 
-def expand_dims(call: Call) -> Tensor:
+def expand_dims(call: RuleCall) -> Tensor:
     shape = operand_shape(call)
     rank = len(shape) + len(call.integers("axis"))
     axes, rest = call.distinct_axes("axis", rank), iter(shape)
     return _like(call, tuple(1 if axis in axes else next(rest) for axis in range(rank)))
 
 
-def squeeze(call: Call) -> Tensor:
+def squeeze(call: RuleCall) -> Tensor:
     shape = operand_shape(call)
     if call["axis"] is None:
         return _like(call, tuple(length for length in shape if length != 1))
@@ -52,7 +52,7 @@ def squeeze(call: Call) -> Tensor:
     return _like(call, tuple(n for axis, n in enumerate(shape) if axis not in axes))
 
 
-def transpose(call: Call) -> Tensor:
+def transpose(call: RuleCall) -> Tensor:
     shape = operand_shape(call)
     if call["axes"] is None:
         return _like(call, shape[::-1])
@@ -62,7 +62,7 @@ def transpose(call: Call) -> Tensor:
     return _like(call, tuple(shape[axis] for axis in axes))
 
 
-def move_axes(call: Call) -> Tensor:
+def move_axes(call: RuleCall) -> Tensor:
     shape = operand_shape(call)
     names = list(call.signature.arguments)[1:]
     sources, targets = (call.distinct_axes(name, len(shape)) for name in names)
@@ -76,7 +76,7 @@ def move_axes(call: Call) -> Tensor:
     return _like(call, tuple(shape[axis] for axis in order))
 
 
-def broadcast_to(call: Call) -> Tensor:
+def broadcast_to(call: RuleCall) -> Tensor:
     target, shape = lengths(call, "shape"), operand(call).shape or ()
     pairs = zip(reversed(shape), reversed(target), strict=False)
     if len(shape) > len(target) or any(
@@ -86,7 +86,7 @@ def broadcast_to(call: Call) -> Tensor:
     return _like(call, target)
 
 
-def concatenate(call: Call) -> Tensor:
+def concatenate(call: RuleCall) -> Tensor:
     tensors = operands(call, "xs")
     shapes = [call.shape_of(tensor, min_rank=1) for tensor in tensors]
     if call["axis"] is None:
@@ -97,7 +97,7 @@ def concatenate(call: Call) -> Tensor:
     return Tensor(shape, dtypes.promoted(*tensors))
 
 
-def stack(call: Call) -> Tensor:
+def stack(call: RuleCall) -> Tensor:
     tensors = operands(call, "x")
     shapes = [call.shape_of(tensor) for tensor in tensors]
     check_alike(call, shapes)
@@ -107,7 +107,7 @@ def stack(call: Call) -> Tensor:
     return Tensor(stacked, dtypes.promoted(*tensors))
 
 
-def split(call: Call) -> Any:
+def split(call: RuleCall) -> Any:
     call.result = UNKNOWN
     argument = "indices_or_sections"
     static(call, argument)
@@ -132,7 +132,7 @@ def split(call: Call) -> Any:
     return [_like(call, replaced(shape, axis, part)) for part in parts]
 
 
-def unstack(call: Call) -> Any:
+def unstack(call: RuleCall) -> Any:
     call.result = UNKNOWN
     shape = operand_shape(call, min_rank=1)
     axis = call.axis("axis", len(shape))
@@ -142,14 +142,14 @@ def unstack(call: Call) -> Any:
     return [_like(call, replaced(shape, axis))] * count
 
 
-def tile(call: Call) -> Tensor:
+def tile(call: RuleCall) -> Tensor:
     shape, repeats = operand_shape(call), lengths(call, "repeats")
     rank = max(len(shape), len(repeats))
     padded = [(1,) * (rank - len(each)) + each for each in (shape, repeats)]
     return _like(call, tuple(map(product, zip(*padded, strict=True))))
 
 
-def repeat(call: Call) -> Tensor:
+def repeat(call: RuleCall) -> Tensor:
     shape, axis = shape_and_axis(call)
     repeats = lengths(call, "repeats")
     if len(repeats) == 1:
@@ -161,7 +161,7 @@ def repeat(call: Call) -> Tensor:
     return _like(call, replaced(shape, axis, total(repeats)))
 
 
-def pad(call: Call) -> Tensor:
+def pad(call: RuleCall) -> Tensor:
     shape, widths = operand_shape(call), static(call, "pad_width")
     if not isinstance(widths, list | tuple) or not all(
         isinstance(pair, list | tuple) for pair in widths
@@ -178,7 +178,7 @@ def pad(call: Call) -> Tensor:
     return _like(call, tuple(total((length, *pair)) for length, pair in pairs))
 
 
-def _like(call: Call, shape: Shape) -> Tensor:
+def _like(call: RuleCall, shape: Shape) -> Tensor:
     return Tensor(shape, operand(call).dtype)
 
 

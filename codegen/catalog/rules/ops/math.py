@@ -3,7 +3,7 @@
 from typing import Any
 
 from codegen.catalog.rules import dtypes
-from codegen.catalog.rules.call import Call
+from codegen.catalog.rules.call import RuleCall
 from codegen.catalog.rules.ops.operands import operand, operand_shape, shape_and_axis
 from codegen.catalog.rules.shapes import broadcast, replaced
 from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
@@ -17,19 +17,19 @@ _REDUCED_DTYPES = {
 }
 
 
-def unchanged(call: Call) -> Tensor:
+def unchanged(call: RuleCall) -> Tensor:
     tensor = operand(call)
     if call["axis"] is not None:
         call.axes("axis", len(call.shape_of(tensor)))
     return tensor
 
 
-def activation(call: Call) -> Tensor:
+def activation(call: RuleCall) -> Tensor:
     tensor = unchanged(call)
     return Tensor(tensor.shape, dtypes.if_float(tensor.dtype))
 
 
-def glu(call: Call) -> Tensor:
+def glu(call: RuleCall) -> Tensor:
     shape = operand_shape(call, min_rank=1)
     axis = call.axis("axis", len(shape))
     length = shape[axis]
@@ -39,7 +39,7 @@ def glu(call: Call) -> Tensor:
     return Tensor(halved, dtypes.if_float(operand(call).dtype))
 
 
-def arithmetic(call: Call) -> Tensor:
+def arithmetic(call: RuleCall) -> Tensor:
     names = _required(call)
     dtype = dtypes.promoted(*map(call.raw, names))
     if call.name == "clip":
@@ -47,24 +47,24 @@ def arithmetic(call: Call) -> Tensor:
     return Tensor(_broadcast(call, names), None if dtype == "bool" else dtype)
 
 
-def floating(call: Call) -> Tensor:
+def floating(call: RuleCall) -> Tensor:
     names = _required(call)
     dtype = dtypes.floating(dtypes.promoted(*map(call.raw, names)))
     return Tensor(_broadcast(call, names), dtype)
 
 
-def comparison(call: Call) -> Tensor:
+def comparison(call: RuleCall) -> Tensor:
     return Tensor(_broadcast(call, _required(call)), "bool")
 
 
-def where(call: Call) -> Any:
+def where(call: RuleCall) -> Any:
     if call.raw("x1") is None or call.raw("x2") is None:
         return UNKNOWN  # The indices of the true values.
     dtype = dtypes.promoted(call.raw("x1"), call.raw("x2"))
     return Tensor(_broadcast(call, ["condition", "x1", "x2"]), dtype)
 
 
-def reduction(call: Call) -> Tensor:
+def reduction(call: RuleCall) -> Tensor:
     tensor = operand(call)
     dtype = _REDUCED_DTYPES.get(call.name) or dtypes.if_float(tensor.dtype)
     dtype = dtypes.named(call["dtype"], dtype)
@@ -78,18 +78,18 @@ def reduction(call: Call) -> Tensor:
     return Tensor(tuple(n for a, n in enumerate(shape) if a not in axes), dtype)
 
 
-def accumulation(call: Call) -> Tensor:
+def accumulation(call: RuleCall) -> Tensor:
     shape, _ = shape_and_axis(call)
     return Tensor(
         shape, dtypes.named(call["dtype"], dtypes.if_float(operand(call).dtype))
     )
 
 
-def _required(call: Call) -> list[str]:
+def _required(call: RuleCall) -> list[str]:
     return [name for name, each in call.signature.arguments.items() if each.required]
 
 
-def _broadcast(call: Call, arguments: list[str]) -> Shape | None:
+def _broadcast(call: RuleCall, arguments: list[str]) -> Shape | None:
     shapes = [operand(call, argument).shape for argument in arguments]
     known = [shape for shape in shapes if shape is not None]
     return broadcast(call, *known) if len(known) == len(shapes) else None

@@ -2,21 +2,23 @@
 
 from typing import Any
 
-from codegen.catalog.rules.call import Call, NotKnownError, product
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product
 from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
 
 
-def operand(call: Call, argument: str | None = None) -> Tensor:
+def operand(call: RuleCall, argument: str | None = None) -> Tensor:
     """Return an argument, by default the first, as a tensor."""
     argument = argument or next(iter(call.signature.arguments))
     return as_tensor(call, argument, call.raw(argument))
 
 
-def operand_shape(call: Call, argument: str | None = None, min_rank: int = 0) -> Shape:
+def operand_shape(
+    call: RuleCall, argument: str | None = None, min_rank: int = 0
+) -> Shape:
     return call.shape_of(operand(call, argument), min_rank=min_rank)
 
 
-def shape_and_axis(call: Call) -> tuple[Shape, int]:
+def shape_and_axis(call: RuleCall) -> tuple[Shape, int]:
     """Return the first argument's shape and `axis`; without one, it is flattened."""
     shape = operand_shape(call)
     if call["axis"] is None:
@@ -24,7 +26,7 @@ def shape_and_axis(call: Call) -> tuple[Shape, int]:
     return shape, call.axis("axis", len(shape))
 
 
-def operands(call: Call, argument: str) -> list[Tensor]:
+def operands(call: RuleCall, argument: str) -> list[Tensor]:
     """Return an argument that is a list of tensors."""
     value = call.raw(argument)
     if value is UNKNOWN or isinstance(value, Tensor):
@@ -34,7 +36,7 @@ def operands(call: Call, argument: str) -> list[Tensor]:
     return [as_tensor(call, argument, item) for item in value]
 
 
-def as_tensor(call: Call, argument: str, value: Any) -> Tensor:
+def as_tensor(call: RuleCall, argument: str, value: Any) -> Tensor:
     """Return a value as a tensor. The dtype of a Python number depends on its use."""
     if isinstance(value, Tensor):
         return value
@@ -49,7 +51,7 @@ def as_tensor(call: Call, argument: str, value: Any) -> Tensor:
     return Tensor()
 
 
-def lengths(call: Call, argument: str, *, minimum: int = 0) -> Shape:
+def lengths(call: RuleCall, argument: str, *, minimum: int = 0) -> Shape:
     """Return an argument that is a shape. A length found at run time is `None`."""
     value = call[argument]
     if isinstance(value, Tensor):
@@ -69,7 +71,7 @@ def lengths(call: Call, argument: str, *, minimum: int = 0) -> Shape:
     return tuple(None if isinstance(item, Tensor) else item for item in items)
 
 
-def static(call: Call, argument: str) -> Any:
+def static(call: RuleCall, argument: str) -> Any:
     """Return an argument that decides a shape, unless it is found at run time."""
     value = call[argument]
     pending = [value]
