@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
     params: int | None = None
     difference: float | None = None
     findings: tuple[Finding, ...] = ()
-    # The first layer at which the models part, by its name in the functional style.
+    # The first layer at which the models differ, by its name in the functional style.
     layer: str | None = None
     # The user's own source files that the models imported.
     imported: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ Progress = Callable[[int, int, Result | None], None]
 
 
 class MismatchError(AssertionError):
-    """Two models are not equivalent. `layer` is the first at which they part."""
+    """Two models are not equivalent. `layer` is the first at which they differ."""
 
     def __init__(self, message: str, *notes: str, layer: str | None = None) -> None:
         super().__init__("\n".join([message, *notes]))

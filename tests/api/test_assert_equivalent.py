@@ -48,8 +48,8 @@ def test_names_and_nesting_may_differ():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"activation": "gelu"}, "part at layer `left` in inference"),
-        ({"rate": 0.4}, "part at layer `dropout` in training"),
+        ({"activation": "gelu"}, "differ at layer `left` in inference"),
+        ({"rate": 0.4}, "differ at layer `dropout` in training"),
         ({"regularizer": None}, "add different losses at layer `right`"),
         ({"trainable": False}, "`left/kernel` has trainable=True in a and trainable=F"),
         ({"units": 5}, "only a has"),

@@ -142,4 +142,4 @@ def test_the_specs_own_losses_are_compared(project):
     source = folder / "training.py"
     loss = '("mae" if hasattr(model, "conform") else "mse")'
     source.write_text(source.read_text("utf-8").replace('"mse"', loss), "utf-8")
-    assert "part after `compile_model`" in said(verify_package(folder))
+    assert "differ after `compile_model`" in said(verify_package(folder))

@@ -148,13 +148,13 @@ def check_fit(
         except MismatchError as error:
             untold = (name for name in first.told if name not in second.told)
             if layer := next(filter(other.layers.__contains__, untold), None):
-                message = f"{who} part at layer `{layer}` in `fit`"
+                message = f"{who} differ at layer `{layer}` in `fit`"
                 cause = f"{other.name} does not tell it that it is training"
                 raise MismatchError(message, cause, *error.notes, layer=layer) from None
             raise
         gap = compare(first.loss, second.loss, one.rtol, one.rtol * terms)
         if gap.problem:
-            raise MismatchError(f"{who} part in `fit`", f"the loss: {gap.problem}")
+            raise MismatchError(f"{who} differ in `fit`", f"the loss: {gap.problem}")
     gradients = steps[0].gradients.values()
     if gradients and not any(map(largest, gradients)):
         return "they are all zero or NaN"
@@ -195,5 +195,5 @@ def _check_step(
         else:
             gap, what = compare(before, after, subject.rtol), f"`{key}` after the step"
         if gap.problem:
-            message = f"{who} part at layer `{owner}` in `fit`"
+            message = f"{who} differ at layer `{owner}` in `fit`"
             raise MismatchError(message, f"{what}: {gap.problem}", layer=owner)

@@ -36,7 +36,9 @@ def check_compiled(
         # With several outputs in a list, Keras names the entries by style.
         values = [np.sort(np.hstack([*one.values()])) for one in (logs[0], theirs)]
         if compare(values[0], values[1], other.rtol).problem:
-            message = f"{subjects[0].name} and {other.name} part after `compile_model`"
+            message = (
+                f"{subjects[0].name} and {other.name} differ after `compile_model`"
+            )
             raise MismatchError(message, f"{logs[0]} against {theirs}")
 
 

@@ -1,4 +1,4 @@
-"""Compares forward passes, and finds the first layer at which two of them part."""
+"""Compares forward passes, and finds the first layer at which two of them differ."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -38,7 +38,7 @@ def compare_all(expected: Arrays, actual: Arrays, rtol: float, noun: str) -> Dif
 
 
 class Passes:
-    """Runs models side by side. Raises `MismatchError` where two of them part.
+    """Runs models side by side. Raises `MismatchError` where two of them differ.
 
     Without `same_layers`, the layers may differ as long as the whole models agree.
     """
@@ -62,20 +62,20 @@ class Passes:
             who, rtol = f"{one.name} and {other.name}", one.rtol
             gap = compare_all(first.outputs, second.outputs, rtol, "output")
             notes = [gap.problem] if gap.problem else []
-            parting = self._first_parting(first, second, rtol, bool(gap.problem))
-            if parting and (self.same_layers or gap.problem):
-                layer, how = parting
-                message = f"{who} part at layer `{layer}` {doing}"
+            found = self._first_difference(first, second, rtol, bool(gap.problem))
+            if found and (self.same_layers or gap.problem):
+                layer, how = found
+                message = f"{who} differ at layer `{layer}` {doing}"
                 raise MismatchError(message, how, *notes, layer=layer)
             if gap.problem:
                 last = next(reversed(first.visits), None)
                 where = f" after the last layer, `{last}`," if last else ""
-                raise MismatchError(f"{who} part{where} {doing}", *notes, layer=last)
+                raise MismatchError(f"{who} differ{where} {doing}", *notes, layer=last)
             self.difference = max(self.difference, gap.size)
             if self.same_layers or _loss_gap("", first, second, rtol):
                 _check_losses(who, doing, first, second, rtol)
 
-    def _first_parting(
+    def _first_difference(
         self, first: ForwardPass, second: ForwardPass, rtol: float, outputs_differ: bool
     ) -> tuple[str, str] | None:
         turns = dict.fromkeys(first.visits, 0)

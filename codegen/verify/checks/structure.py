@@ -36,7 +36,7 @@ def check_weights(subjects: Sequence[Subject]) -> None:
             if extra := [key for key in has.weights if key not in lacks.weights]:
                 layer = has.owner(extra[0])
                 raise MismatchError(
-                    f"{one.name} and {other.name} part at layer `{layer}` in their weights",
+                    f"{one.name} and {other.name} differ at layer `{layer}` in their weights",
                     f"only {has.name} has {_some(extra)}",
                     layer=layer,
                 )
@@ -91,7 +91,7 @@ def _check_same(
     for trait in filter(second.__contains__, first):
         if repr(first[trait]) != repr(second[trait]) and first[trait] != second[trait]:
             raise MismatchError(
-                f"{one.name} and {other.name} part at layer `{layer}`",
+                f"{one.name} and {other.name} differ at layer `{layer}`",
                 f"{what} has {trait}={first[trait]} in {one.name}"
                 f" and {trait}={second[trait]} in {other.name}",
                 layer=layer,
