@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 import keras
 import numpy as np
 from keras.src.backend.common import global_state
-from keras.src.random.seed_generator import GLOBAL_SEED_GENERATOR
 
 from codegen.verify.checks.arrays import Array, is_float, tolerance
 from codegen.verify.errors import describe
@@ -68,7 +67,7 @@ def fix_seeds() -> None:
     """Like `set_random_seed`, which would import TensorFlow and empty its caches."""
     random.seed(0)
     np.random.seed(0)
-    global_state.set_global_attribute(GLOBAL_SEED_GENERATOR, None)
+    global_state.set_global_attribute("global_seed_generator", None)
 
 
 @contextmanager
