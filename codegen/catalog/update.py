@@ -197,7 +197,7 @@ def _string_names(family: str) -> list[str]:
     def works(name: str) -> bool:
         try:
             module.get(name)
-        except TypeError:  # It has a required argument.
+        except (KeyError, TypeError):  # It has a required argument.
             return False
         return module.ALL_OBJECTS_DICT[name].__name__ not in knowledge.REFUSALS
 
