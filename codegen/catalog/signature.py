@@ -17,6 +17,33 @@ Family = Literal[
     "schedule",
 ]
 
+Flag = Literal[
+    # The layer's result has its policy's compute dtype, whatever it is called on.
+    "gives_compute_dtype",
+    # Given floats of one dtype, it returns that dtype. A layer first casts them.
+    "keeps_dtype",
+    # The function returns items of its first argument, at the indices in its second.
+    "picks_items",
+    # The function takes tensors, numbers or lists, and promotes them to one dtype.
+    "promotes",
+    # The function takes tensors, numbers or lists, and returns booleans.
+    "compares",
+    # The function returns a list or a tuple.
+    "returns_list",
+    # The random function gives floats, of the dtype in its fourth argument.
+    "draws_floats",
+    # The layer gives its result a mask, with its default arguments.
+    "makes_mask",
+    # The layer removes the masks from the tensors that it is called on.
+    "deletes_masks",
+    # The layer's result may be the very tensor that it is called on.
+    "may_return_input",
+    # A call of the layer adds a loss, without any regularizer among its arguments.
+    "adds_loss",
+    # A call of the layer in training changes its weights.
+    "updates_state",
+]
+
 _JSON_TYPES = {
     bool: "boolean",
     dict: "object",
@@ -77,3 +104,4 @@ class Signature(NamedTuple):
     aliases: tuple[str, ...] = ()
     # Whether a function takes `**kwargs`, as `ops.rearrange` does for the axes' lengths.
     takes_any_keyword: bool = False
+    flags: tuple[Flag, ...] = ()

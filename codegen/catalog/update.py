@@ -15,6 +15,7 @@ from typing import Any
 import keras
 
 from codegen.catalog import knowledge
+from codegen.catalog.flags import flags_of
 from codegen.catalog.lookup import DATA
 
 Table = dict[str, dict[str, Any]]
@@ -121,6 +122,7 @@ def _describe(family: str, name: str, member: Any) -> dict[str, Any]:
     return {
         "backends": ["tensorflow"] if name in knowledge.TENSORFLOW_ONLY else [],
         "takes_any_keyword": not is_class and _takes_any_keyword(member),
+        "flags": flags_of(family, name),
         "arguments": {
             argument: row | knowledge.about_argument(family, name, argument, row)
             for argument, row in arguments.items()

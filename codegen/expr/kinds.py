@@ -6,32 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from enum import Enum, auto
 from typing import cast
 
+from codegen.catalog import lookup
+from codegen.catalog.signature import Flag
 from codegen.expr.functions import Returns, result_of
 from codegen.expr.names import keras_function, names_in
-
-_LIST_OPS = {
-    "array_split",
-    "dsplit",
-    "eig",
-    "eigh",
-    "fft",
-    "fft2",
-    "hsplit",
-    "ifft2",
-    "lu_factor",
-    "meshgrid",
-    "moments",
-    "qr",
-    "rfft",
-    "shape",
-    "slogdet",
-    "split",
-    "stft",
-    "svd",
-    "top_k",
-    "unstack",
-    "vsplit",
-}
 
 
 class Kind(Enum):
@@ -41,6 +19,13 @@ class Kind(Enum):
     TENSOR = auto()  # An input, a label, `_`, a loop variable over tensors.
     TENSORS = auto()  # A list of tensors.
     WEIGHT = auto()
+
+
+def function_flags(call: ast.Call) -> tuple[Flag, ...]:
+    """Return the catalog's flags for a call of `ops.*` or `random.*`."""
+    function = keras_function(call.func)
+    signature = lookup.find(*function) if function else None
+    return signature.flags if signature else ()
 
 
 def kind_of(tree: ast.expr, variables: Mapping[str, Kind]) -> Kind:
@@ -119,9 +104,8 @@ def comprehension_scope(
 
 
 def _kind_of_call(call: ast.Call, variables: Mapping[str, Kind]) -> Kind:
-    if function := keras_function(call.func):
-        is_list = function[1].rpartition(".")[2] in _LIST_OPS
-        return Kind.TENSORS if is_list else Kind.TENSOR
+    if keras_function(call.func):
+        return Kind.TENSORS if "returns_list" in function_flags(call) else Kind.TENSOR
     result = result_of(call)
     if result is Returns.LENGTH or _widest(arguments_of(call), variables) is Kind.VALUE:
         return Kind.VALUE

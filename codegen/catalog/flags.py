@@ -1,0 +1,63 @@
+"""How Keras' layers and functions behave, where their signatures do not show it.
+
+`update.py` copies the flags into the catalog's data, and the tests hold each to Keras.
+"""
+
+from fnmatch import fnmatchcase
+
+from codegen.catalog.signature import Flag
+
+# By family and flag, patterns of names.
+_FLAGGED: dict[str, dict[Flag, str]] = {
+    "layer": {
+        "gives_compute_dtype": """
+            Dense EinsumDense Conv?D Conv?DTranspose DepthwiseConv?D SeparableConv?D
+            *Embedding BatchNormalization GroupNormalization LayerNormalization
+            GroupedQueryAttention MultiHeadAttention GRU LSTM SimpleRNN
+            Rescaling
+        """,
+        "keeps_dtype": """
+            *Pooling?D Cropping?D UpSampling?D ZeroPadding?D *Dropout* GaussianNoise
+            *ELU *ReLU Activation ActivityRegularization Softmax
+            RMSNormalization UnitNormalization
+            Add Average Concatenate Dot Maximum Minimum Multiply Subtract
+            Flatten Identity Masking Permute RepeatVector Reshape
+        """,
+        "makes_mask": "Masking",
+        "deletes_masks": "MultiHeadAttention",
+        "may_return_input": """
+            Activation ActivityRegularization *Dropout* GaussianNoise Identity
+        """,
+        "adds_loss": "ActivityRegularization",
+        "updates_state": "BatchNormalization SpectralNormalization",
+    },
+    "op": {
+        "returns_list": """
+            array_split dsplit eig eigh fft fft2 hsplit ifft2 lu_factor meshgrid moments
+            qr rfft shape slogdet split stft svd top_k unstack vsplit
+        """,
+        "keeps_dtype": """
+            abs absolute broadcast_to concatenate cos cumsum einsum elu erf exp
+            expand_dims flip gelu hard_sigmoid hard_silu leaky_relu log log1p log_softmax
+            max mean min moveaxis negative outer pad relu relu6 repeat reshape roll rsqrt
+            sigmoid silu sin softmax softplus split sqrt square squeeze stack std
+            stop_gradient sum swapaxes tanh tile transpose tril triu unstack var
+        """,
+        "picks_items": "take take_along_axis",
+        "promotes": """
+            add clip divide matmul maximum minimum mod multiply power subtract
+            true_divide where
+        """,
+        "compares": "equal greater greater_equal less less_equal not_equal",
+    },
+    "random": {"draws_floats": "normal truncated_normal uniform"},
+}
+
+
+def flags_of(family: str, name: str) -> list[Flag]:
+    short = name.rpartition(".")[2]
+    return [
+        flag
+        for flag, patterns in _FLAGGED.get(family, {}).items()
+        if any(fnmatchcase(short, pattern) for pattern in patterns.split())
+    ]
