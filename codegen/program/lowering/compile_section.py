@@ -1,16 +1,17 @@
 """Lowers `compile`: the optimizer, and the losses and metrics of each output."""
 
+import ast
 from collections.abc import Sequence
 from typing import Any
 
 from codegen.catalog import lookup
 from codegen.expr.parser import is_expression
-from codegen.findings import quote
+from codegen.findings import Place, quote
 from codegen.program.argument_checks import COMPILE
 from codegen.program.lowering.objects import argument_value
 from codegen.program.lowering.scope import Scope
 from codegen.program.name_checks import nearest_or_all
-from codegen.program.nodes import PREVIOUS, Entries, Items, Value
+from codegen.program.nodes import PREVIOUS, Entries, Expression, Items, Value
 from codegen.spec import models
 from codegen.spec.field_types import listed
 from codegen.spec.text.tree import Node
@@ -34,11 +35,25 @@ def lower_compile(
             entries = dict.fromkeys(outputs, shared)
         else:
             entries = {label: _value(key, each, scope) for label, each in nodes.items()}
+        if key == "loss_weights":
+            entries = _for_every_loss(entries, options.get("loss"), outputs, node.place)
         if len(outputs) > 1:
             options[key] = Entries(entries, node.place)
         elif entries:
             [options[key]] = entries.values()
     return options
+
+
+def _for_every_loss(
+    weights: dict[str, Value],
+    losses: Value | None,
+    outputs: Sequence[str],
+    place: Place,
+) -> dict[str, Value]:
+    """Keras needs a weight for each loss and for nothing else. The default is 1."""
+    one = Expression(ast.Constant(1.0), place)
+    labels = losses.entries if isinstance(losses, Entries) else outputs
+    return {label: weights.get(label, one) for label in labels}
 
 
 def _value(key: str, node: Node[Any], scope: Scope) -> Value:
