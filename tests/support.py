@@ -14,12 +14,14 @@ ROOT = Path(__file__).parent.parent
 SPECS = ROOT / "specs"
 
 
-def compiled(spec, folder, modules=()):
+def compiled(spec, folder, modules=(), styles=None):
     """Return the program of a spec, given as a path or as YAML text."""
     if isinstance(spec, str):
         text, spec = dedent(spec), folder / "net.yaml"
         spec.write_text(text, encoding="utf-8")
-    result = compile_spec(spec, modules=modules)
+    result = compile_spec(
+        spec, modules=modules, styles=lambda program: styles or program.styles or ()
+    )
     if result.program is None:
         raise FindingsError(*result.findings)
     return result.program
@@ -27,7 +29,7 @@ def compiled(spec, folder, modules=()):
 
 def written(spec, folder, styles=None, modules=()):
     """Write a spec's package into `folder`, without headers, and return its path."""
-    program = compiled(spec, folder, modules)
+    program = compiled(spec, folder, modules, styles)
     package = folder / program.name
     package.mkdir(exist_ok=True)
     files = render_package(program, styles or program.styles or DEFAULT_STYLES)

@@ -1,6 +1,6 @@
 """From a spec file to a checked program."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,12 @@ from codegen.program.lowering.model import lower
 from codegen.program.nodes import Program
 from codegen.program.passes.guards import guard_steps
 from codegen.program.passes.masks import protect_masks
+from codegen.program.passes.parameter_checks import add_parameter_checks
+from codegen.program.passes.sequential import chain_mistakes
 from codegen.spec.loader import load_spec
+
+# Chooses the styles that a program will be written in.
+Styles = Callable[[Program], Sequence[str]]
 
 
 class Compiled(NamedTuple):
@@ -21,36 +26,48 @@ class Compiled(NamedTuple):
     sources: dict[Path, bytes | None]
 
 
-def compile_spec(path: Path, *, modules: Iterable[str] = ()) -> Compiled:
+def compile_spec(
+    path: Path, *, modules: Iterable[str] = (), styles: Styles | None = None
+) -> Compiled:
     """Check all of a spec, and its shapes and budget at the default parameters."""
-    program, findings, sources = lower_spec(path, modules=modules)
+    program, findings, sources = lower_spec(path, modules=modules, styles=styles)
     if program:
         findings = _in_order([*findings, *walk(program, {}).findings])
-    return Compiled(None if has_errors(findings) else program, findings, sources)
+    if program is None or has_errors(findings):
+        return Compiled(None, findings, sources)
+    # A walk finds these mistakes by itself, so only generated code needs the checks.
+    add_parameter_checks(program)
+    return Compiled(program, findings, sources)
 
 
-def lower_spec(path: Path, *, modules: Iterable[str] = ()) -> Compiled:
-    """Check a spec, leaving the walk to a caller who has other parameters in mind."""
+def lower_spec(
+    path: Path, *, modules: Iterable[str] = (), styles: Styles | None = None
+) -> Compiled:
+    """Check a spec without walking it, for a caller who has other parameters."""
     loaded = load_spec(path)
     program, findings = lower(loaded, modules)
     findings = [*loaded.findings, *findings]
+    if program and styles and "sequential" in styles(program):
+        findings += _on_other_lines(chain_mistakes(program), findings)
     if program and has_errors(findings):
-        # The parts that are sound may have shape mistakes, and one run reports all.
-        lines = {finding.place[:2] for finding in findings if finding.place}
+        # The sound parts may have shape mistakes, and one run reports them all.
         trace = walk(program, {})
-        findings += [
-            finding
-            for finding in trace.findings
-            if finding.severity == "error"
-            and finding not in (*trace.overruns, *trace.dropped)
-            and not (finding.place and finding.place[:2] in lines)
+        ignored = {*trace.overruns, *trace.dropped}
+        errors = [
+            f for f in trace.findings if f.severity == "error" and f not in ignored
         ]
+        findings += _on_other_lines(errors, findings)
         program = None
     if program:
         protect_masks(program)
-        for block in [*program.blocks, program.model]:
-            guard_steps(block)
+        guard_steps(program)
     return Compiled(program, _in_order(findings), loaded.sources)
+
+
+def _on_other_lines(new: list[Finding], known: list[Finding]) -> list[Finding]:
+    """Leave out what may only follow from an error on the same line."""
+    lines = {f.place[:2] for f in known if f.place and f.severity == "error"}
+    return [f for f in new if not (f.place and f.place[:2] in lines)]
 
 
 def _in_order(findings: list[Finding]) -> list[Finding]:

@@ -12,6 +12,11 @@ from codegen.findings import Finding, Place, did_you_mean, format_value, quote
 from codegen.program.nodes import PREVIOUS
 from codegen.spec.default_names import camel_case, snake_case
 
+# Generated code imports these, so neither the model nor a type can have their names.
+RESERVED_CLASSES = frozenset({
+    "Annotated", "Any", "BaseModel", "Callable", "ConfigDict", "Field", "InlineLayer",
+    "KerasTensor", "Literal", "Pinned", "TypeAdapter",
+})  # fmt: skip
 # A field would hide these from the annotations and defaults that follow it.
 _IN_CLASS_BODY = ("bool", "float", "int", "list", "str", "tuple", "Field", "Literal")
 # The interpreter writes `?` for a part of a name that it cannot know.

@@ -6,18 +6,20 @@ Nodes compare by identity, so later stages can key tables by them.
 from __future__ import annotations
 
 import ast
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
-from codegen.catalog.signature import Signature
+from codegen.catalog.signature import Flag, Signature
 from codegen.expr.kinds import Kind
 from codegen.findings import Place
 
 # The variable that holds the previous step's result.
 PREVIOUS = "_"
-# Read by what stands in for a mistake. A program with one is walked, never rendered.
+# The placeholder for an expression with a mistake. Such a program is never rendered.
 BROKEN = "<broken>"
 
 
@@ -70,6 +72,11 @@ class Object:
     place: Place
     first: Value | None = None
 
+    @property
+    def flags(self) -> tuple[Flag, ...]:
+        """What the catalog knows of its behaviour."""
+        return self.maker.flags if isinstance(self.maker, Signature) else ()
+
 
 Value = Expression | Items | Entries | Object
 
@@ -106,17 +113,47 @@ class Target:
     append: str | None = None
 
 
+class Step(ABC):
+    """One step of a block. The passes learn what it reads and assigns from here."""
+
+    __slots__ = ()
+    # Set where it runs only while the model is built, or only when it is called.
+    phase: ClassVar[Literal["build", "call"] | None] = None
+    place: Place
+
+    @property
+    @abstractmethod
+    def values(self) -> Sequence[Value | None]:
+        """What it evaluates, without the values of the steps inside it."""
+
+    @property
+    def assigns(self) -> Sequence[str]:
+        """The names that it overwrites. `append` overwrites nothing."""
+        return ()
+
+
+class Producer(Step):
+    """A step that gives a result."""
+
+    __slots__ = ()
+    target: Target
+
+    @property
+    def assigns(self) -> Sequence[str]:
+        return PREVIOUS, *self.target.labels
+
+
 @dataclass(eq=False, slots=True)
-class Call:
+class Call(Producer):
     """Constructs a layer or block and calls it."""
 
     layer: Object
     # A string is unique in its block (but for the two arms of an `if`), and gets the
-    # round of each enclosing loop added. An expression is the name as it stands.
+    # round of each enclosing loop added. An expression is the complete name.
     name: str | Expression
     trainable: Expression | None
     # By the name of the `call` argument or block input, in declared order.
-    # What a `Foreign` or an application is called on goes by "inputs".
+    # The input of a `Foreign` or of an application has the key "inputs".
     inputs: dict[str, Value]
     target: Target
     place: Place
@@ -126,47 +163,105 @@ class Call:
         """The step that makes the layer, as for a `Use`: this one."""
         return self
 
+    @property
+    def is_inlined(self) -> bool:
+        """Whether it calls a block that needs no object of its own, unless it is shared."""
+        block = self.layer.maker
+        is_whole = self.trainable or "training" in self.inputs
+        return isinstance(block, Block) and not (block.is_layer or is_whole)
+
+    @property
+    def values(self) -> Sequence[Value | None]:
+        name = None if isinstance(self.name, str) else self.name
+        return self.layer, name, self.trainable, *self.inputs.values()
+
 
 @dataclass(eq=False, slots=True)
-class Use:
-    """Calls again what `origin` made last; of two arms that share a name, the first."""
+class Use(Producer):
+    """Calls the layer that `origin` made last.
+
+    Where both arms of an `if` have a step of that name, `origin` is the first.
+    """
 
     origin: Call
     inputs: dict[str, Value]
     target: Target
     place: Place
 
+    @property
+    def values(self) -> Sequence[Value | None]:
+        return [*self.inputs.values()]
+
 
 @dataclass(eq=False, slots=True)
-class Op:
+class Op(Producer):
     value: Expression
     target: Target
     place: Place
 
+    @property
+    def values(self) -> Sequence[Value | None]:
+        return [self.value]
+
 
 @dataclass(eq=False, slots=True)
-class Let:
+class Let(Step):
     name: str
     value: Value
     place: Place
 
+    @property
+    def values(self) -> Sequence[Value | None]:
+        return [self.value]
+
+    @property
+    def assigns(self) -> Sequence[str]:
+        return [self.name]
+
 
 @dataclass(eq=False, slots=True)
-class Loss:
+class Loss(Step):
+    phase = "call"
+
     value: Expression
     place: Place
 
+    @property
+    def values(self) -> Sequence[Value | None]:
+        return [self.value]
+
 
 @dataclass(eq=False, slots=True)
-class If:
+class Check(Step):
+    """Raises `ValueError(message)` while the model is built, if `failure` holds."""
+
+    phase = "build"
+
+    failure: Expression
+    message: str
+    place: Place
+    # For the finding, when the check fails in a walk.
+    help: str | None = None
+
+    @property
+    def values(self) -> Sequence[Value | None]:
+        return [self.failure]
+
+
+@dataclass(eq=False, slots=True)
+class If(Step):
     condition: Expression
     then: list[Step]
     otherwise: list[Step]
     place: Place
 
+    @property
+    def values(self) -> Sequence[Value | None]:
+        return [self.condition]
+
 
 @dataclass(eq=False, slots=True)
-class For:
+class For(Step):
     """A loop. `repeat: n` has no `variables` and runs over `range(n)`."""
 
     variables: ast.expr | None
@@ -174,8 +269,14 @@ class For:
     body: list[Step]
     place: Place
 
+    @property
+    def values(self) -> Sequence[Value | None]:
+        return [self.over]
 
-Step = Call | Use | Op | Let | Loss | If | For
+    @property
+    def assigns(self) -> Sequence[str]:
+        nodes = ast.walk(self.variables) if self.variables else ()
+        return [node.id for node in nodes if isinstance(node, ast.Name)]
 
 
 @dataclass(eq=False, slots=True)
@@ -205,6 +306,13 @@ class Block:
     # `ops.shape` or `random`, a wrapper layer takes it, or such a block calls it.
     is_layer: bool
     place: Place
+
+    def add_variable(self, stem: str, kind: Kind) -> str:
+        """Declare a variable that the spec does not have, and return its name."""
+        names = (f"{stem}_{number}" if number else stem for number in count())
+        name = next(name for name in names if name not in self.variables)
+        self.variables[name] = kind
+        return name
 
 
 @dataclass(eq=False, slots=True)
@@ -262,9 +370,13 @@ def all_values(*values: Value | None) -> Iterator[Value]:
             yield from all_values(value.first, *value.arguments.values())
 
 
+def variable(name: str, place: Place) -> Expression:
+    return Expression(ast.Name(name, ast.Load()), place)
+
+
 def broken(place: Place) -> Expression:
-    """Return a stand-in for what has been reported, so that checking can go on."""
-    return Expression(ast.Name(BROKEN, ast.Load()), place)
+    """Return the placeholder for a reported mistake, so that checking can go on."""
+    return variable(BROKEN, place)
 
 
 def is_broken(tree: ast.expr) -> bool:

@@ -3,8 +3,8 @@
 import ast
 import builtins
 
-from codegen.findings import Finding, FindingsError
 from codegen.namespace import Namespace, identifier
+from codegen.program.name_checks import RESERVED_CLASSES
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -23,11 +23,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 # What the templates import or define at the top of a module.
-_CLASSES = _words(
-    "Annotated Any BaseModel Callable ConfigDict Field InlineLayer KerasTensor Literal"
-    " Pinned TypeAdapter"
-)
-_GLOBALS = _CLASSES | _words(
+_GLOBALS = RESERVED_CLASSES | _words(
     "as_model build_model defaults_from infer keras layers math ops params_of"
     " rename_ops to_jsonable_python"
 )
@@ -84,8 +80,6 @@ class Globals:
     def __init__(self, program: Program, traits: dict[Block, Traits]) -> None:
         # Users import these by name, so they cannot give way.
         fixed: list[Block | Record] = [program.model, *program.records]
-        if clashing := [each for each in fixed if each.name in _CLASSES]:
-            raise FindingsError(*map(_clash, clashing))
         self.params_class = f"{program.model.name}Params"
         names = Namespace([*_GLOBALS, *dir(builtins), self.params_class])
         names.taken.update(each.name for each in fixed)
@@ -120,14 +114,6 @@ class Globals:
             | {self.params_class, *self.support.values(), *self.foreign.values()}
             | {*self.classes.values(), *(record.name for record in program.records)}
         )
-
-
-def _clash(definition: Block | Record) -> Finding:
-    return Finding(
-        f"a class named `{definition.name}` would hide one that the generated code needs",
-        definition.place,
-        "choose another name",
-    )
 
 
 class Locals:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from codegen.catalog import lookup
 from codegen.program.nodes import Block, Program
-from codegen.render.dtypes import DtypeAnalysis
+from codegen.program.passes.dtypes import DtypeAnalysis
 from codegen.render.identifiers import Globals, Locals
 from codegen.render.patched_layers import PatchedLayer, patched_layers
 from codegen.render.traits import traits_of

@@ -23,7 +23,6 @@ from codegen.program.nodes import (
     all_steps,
     all_values,
 )
-from codegen.program.passes.reads import assigned, step_values
 from codegen.spec.default_names import snake_case
 
 Maker = Signature | Block | Record | Foreign
@@ -95,7 +94,7 @@ class Traits:
         self._known = known
         self.steps = list(all_steps(block.steps))
         self.calls = [step for step in self.steps if isinstance(step, Call)]
-        self.values = [value for step in self.steps for value in step_values(step)]
+        self.values = [value for step in self.steps for value in step.values]
         self.values += [
             v for weight in block.weights for v in weight.arguments.values()
         ]
@@ -168,7 +167,7 @@ class Traits:
 
 def assigned_in(steps: list[Step]) -> set[str]:
     """Return the names that these very steps assign by `let` or as loop variables."""
-    return {n for step in steps if isinstance(step, Let | For) for n in assigned(step)}
+    return {n for step in steps if isinstance(step, Let | For) for n in step.assigns}
 
 
 def traits_of(program: Program) -> dict[Block, Traits]:

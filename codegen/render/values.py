@@ -21,7 +21,7 @@ from codegen.program.nodes import (
     Value,
     all_values,
 )
-from codegen.render.dtypes import FLOAT_DISTRIBUTIONS, names_its_dtype
+from codegen.program.passes.dtypes import draws_default_floats
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 
@@ -168,9 +168,9 @@ class ValueWriter:
         function = py.source(call.func)
         keywords = {k.arg: self.expression(k.value) for k in call.keywords if k.arg}
         match keras_function(call.func):
-            case "random", name:
+            case "random", _:
                 function = f"keras.{function}"
-                if name in FLOAT_DISTRIBUTIONS and not names_its_dtype(call):
+                if draws_default_floats(call):
                     keywords["dtype"] = py.name("self.compute_dtype")
                 keywords.setdefault("seed", py.name("self.seed_generator"))
             case None:

@@ -38,21 +38,7 @@ _HINTS = {
         "budget": "Upper limits on the model's size and cost.",
         "rebind": "Rules that change the steps of the spec that this one extends.",
     },
-    "Step": {
-        "from": "What it is called on. Default: `_`, the previous result.",
-        "as": "A label for the result, or one for each of several.",
-        "append": "The list to add the result to.",
-        "name": "The layer's name in Keras.",
-        "trainable": "False freezes the layer, or everything in the block.",
-        "op": "A tensor expression, such as `ops.gelu(_) * gate`.",
-        "use": "Calls the earlier step of this name again, with the same weights.",
-        "let": "Gives names to values.",
-        "loss": "A scalar to add to the training loss.",
-        "if": "Runs `then` if this is true, and otherwise `else`.",
-        "elif": "Runs `then` if this is true and the conditions above were false.",
-        "for": "A loop's header, such as `i, stage in enumerate(stages)`.",
-        "repeat": "How many times to run `do`.",
-    },
+    "Step": steps.HINTS,
 }
 
 

@@ -10,7 +10,6 @@ import pytest
 from codegen.findings import Place, has_errors
 from codegen.program.compiler import compile_spec
 from codegen.program.nodes import Expression, all_steps, all_values, is_broken
-from codegen.program.passes.reads import step_values
 from codegen.spec.text.reader import read_value
 
 HERE = Path(__file__).parent
@@ -84,9 +83,7 @@ def test_no_damage_gives_a_traceback(tmp_path, count):
             steps = [
                 s for b in [program.model, *program.blocks] for s in all_steps(b.steps)
             ]
-            values = all_values(
-                *(value for step in steps for value in step_values(step))
-            )
+            values = all_values(*(value for step in steps for value in step.values))
             assert not any(
                 isinstance(v, Expression) and is_broken(v.tree) for v in values
             ), seed

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from codegen.catalog import apply
+from codegen.catalog.backend_limits import tensorflow_limits
 from codegen.catalog.signature import Signature
 from codegen.catalog.tensor import UNKNOWN, Applied, Cost, Tensor
-from codegen.findings import Place, format_value, quote
+from codegen.findings import Finding, Place, format_value, quote
 from codegen.program.interpret.frames import Constructed, Frame, line_of
 from codegen.program.interpret.tensor_evaluator import UnknownResult, for_rules
 from codegen.program.interpret.trace import (
@@ -21,7 +23,7 @@ from codegen.program.interpret.trace import (
 )
 from codegen.program.interpret.values import Values
 from codegen.program.name_checks import check_layer_name
-from codegen.program.nodes import Block, Call, Foreign, Object, Program, Use
+from codegen.program.nodes import Block, Call, Foreign, Object, Program, Use, all_steps
 
 
 class Calls:
@@ -30,22 +32,19 @@ class Calls:
         self.values = Values(program, self._wrap)
         self._run = run
         self._names: dict[object, Place] = {i.name: i.place for i in program.inputs}
+        self._shared = cache(_shared_names)
+        self.warnings: dict[Place, Finding] = {}
 
     def call(self, step: Call, frame: Frame) -> Any:
-        values, maker = self.values, step.layer.maker
+        values = self.values
         arguments = values.arguments(step.layer, frame)
         made = Constructed(
             step, self._name(step, frame), arguments, self._trainable(step, frame)
         )
         if isinstance(step.name, str):
             frame.made[step.name] = made
-        # In the functional style a plain block is no layer, and only its siblings see it.
-        keys: list[object] = [(frame.group, made.name)]
-        if not isinstance(maker, Block) or maker.is_layer:
-            keys.append(made.name)
-        is_unique = frame.has_own_names and self._claim(
-            keys, made.name, step.place, frame
-        )
+        is_unique = frame.has_own_names and self._claim(made.name, step, frame)
+        self._warn_of_limits(step.layer, arguments)
         inputs = {
             name: values.tensors(value, frame) for name, value in step.inputs.items()
         }
@@ -111,9 +110,21 @@ class Calls:
             )
         return frame.flat_name(f"?{len(self._names)}")
 
-    def _claim(self, keys: list[object], name: str, place: Place, frame: Frame) -> bool:
-        earlier = next((self._names[key] for key in keys if key in self._names), None)
-        self._names.update(dict.fromkeys(keys, place))
+    def _warn_of_limits(self, layer: Object, arguments: dict[str, Any]) -> None:
+        if not isinstance(layer.maker, Signature):
+            return
+        for argument, message in tensorflow_limits(layer.maker.name, arguments):
+            place = layer.arguments[argument].place
+            help = "change the argument, or use another backend"
+            self.warnings[place] = Finding(message, place, help, severity="warning")
+
+    def _claim(self, name: str, step: Call, frame: Frame) -> bool:
+        # An inlined block is no layer in the functional style, so only its parts can
+        # clash. They surely do with those of another call of that block.
+        is_inlined = step.is_inlined and step.name not in self._shared(frame.block)
+        key, place = (name, step.layer.maker) if is_inlined else name, step.place
+        earlier = self._names.get(key)
+        self._names[key] = place
         if earlier:
             help = f"the other is on {line_of(earlier, place)}; give one of them another `name`"
             if earlier == place:
@@ -223,6 +234,10 @@ class Calls:
             )
 
         return call
+
+
+def _shared_names(block: Block) -> set[object]:
+    return {s.origin.name for s in all_steps(block.steps) if isinstance(s, Use)}
 
 
 def share(cost: Cost, trainable: Any, is_shared: bool) -> Cost:

@@ -28,6 +28,7 @@ from codegen.program.nodes import (
     PREVIOUS,
     Block,
     Call,
+    Check,
     Entries,
     For,
     If,
@@ -35,19 +36,17 @@ from codegen.program.nodes import (
     Let,
     Loss,
     Op,
+    Producer,
     Program,
     Step,
     Use,
     Weight,
     all_steps,
 )
-from codegen.program.passes.flow import Producer
 from codegen.program.passes.reads import (
     appended_lists,
-    assigned,
     output_labels,
     reads,
-    step_values,
 )
 
 
@@ -61,6 +60,7 @@ def walk(program: Program, params: Mapping[str, Any]) -> Trace:
         trace.overruns = list(overruns(program, trace))
         trace.dropped = _dropped_layers(trace, program)
         trace.findings += [*trace.overruns, *trace.dropped]
+        trace.findings += walker.warnings.values()
         layers = (node for node in trace.nodes if node.role == "layer")
         trace.findings += untraceable((node.name, node.place) for node in layers)
     return trace
@@ -74,6 +74,7 @@ class _Walker:
         self._lists: dict[Block, list[str]] = {}
         self._depth = 0
         self.trace = self._values.trace
+        self.warnings = self._calls.warnings
 
     def run_model(self, params: Mapping[str, Any]) -> None:
         program, values = self._program, self._values
@@ -186,6 +187,8 @@ class _Walker:
                     self._let(step, frame)
                 case Loss():
                     self._loss(step, frame)
+                case Check():
+                    self._check(step, frame)
                 case If():
                     self._if(step, frame)
                 case For():
@@ -236,6 +239,11 @@ class _Walker:
             help = "reduce it, as in `ops.mean(...)`"
             self._values.report(message, step.value.place, frame, help)
 
+    def _check(self, step: Check, frame: Frame) -> None:
+        fails = self._values.value(step.failure, frame)
+        if fails is not UNKNOWN and fails:
+            self._values.report(step.message, step.place, frame, step.help)
+
     def _if(self, step: If, frame: Frame) -> None:
         condition = self._values.value(step.condition, frame)
         if condition is UNKNOWN:
@@ -276,7 +284,7 @@ class _Walker:
         steps, block = list(all_steps([step])), frame.block
         self._values.spend(limits.ITEMS_PER_STEP * len(steps), step.place, frame)
         self.trace.skipped.update(steps)
-        names = {r.name.id for s in steps for r in reads(*step_values(s)) if r.is_data}
+        names = {r.name.id for s in steps for r in reads(*s.values) if r.is_data}
         held = [frame.read(name) for name in sorted(names) if name in frame.variables]
         cost = Cost(macs=None)
         if any(isinstance(each, Call) for each in steps):
@@ -288,7 +296,7 @@ class _Walker:
             "unknown", name, word, frame.group, step.place, [*flows_in(held)], [], cost
         )
         result = self._values.record(node, UNKNOWN, frame)
-        for name in [*appended_lists([step]), *(n for s in steps for n in assigned(s))]:
+        for name in [*appended_lists([step]), *(n for s in steps for n in s.assigns)]:
             is_value = block.variables.get(name) is Kind.VALUE
             frame.assign(name, UNKNOWN if is_value else result)
         for each in steps:
@@ -301,7 +309,7 @@ def _is_size(size: Any) -> bool:
 
 
 def _assigned_at(label: str, block: Block) -> Place:
-    steps = (step for step in all_steps(block.steps) if label in assigned(step))
+    steps = (step for step in all_steps(block.steps) if label in step.assigns)
     return next((step.place for step in steps), block.place)
 
 

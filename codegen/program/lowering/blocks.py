@@ -13,8 +13,7 @@ from codegen.program.lowering.step_names import StepNames
 from codegen.program.lowering.steps import StepLowering
 from codegen.program.name_checks import check_variable
 from codegen.program.nodes import PREVIOUS, Block, Parameter, Weight, all_steps
-from codegen.program.passes.flow import early_reads
-from codegen.program.passes.reads import assigned
+from codegen.program.passes.early_reads import early_reads
 from codegen.spec import models
 from codegen.spec import steps as written
 from codegen.spec.text.tree import Node
@@ -110,7 +109,7 @@ def _check_outputs(outputs: Sequence[Node[str]], block: Block, scope: Scope) -> 
             )
         elif label in block.outputs[:index]:
             scope.report(f"`{label}` is listed twice", node.place)
-    gives_result = any(PREVIOUS in assigned(step) for step in all_steps(block.steps))
+    gives_result = any(PREVIOUS in step.assigns for step in all_steps(block.steps))
     if not outputs and len(block.inputs) > 1 and block.steps and not gives_result:
         message = f"{block.name} has several inputs and no step with a result"
         scope.report(message, block.place, "say what it gives under `outputs`")

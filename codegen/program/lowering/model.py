@@ -23,6 +23,7 @@ from codegen.program.lowering.dependency_order import Uses, ordered, reachable
 from codegen.program.lowering.parameters import declared_type, plain_value
 from codegen.program.lowering.scope import Definitions, Scope, TooManyMistakesError
 from codegen.program.name_checks import (
+    RESERVED_CLASSES,
     check_class,
     check_field,
     check_layer_name,
@@ -43,8 +44,8 @@ from codegen.program.nodes import (
     broken,
     is_broken,
 )
-from codegen.program.passes.flow import unconnected_steps, unread_results
-from codegen.program.passes.reads import output_labels, step_values
+from codegen.program.passes.liveness import unconnected_steps, unread_results
+from codegen.program.passes.reads import output_labels
 from codegen.spec import models
 from codegen.spec.default_names import camel_case
 from codegen.spec.loader import LoadedSpec
@@ -238,7 +239,7 @@ def _batch_size(node: Node[Any], scope: Scope) -> Expression | None:
 
 def _has_gaps(block: Block) -> bool:
     """Whether a mistake has taken a part of it, so that its data flow means little."""
-    values = (value for step in all_steps(block.steps) for value in step_values(step))
+    values = (value for step in all_steps(block.steps) for value in step.values)
     return any(
         isinstance(v, Expression) and is_broken(v.tree) for v in all_values(*values)
     )
@@ -256,7 +257,7 @@ def _input_places(spec: models.Spec, block: Block) -> dict[str, Place]:
 def _blocks_used(block: Block) -> dict[str, Place]:
     used: dict[str, Place] = {}
     for step in all_steps(block.steps):
-        for value in all_values(*step_values(step)):
+        for value in all_values(*step.values):
             if isinstance(value, Object) and isinstance(value.maker, Block):
                 used.setdefault(value.maker.name, value.place)
     return used
@@ -272,11 +273,21 @@ def _records_used(parameters: Iterable[Parameter], records: Iterable[str]) -> li
 
 
 def _clashes(program: Program) -> list[Finding]:
-    """Report the types whose class would share its name. A block's class can give way."""
+    """Report the classes that would share a name. A block's class is renamed instead."""
     model = program.model.name
     taken = {block.name: f"the block {block.name}" for block in program.blocks}
     taken |= {model: "the model's class", f"{model}Params": "the model's parameters"}
-    return [
+    fixed: list[Block | Record] = [program.model, *program.records]
+    hiding = [
+        Finding(
+            f"a class named `{each.name}` would hide one that the generated code needs",
+            each.place,
+            "choose another name",
+        )
+        for each in fixed
+        if each.name in RESERVED_CLASSES
+    ]
+    return hiding + [
         Finding(
             f"the type {record.name} and {taken[record.name]} would have one name in the generated code",
             record.place,

@@ -1,211 +1,124 @@
-"""Puts a step that only some branches read under the condition of those branches.
+"""Puts a step that only some branches or loops read under their condition.
 
 A functional model drops a layer that leads nowhere, and a subclass would keep it. With
-the guard, neither makes it.
+the guard, neither makes it. A step that adds a loss or updates state must not vanish
+like that, so it gets a check instead.
 """
 
 import ast
-from dataclasses import replace
-from typing import NamedTuple
 
 from codegen.expr.kinds import Kind
 from codegen.program.nodes import (
     Block,
     Call,
+    Check,
     Expression,
     For,
     If,
-    Let,
-    Op,
+    Producer,
+    Program,
     Step,
     Use,
     all_steps,
+    all_values,
 )
-from codegen.program.passes.reads import assigned, reads, step_values
-
-# More alternatives than this would make no readable guard.
-_MOST_ALTERNATIVES = 4
-
-
-class _Test(NamedTuple):
-    source: str
-    holds: bool
-    names: frozenset[str]
+from codegen.program.passes.conditional import ConditionalAnalysis, layer_key
+from codegen.program.passes.conditions import ALWAYS, NEVER, When, negated
+from codegen.program.passes.dataflow import rewrite
+from codegen.program.passes.effects import Effects
+from codegen.program.passes.samples import Samples
 
 
-# When something is read: on any of these paths, each a run of tests from the outside in.
-_When = frozenset[tuple[_Test, ...]]
-_ALWAYS: _When = frozenset({()})
-# By variable, or by the name of a layer that `use` calls.
-_Demand = dict[str | tuple[object], _When]
+def guard_steps(program: Program) -> None:
+    samples, effects = Samples(program), Effects(program)
+    demands = [
+        _Demand(block, samples, effects)
+        for block in [*program.blocks, program.model]
+        if any(map(_chooses, all_steps(block.steps)))
+    ]
+    for demand in demands:
+        # Dropping ops alone leaves every style the same weights.
+        if any(isinstance(step, Call) or effects.of(step) for step in demand.needed):
+            rewrite(demand.block.steps, demand.guarded)
 
 
-def guard_steps(block: Block) -> None:
-    if any(isinstance(step, If) for step in all_steps(block.steps)):
-        block.steps = _Guards(block).guarded()
+def _chooses(step: Step) -> bool:
+    values = (v for v in all_values(*step.values) if isinstance(v, Expression))
+    nodes = (node for value in values for node in ast.walk(value.tree))
+    return isinstance(step, If | For) or any(isinstance(n, ast.IfExp) for n in nodes)
 
 
-class _Guards:
-    def __init__(self, block: Block) -> None:
-        self._block = block
-        self._carried: dict[For, _Demand] = {}
-        self._needed: dict[Step, _When] = {}
-        self._settled = False
+class _Demand(ConditionalAnalysis):
+    """Finds when each tensor, and each layer that a `use` calls, is read later on."""
 
-    def guarded(self) -> list[Step]:
-        while not self._settled:
-            self._settled, self._needed = True, {}
-            self._demand(
-                self._block.steps, dict.fromkeys(self._block.outputs, _ALWAYS), ()
-            )
-        if any(isinstance(step, Call) for step in self._needed):
-            return self._rewritten(self._block.steps)
-        return self._block.steps
+    is_backward = True
 
-    def _demand(
-        self, steps: list[Step], demand: _Demand, known: tuple[_Test, ...]
-    ) -> None:
-        """Turn what is read after the steps into what is read before them."""
-        for step in reversed(steps):
-            when = _ALWAYS
-            if isinstance(step, Call | Use | Op):
-                when = self._result_needed(step, demand, known)
-            elif isinstance(step, If):
-                self._branch(step, demand, known)
-            elif isinstance(step, For):
-                self._loop(step, demand, known)
-            if isinstance(step, Let):
-                _forget(demand, {step.name})
-            for read in reads(*step_values(step)):
-                if self._is_tensor(read.name.id):
-                    _add(demand, {read.name.id: when})
-            if isinstance(step, Use):
-                _add(demand, {(step.origin.name,): when})
+    def __init__(self, block: Block, samples: Samples, effects: Effects) -> None:
+        super().__init__(block, samples)
+        self._effects = effects
+        # The steps whose results are read only sometimes.
+        self.needed: dict[Step, When] = {}
+        for label in block.outputs:
+            self[label] = ALWAYS
+        self.run(block.steps)
 
-    def _result_needed(
-        self, step: Call | Use | Op, demand: _Demand, known: tuple[_Test, ...]
-    ) -> _When:
-        keys: list[str | tuple[object]] = [*assigned(step)]
-        keys += [step.target.append] if step.target.append else []
-        keys += [(step.name,)] if isinstance(step, Call) else []
-        paths = {path for key in keys for path in demand.get(key, ())}
-        for name in assigned(step):
-            demand.pop(name, None)
-        contradictions = {test._replace(holds=not test.holds) for test in known}
-        when = _simplified(
-            {
-                tuple(test for test in path if test not in known)
-                for path in paths
-                if contradictions.isdisjoint(path)
-            }
-        )
-        if when and when != _ALWAYS:
-            self._needed[step] = when
-        return when or _ALWAYS
+    def transfer(self, step: Step) -> None:
+        when = self._result_needed(step) if isinstance(step, Producer) else ALWAYS
+        if not isinstance(step, For):
+            self._overwrite(step)
+        for name, path in self.variables_read(step):
+            if self.block.variables.get(name, Kind.VALUE) is not Kind.VALUE:
+                is_testable = not any(map(self.conditions.reads_tensor, path))
+                tests = path if is_testable else ()
+                for outer in when.paths:
+                    self[name] |= ALWAYS.under(tests).under(outer)
+        if isinstance(step, Use):
+            self[layer_key(step.origin)] |= when
 
-    def _branch(self, step: If, demand: _Demand, known: tuple[_Test, ...]) -> None:
-        names = frozenset(read.name.id for read in reads(step.condition))
-        source = ast.unparse(step.condition.tree)
-        # A shape is known only once its tensor is made, so it guards nothing.
-        is_guard = not any(map(self._is_tensor, names))
-        arms = []
-        for steps, holds in ((step.then, True), (step.otherwise, False)):
-            inside = dict(demand)
-            changed = {name for each in all_steps(steps) for name in assigned(each)}
-            test = (_Test(source, holds, names),) if is_guard else ()
-            self._demand(steps, inside, _unchanged((*known, *test), changed))
-            arms.append((test, inside))
-        touched = {
-            key for _, inside in arms for key, _ in inside.items() ^ demand.items()
-        }
-        for key in touched:
-            paths = (
-                _under(test, inside.get(key, frozenset())) for test, inside in arms
-            )
-            demand[key] = _simplified(set().union(*paths))
+    def bind(self, loop: For) -> None:
+        self._overwrite(loop)
 
-    def _loop(self, step: For, demand: _Demand, known: tuple[_Test, ...]) -> None:
-        changed = {name for each in all_steps([step]) for name in assigned(each)}
-        carried = self._carried.setdefault(step, {})
-        inside = dict(demand)
-        _add(inside, carried)
-        _forget(inside, changed)
-        self._demand(step.body, inside, _unchanged(known, changed))
-        _add(demand, inside)
-        _forget(demand, changed)
-        before = dict(carried)
-        _add(carried, demand)
-        self._settled &= carried == before
+    def _overwrite(self, step: Step) -> None:
+        for name in step.assigns:
+            self[name] = NEVER
+        self.forget(step.assigns)
 
-    def _is_tensor(self, name: str) -> bool:
-        return self._block.variables.get(name, Kind.VALUE) is not Kind.VALUE
+    def _result_needed(self, step: Producer) -> When:
+        when = self[layer_key(step)] if isinstance(step, Call) else NEVER
+        for name in filter(None, [*step.assigns, step.target.append]):
+            when |= self[name]
+        when = When(when.given(self.conditions.known(self.nesting)).paths)
+        self.needed.pop(step, None)
+        if when in (NEVER, ALWAYS):
+            return ALWAYS
+        self.needed[step] = when
+        return ALWAYS if self._effects.of(step) else when
 
-    def _rewritten(self, steps: list[Step]) -> list[Step]:
+    def guarded(self, steps: list[Step]) -> list[Step]:
         result: list[Step] = []
-        guards: dict[Step, _When] = {}
+        guard: tuple[When, If] | None = None
         for step in steps:
-            if isinstance(step, If):
-                then, otherwise = map(self._rewritten, (step.then, step.otherwise))
-                result.append(replace(step, then=then, otherwise=otherwise))
-            elif isinstance(step, For):
-                result.append(replace(step, body=self._rewritten(step.body)))
-            elif not (when := self._needed.get(step)):
+            if (when := self.needed.get(step)) is None:
                 result.append(step)
-            elif (
-                result
-                and isinstance(last := result[-1], If)
-                and guards.get(last) == when
-            ):
-                last.then.append(step)
+                continue
+            condition = Expression(self.conditions.expression(when), step.place)
+            if effect := self._effects.of(step):
+                result += [_effect_check(step, effect, condition), step]
+            elif guard and guard == (when, result[-1]):
+                guard[1].then.append(step)
             else:
-                result.append(
-                    If(Expression(_condition(when), step.place), [step], [], step.place)
-                )
-                guards[result[-1]] = when
+                guard = when, If(condition, [step], [], step.place)
+                result.append(guard[1])
         return result
 
 
-def _under(tests: tuple[_Test, ...], when: _When) -> _When:
-    contradictions = {test._replace(holds=not test.holds) for test in tests}
-    return frozenset(
-        tuple(dict.fromkeys((*tests, *path)))
-        for path in when
-        if contradictions.isdisjoint(path)
+def _effect_check(step: Step, effect: str, is_read: Expression) -> Check:
+    assert isinstance(step, Call | Use)
+    name, condition = step.origin.name, ast.unparse(is_read.tree)
+    what = f"`{name}`" if isinstance(name, str) else "a layer"
+    return Check(
+        Expression(negated(is_read.tree), step.place),
+        f"{what} {effect}, but its result is read only if `{condition}`",
+        step.place,
+        f"a functional model would drop it; to skip it in every style, put it under `if: {condition}`",
     )
-
-
-def _add(demand: _Demand, more: _Demand) -> None:
-    for key, when in more.items():
-        demand[key] = _simplified({*demand.get(key, ()), *when})
-
-
-def _forget(demand: _Demand, names: set[str]) -> None:
-    """Drop the tests that read `names`, which have other values further up."""
-    for key, when in demand.items():
-        if when != _ALWAYS:
-            demand[key] = _simplified({_unchanged(path, names) for path in when})
-
-
-def _unchanged(path: tuple[_Test, ...], names: set[str]) -> tuple[_Test, ...]:
-    """Return the path up to the first test of `names`; those after it may rely on it."""
-    stale = (n for n, test in enumerate(path) if not test.names.isdisjoint(names))
-    return path[: next(stale, len(path))]
-
-
-def _simplified(paths: set[tuple[_Test, ...]]) -> _When:
-    for path in sorted(paths):
-        for position, test in enumerate(path):
-            before, after = path[:position], path[position + 1 :]
-            opposite = test._replace(holds=not test.holds)
-            if not paths.isdisjoint({(*before, opposite, *after), (*before, opposite)}):
-                return _simplified(paths - {path} | {(*before, *after)})
-    kept = {path for path in paths if not any({*other} < {*path} for other in paths)}
-    return frozenset(kept) if len(kept) <= _MOST_ALTERNATIVES else _ALWAYS
-
-
-def _condition(when: _When) -> ast.expr:
-    alternatives = [
-        " and ".join(f"({t.source})" if t.holds else f"not ({t.source})" for t in path)
-        for path in sorted(when)
-    ]
-    return ast.parse(" or ".join(alternatives), mode="eval").body

@@ -7,12 +7,13 @@ styles order parallel branches differently. So there, attention gets a copy.
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 from codegen.catalog import lookup
-from codegen.catalog.signature import Signature
-from codegen.expr.kinds import Kind
+from codegen.expr.kinds import Kind, kind_of
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -20,8 +21,10 @@ from codegen.program.nodes import (
     Expression,
     For,
     If,
+    Let,
     Object,
     Op,
+    Producer,
     Program,
     Step,
     Target,
@@ -29,151 +32,263 @@ from codegen.program.nodes import (
     Value,
     all_steps,
     all_values,
+    variable,
 )
-from codegen.program.passes.reads import assigned, reads, step_values
+from codegen.program.passes.dataflow import Analysis, Nesting, rewrite
+from codegen.program.passes.reads import reads
 
-# Where a tensor came from: a step, or the name of an input.
+# Where a tensor was made: a step, or the label of an input.
 _Source = Step | str
+# The arguments whose masks attention deletes.
+_ATTENDED = frozenset({"query", "value", "key"})
+# A tensor of more possible sources than this is taken to be any tensor.
+_MAX_SOURCES = 32
+_ANY = "<any>"
+
+
+class _Summary(NamedTuple):
+    """What a call of a block may do with its inputs, by label."""
+
+    unmasked: frozenset[str]
+    returned: frozenset[str]
+
+
+class _Tensor(NamedTuple):
+    """What a variable holds. Sets of calls are bit masks, which stay small."""
+
+    sources: frozenset[_Source] = frozenset()
+    # The calls that it is computed from if they ran: in this round, and in earlier ones.
+    ancestors: int = 0
+    earlier: int = 0
 
 
 def protect_masks(program: Program) -> None:
     blocks = [*program.blocks, program.model]
-    if not any(map(_makes_mask, (s for b in blocks for s in all_steps(b.steps)))):
+    if not any(_makes_mask(s) for block in blocks for s in all_steps(block.steps)):
         return
-    # The inputs whose masks a call of each block deletes.
-    deleted: dict[Block, set[str]] = {}
+    summaries: dict[Block, _Summary] = {}
     for block in blocks:
-        contested, deleted[block] = _contested(block, deleted)
-        block.steps = list(_with_copies(block.steps, contested, block))
+        analysis = _Ancestry(block, summaries)
+        contested, summaries[block] = analysis.contested()
+        _insert_copies(block, contested)
 
 
 def _makes_mask(step: Step) -> bool:
-    match step:
-        case Call(Object(Signature(name=name), arguments)):
-            return name == "Masking" or "mask_zero" in arguments
-    return False
+    return any(
+        isinstance(value, Object)
+        and ("makes_mask" in value.flags or "mask_zero" in value.arguments)
+        for value in all_values(*step.values)
+    )
 
 
-def _variable(value: Value | None) -> str | None:
-    match value:
-        case Expression(ast.Name(name)):
-            return name
-    return None
+class _Ancestry(Analysis[_Tensor]):
+    """Finds which tensors each call reads, and which calls must run before it."""
 
+    def __init__(self, block: Block, summaries: dict[Block, _Summary]) -> None:
+        # With all bits set, an unassigned variable leaves a join to the other side.
+        unassigned = _Tensor(frozenset(), -1, -1)
+        super().__init__(default=unassigned, worst=_Tensor(frozenset({_ANY})))
+        self._block, self._summaries = block, summaries
+        calls = (s for s in all_steps(block.steps) if isinstance(s, Call | Use))
+        self._bits: dict[Step, int] = {s: 1 << n for n, s in enumerate(calls)}
+        self._inside: dict[tuple[Step, bool], int] = {}
+        self._nestings: dict[_Source, Nesting] = {}
+        # For each call, its arguments taken together, and the sources of each.
+        self._given: dict[Step, _Tensor] = {}
+        self._arguments: dict[Call | Use, dict[str, frozenset[_Source]]] = {}
+        for label in block.inputs:
+            self[label] = _Tensor(frozenset({label}))
+        self[PREVIOUS] = self[block.inputs[0]]
+        self.run(block.steps)
 
-class _DataFlow:
-    """Who reads what in one block, taking its steps in written order."""
-
-    def __init__(self, block: Block) -> None:
-        # For each call, the sources of the arguments that are plain variables.
-        self.arguments: dict[Call | Use, dict[str, _Source]] = {}
-        self._upstream: dict[_Source, set[_Source]] = defaultdict(set)
-        self._readers: dict[_Source, list[Step]] = defaultdict(list)
-        self._sources: dict[str, _Source] = {name: name for name in block.inputs}
-        self._sources[PREVIOUS] = block.inputs[0]
-        for step in all_steps(block.steps):
-            self._follow(step)
-
-    def has_rival(self, step: Step, source: _Source) -> bool:
-        """Whether a layer that may run before or after the step reads `source` too."""
-        return any(
-            other is not step
-            and step not in self._upstream[other]
-            and other not in self._upstream[step]
-            for other in self._readers[source]
+    def contested(self) -> tuple[dict[Step, list[str]], _Summary]:
+        """Return the arguments that need a copy, and what callers have to know."""
+        readers: dict[_Source, list[Step]] = defaultdict(list)
+        for step, arguments in self._arguments.items():
+            for source in frozenset().union(*arguments.values()):
+                readers[source].append(step)
+        contested: dict[Step, list[str]] = defaultdict(list)
+        unmasked: set[_Source] = set()
+        for step, arguments in self._arguments.items():
+            for key in sorted(self._unmasked(step).intersection(arguments)):
+                if _ANY in arguments[key] or any(
+                    not self._are_ordered(step, other, source)
+                    for source in arguments[key]
+                    for other in (*readers[source], *readers[_ANY])
+                ):
+                    contested[step].append(key)
+                else:
+                    unmasked |= arguments[key]
+        inputs = frozenset(self._block.inputs)
+        returned = {s for label in self._block.outputs for s in self[label].sources}
+        return contested, _Summary(
+            inputs & unmasked, inputs if _ANY in returned else inputs & returned
         )
 
-    def _follow(self, step: Step) -> None:
-        for read in reads(*step_values(step)):
-            if read.is_data and (source := self._sources.get(read.name.id)):
-                self._upstream[step] |= {source, *self._upstream[source]}
+    def transfer(self, step: Step) -> None:
+        self._nestings[step] = self.nesting
+        if isinstance(step, For):
+            return
+        tensor = self._read(step.values)
         if isinstance(step, Call | Use):
-            for source in filter(
-                None, map(self._source, all_values(*step.inputs.values()))
-            ):
-                self._readers[source].append(step)
-            given = {key: self._source(value) for key, value in step.inputs.items()}
-            self.arguments[step] = {
-                key: source for key, source in given.items() if source
-            }
-        renamed = self._source(step.value) if isinstance(step, Op) else None
-        self._sources |= dict.fromkeys(assigned(step), renamed or step)
+            self._given[step] = tensor
+            arguments = {k: self._read([v]).sources for k, v in step.inputs.items()}
+            self._arguments[step] = arguments
+            returned = (arguments.get(key, ()) for key in self._returned(step))
+            tensor = tensor._replace(
+                sources=frozenset({step}).union(*returned),
+                ancestors=tensor.ancestors | self._bits[step],
+            )
+        elif isinstance(step, Op | Let) and not tensor.sources:
+            tensor = tensor._replace(sources=frozenset({step}))
+        for name in step.assigns:
+            self[name] = tensor._replace(sources=_limited(tensor.sources))
+        if isinstance(step, Producer) and (items := step.target.append):
+            self[items] = _Tensor(_limited(self[items].sources | tensor.sources))
 
-    def _source(self, value: Value) -> _Source | None:
-        return self._sources.get(_variable(value) or "")
+    def bind(self, loop: For) -> None:
+        for name in loop.assigns:
+            self[name] = _Tensor(self._read([loop.over]).sources)
+
+    def join(self, one: _Tensor, other: _Tensor) -> _Tensor:
+        return _Tensor(
+            _limited(one.sources | other.sources),
+            one.ancestors & other.ancestors,
+            one.earlier & other.earlier,
+        )
+
+    def join_arms(self, branch: If, then: _Tensor, otherwise: _Tensor) -> _Tensor:
+        return self.join(
+            _without(self._calls_in(branch, False), then),
+            _without(self._calls_in(branch, True), otherwise),
+        )
+
+    def join_rounds(self, loop: For, outside: _Tensor, carried: _Tensor) -> _Tensor:
+        body = self._calls_in(loop, True)
+        earlier = carried.earlier & ~body | carried.ancestors & body
+        return self.join(
+            outside._replace(earlier=outside.earlier | body),
+            _Tensor(carried.sources, carried.ancestors & ~body, earlier),
+        )
+
+    def join_loop(self, loop: For, ran: _Tensor, skipped: _Tensor) -> _Tensor:
+        return self.join(ran, _without(self._calls_in(loop, True), skipped))
+
+    def _calls_in(self, step: If | For, holds: bool) -> int:
+        if (step, holds) not in self._inside:
+            if isinstance(step, For):
+                steps = step.body
+            else:
+                steps = step.then if holds else step.otherwise
+            bits = (self._bits.get(each, 0) for each in all_steps(steps))
+            self._inside[step, holds] = reduce(or_, bits, 0)
+        return self._inside[step, holds]
+
+    def _read(self, values: Iterable[Value | None]) -> _Tensor:
+        """Return the tensors that the values hand on unchanged, and their ancestors."""
+        sources: set[_Source] = set()
+        ancestors = earlier = 0
+        for value in all_values(*values):
+            if isinstance(value, Expression):
+                for name in _handed_on(value.tree, self._block):
+                    sources |= self[name].sources
+        for read in reads(*values):
+            if read.is_data and (tensor := self[read.name.id]).sources:
+                ancestors |= tensor.ancestors
+                earlier |= tensor.earlier
+        return _Tensor(frozenset(sources), ancestors, earlier)
+
+    def _unmasked(self, step: Call | Use) -> frozenset[str]:
+        layer = step.origin.layer
+        if isinstance(layer.maker, Block):
+            return self._summaries[layer.maker].unmasked
+        return _ATTENDED if "deletes_masks" in layer.flags else frozenset()
+
+    def _returned(self, step: Call | Use) -> Iterable[str]:
+        layer = step.origin.layer
+        if isinstance(layer.maker, Block):
+            return self._summaries[layer.maker].returned
+        return [*step.inputs][:1] if "may_return_input" in layer.flags else []
+
+    def _are_ordered(self, step: Step, other: Step, source: _Source) -> bool:
+        """Whether every style runs the two readers of `source` in the same order."""
+        bit, given = self._bits[step], self._given[other]
+        loops = {each for each in self._nestings[step] if isinstance(each.step, For)}
+        # A tensor from outside a loop is read again in the next round.
+        is_reread = not loops.difference(self._nestings.get(source, ())).isdisjoint(
+            self._nestings[other]
+        )
+        if is_reread and not given.earlier & bit:
+            return False
+        is_before = self._given[step].ancestors & self._bits[other]
+        return other is step or bool(is_before or given.ancestors & bit)
 
 
-def _contested(
-    block: Block, deleted: dict[Block, set[str]]
-) -> tuple[dict[Step, list[str]], set[str]]:
-    """Return the arguments that need a copy, and the inputs that lose their masks."""
-    flow = _DataFlow(block)
-    contested: dict[Step, list[str]] = defaultdict(list)
-    lost = set()
-    for step, arguments in flow.arguments.items():
-        match step.origin.layer.maker:
-            case Block() as inner:
-                unmasked = deleted[inner]
-            case Signature(name="MultiHeadAttention"):
-                unmasked = {"query", "value", "key"}
-            case _:
-                continue
-        for key in unmasked.intersection(arguments):
-            if flow.has_rival(step, source := arguments[key]):
-                contested[step].append(key)
-            elif isinstance(source, str):
-                lost.add(source)
-    return contested, lost
+def _without(calls: int, tensor: _Tensor) -> _Tensor:
+    """Return the tensor on a path where `calls` do not run, so that they count as met."""
+    return tensor._replace(ancestors=tensor.ancestors | calls)
 
 
-def _with_copies(
-    steps: list[Step], contested: dict[Step, list[str]], block: Block
-) -> Iterator[Step]:
-    for step in steps:
-        if isinstance(step, If):
-            step.then = list(_with_copies(step.then, contested, block))
-            step.otherwise = list(_with_copies(step.otherwise, contested, block))
-        elif isinstance(step, For):
-            step.body = list(_with_copies(step.body, contested, block))
-        elif isinstance(step, Call | Use) and step in contested:
-            yield from _copies(step, contested[step], block)
-        yield step
+def _limited(sources: frozenset[_Source]) -> frozenset[_Source]:
+    is_any = _ANY in sources or len(sources) > _MAX_SOURCES
+    return frozenset({_ANY}) if is_any else sources
+
+
+def _handed_on(tree: ast.expr, block: Block) -> Iterator[str]:
+    """Yield the variables whose very tensors the expression may give."""
+    match tree:
+        case ast.Name(name) if block.variables.get(name, Kind.VALUE) is not Kind.VALUE:
+            yield name
+        case ast.Subscript(whole) if kind_of(whole, block.variables) is Kind.TENSORS:
+            yield from _handed_on(whole, block)
+        case ast.IfExp(_, one, other):
+            yield from _handed_on(one, block)
+            yield from _handed_on(other, block)
+        case ast.Call(ast.Attribute()):
+            pass
+        case _ if kind_of(tree, block.variables) is Kind.TENSORS or isinstance(
+            tree, ast.Starred
+        ):
+            for part in ast.iter_child_nodes(tree):
+                if isinstance(part, ast.expr):
+                    yield from _handed_on(part, block)
+
+
+def _insert_copies(block: Block, contested: dict[Step, list[str]]) -> None:
+    copies: dict[Step, list[Step]] = {
+        step: _copies(step, contested[step], block)
+        for step in all_steps(block.steps)
+        if isinstance(step, Call | Use) and step in contested
+    }
+    rewrite(
+        block.steps,
+        lambda steps: [each for s in steps for each in (*copies.get(s, ()), s)],
+    )
 
 
 def _copies(step: Call | Use, keys: list[str], block: Block) -> list[Step]:
     """Give the step copies for the arguments `keys`; return the steps that make them."""
-
-    def read(name: str) -> Expression:
-        return Expression(ast.Name(name, ast.Load()), step.place)
-
-    def label(stem: str) -> str:
-        names = (f"{stem}_{number}" if number else stem for number in count())
-        name = next(name for name in names if name not in block.variables)
-        block.variables[name] = Kind.TENSOR
-        return name
-
+    place = step.place
     # Multiplying by 1 is the plainest layer that gives a new tensor the same mask.
     rescaling = lookup.find("layer", "Rescaling")
     assert rescaling
-    one = Expression(ast.Constant(1.0), step.place)
-    originals = {key: _variable(step.inputs[key]) or PREVIOUS for key in keys}
+    originals: dict[str, tuple[Value, list[str]]] = {}
+    for key in keys:
+        if isinstance(value := step.inputs[key], Expression):
+            originals.setdefault(ast.unparse(value.tree), (value, []))[1].append(key)
+    copies: list[Step] = []
     # `_` goes first, while it is still the step's own.
-    ordered = sorted(set(originals.values()), key=lambda name: (name != PREVIOUS, name))
-    labels = {name: label("masked_copy") for name in ordered}
-    step.inputs |= {key: read(labels[name]) for key, name in originals.items()}
-    copies: list[Step] = [
-        Call(
-            Object(rescaling, {"scale": one}, step.place),
-            copy,
-            None,
-            {"inputs": read(name)},
-            Target((copy,)),
-            step.place,
+    for source in sorted(originals, key=lambda source: (source != PREVIOUS, source)):
+        original, arguments = originals[source]
+        label = block.add_variable("masked_copy", Kind.TENSOR)
+        layer = Object(
+            rescaling, {"scale": Expression(ast.Constant(1.0), place)}, place
         )
-        for name, copy in labels.items()
-    ]
-    if all(each.name.id != PREVIOUS for each in reads(*step_values(step))):
+        inputs = {"inputs": original}
+        copies.append(Call(layer, label, None, inputs, Target((label,)), place))
+        step.inputs |= dict.fromkeys(arguments, variable(label, place))
+    if all(each.name.id != PREVIOUS for each in reads(*step.values)):
         return copies
-    previous = label("previous")
-    keep = Op(read(PREVIOUS), Target((previous,)), step.place)
-    return [keep, *copies, Op(read(previous), Target(), step.place)]
+    previous = block.add_variable("previous", Kind.TENSOR)
+    keep = Op(variable(PREVIOUS, place), Target((previous,)), place)
+    return [keep, *copies, Op(variable(previous, place), Target(), place)]

@@ -64,18 +64,19 @@ def build_spec(
     # This brings in Pydantic, which a run with nothing to do never needs.
     from codegen.program.compiler import compile_spec
 
-    compiled = compile_spec(spec, modules=settings.modules)
+    def chosen(program: "Program") -> tuple[str, ...]:
+        wanted = styles or program.styles or settings.styles
+        return tuple(style for style in STYLES if style in wanted)
+
+    compiled = compile_spec(spec, modules=settings.modules, styles=chosen)
     sources = {str(path): _digest(read) for path, read in compiled.sources.items()}
     label = spec_label(spec, settings)
     build = Build(spec, label, None, {}, tuple(compiled.findings), sources)
     if (program := compiled.program) is None:
         return build
 
-    chosen = styles or program.styles or settings.styles
     try:
-        bodies = render(
-            program, tuple(s for s in STYLES if s in chosen), settings.templates
-        )
+        bodies = render(program, chosen(program), settings.templates)
     except FindingsError as error:
         return build._replace(findings=build.findings + error.findings)
     files = {

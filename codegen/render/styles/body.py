@@ -10,6 +10,7 @@ from codegen.program.nodes import (
     PREVIOUS,
     Block,
     Call,
+    Check,
     Expression,
     For,
     If,
@@ -87,10 +88,13 @@ class BodyWriter(ValueWriter, ABC):
                 return [py.assign(self.variable(step.name), self._let_value(step))]
             case Loss():
                 return self.loss(step)
+            case Check():
+                return self.check(step)
             case If():
                 return self.branch(step)
             case For():
                 return self.loop(step)
+        raise NotImplementedError(type(step))
 
     def tensor(self, value: Value) -> ast.expr:
         return self.value(value)
@@ -103,6 +107,10 @@ class BodyWriter(ValueWriter, ABC):
         floatx = py.call("keras.config.floatx")
         loss = py.call("ops.cast", self.tensor(step.value), floatx)
         return [ast.Expr(py.call("self.add_loss", loss))]
+
+    def check(self, step: Check) -> list[ast.stmt]:
+        error = py.call("ValueError", py.constant(step.message))
+        return [ast.If(self.value(step.failure), [ast.Raise(error)], [])]
 
     def _let_value(self, step: Let) -> ast.expr:
         value = self.value(step.value)

@@ -3,8 +3,7 @@
 import ast
 from typing import NamedTuple
 
-from codegen.findings import Finding, FindingsError, Place
-from codegen.program.nodes import Block, Call, Op, Target, Use, Value
+from codegen.program.nodes import Block, Call, Target, Use
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.python.idioms import polished
@@ -15,8 +14,6 @@ from codegen.render.styles.functional import (
     closure,
     is_nested,
 )
-
-_HELP = "leave `sequential` out of this spec's styles"
 
 
 class Adder(NamedTuple):
@@ -29,13 +26,11 @@ class Adder(NamedTuple):
 
 
 class Chain:
-    """The model as a run of `model.add` calls."""
+    """The model as a run of `model.add` calls. The compiler has checked that it is one."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         program = plan.program
-        if len(program.inputs) > 1:
-            raise _not_a_chain("this is a second input", program.inputs[1].place)
         self._adders: dict[Block, Adder] = {}
         self._nested: set[Block] = set()
         self.model = self.adder(program.model)
@@ -85,20 +80,9 @@ class _SequentialWriter(FunctionalWriter):
 
     def chain(self) -> list[ast.stmt]:
         start = [py.assign(self.inputs[0], "inputs")] if self.is_model else []
-        body = [*start, *self.body()]
-        outputs = [py.source(self.variable(label)) for label in self.block.outputs]
-        if outputs != [self.previous]:
-            reason = f"`{self.block.name}` gives more than its last step's result"
-            raise _not_a_chain(reason, self.block.place)
-        return body
+        return [*start, *self.body()]
 
     def call(self, step: Call) -> list[ast.stmt]:
-        first, *others = (v for key, v in step.inputs.items() if key != "training")
-        self._require_previous(first)
-        if others:
-            raise _not_a_chain("this step takes a second argument", others[0].place)
-        if len(step.target.labels) > 1:
-            raise _not_a_chain("this step has several results", step.place)
         maker = step.layer.maker
         if not isinstance(maker, Block) or maker.is_layer:
             return super().call(step)
@@ -118,26 +102,6 @@ class _SequentialWriter(FunctionalWriter):
     def invoke(self, layer: py.Code, step: Call | Use) -> list[ast.stmt]:
         return self._after(py.call("model.add", layer), step.target)
 
-    def use(self, step: Use) -> list[ast.stmt]:
-        raise _not_a_chain("this step calls a layer a second time", step.place)
-
-    def op(self, step: Op) -> list[ast.stmt]:
-        if not isinstance(step.value.tree, ast.Name):
-            help = f"use a layer here, or {_HELP}"
-            raise _not_a_chain("an `op` is no layer", step.place, help)
-        self._require_previous(step.value)
-        return super().op(step)
-
     def _after(self, addition: ast.expr, target: Target) -> list[ast.stmt]:
         end = py.item("model.outputs", py.constant(0))
         return [ast.Expr(addition), *self.bind(target, end)]
-
-    def _require_previous(self, source: Value) -> None:
-        if py.source(self.value(source)) != self.previous:
-            reason = "it forks here: this step reads more than the last one's result"
-            raise _not_a_chain(reason, source.place)
-
-
-def _not_a_chain(reason: str, place: Place, help: str = _HELP) -> FindingsError:
-    message = f"a Sequential model is a chain of layers, but {reason}"
-    return FindingsError(Finding(message, place, help))

@@ -9,7 +9,6 @@ from codegen.program.nodes import (
     Call,
     For,
     If,
-    Loss,
     Step,
     Use,
     Value,
@@ -82,7 +81,7 @@ class CallWriter(MethodWriter):
 
     def step(self, step: Step) -> list[ast.stmt]:
         self._step = step
-        return super().step(step)
+        return [] if step.phase == "build" else super().step(step)
 
     def shape(self, tensor: ast.expr) -> ast.expr:
         written = self.expression(tensor)
@@ -209,7 +208,7 @@ class BuildWriter(MethodWriter):
         statements = self._remembered(step)
         if isinstance(step, If) and step in self._witnesses:
             statements.append(py.assign(self._witnesses[step].whole, py.constant(None)))
-        statements += super().step(step)
+        statements += [] if step.phase == "call" else super().step(step)
         if isinstance(step, For) and not self.rounds:
             statements[:0] = [slot.emptied() for slot in self._filled]
             self._filled.clear()
@@ -255,6 +254,3 @@ class BuildWriter(MethodWriter):
             [], [ast.arg(n) for n in names], None, [], [], None, []
         )
         return py.call("infer", ast.Lambda(arguments, written), *names)
-
-    def loss(self, step: Loss) -> list[ast.stmt]:
-        return []

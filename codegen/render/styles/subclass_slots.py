@@ -146,7 +146,7 @@ def _placed(
 
 def _perfect_nest(loop: For) -> list[For] | None:
     """Return the loops of a nest in which every innermost round makes the same layers."""
-    match [step for step in loop.body if not isinstance(step, Let)]:
+    match [s for s in loop.body if not isinstance(s, Let) and s.phase != "build"]:
         case [For() as inner]:
             nest = _perfect_nest(inner)
             return [loop, *nest] if nest else None

@@ -226,3 +226,24 @@ layers:
   - {Concatenate: , from: "parts[1:] + saved + grown + [first]"}
 """)
     assert shapes(walk(program, {})) == [(None, 2 + 8 + 2 + 8)]
+
+
+def test_a_block_call_may_have_a_layers_name(program_of):
+    spec = """
+params: {depth: 0}
+inputs: {x: [8]}
+blocks:
+  Norm: {layers: [{BatchNormalization: {name: BN}}]}
+layers:
+  - for: d in range(depth)
+    do:
+      - {Dense: 8, name: '=f"D{d}"'}
+      - {Norm: , name: '=f"D{d}"'}
+"""
+    trace = walk(program_of(spec), {"depth": 1})
+    assert trace.findings == []
+    assert [node.name for node in trace.nodes] == ["x", "D0", "D0_BN"]
+    # A frozen block is a layer of the functional model.
+    frozen = program_of(spec.replace("Norm: ,", "Norm: , trainable: false,"))
+    [finding] = walk(frozen, {"depth": 1}).findings
+    assert finding.message == "two layers would be named `D0`"

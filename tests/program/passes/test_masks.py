@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from codegen.program.nodes import Call, all_steps
+from tests.support import compiled, generated
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*does not support masking")
+
+MHA = "MultiHeadAttention: {num_heads: 2, key_dim: 2}"
+ATTEND = f"{{{MHA}, from: [_, _]}}"
+HEAD = """
+params: {p: false, n: 2}
+inputs:
+  tokens: {shape: [null], dtype: int32}
+blocks:
+  MaybeDense:
+    params: {on: bool}
+    layers: [{if: on, then: [Dense: 4]}]
+layers:
+- {Embedding: {input_dim: 9, output_dim: 4, mask_zero: true}, as: e, append: all}
+"""
+# The second branch is the longer, so that a functional model runs it first.
+TAIL = """
+- {GlobalAveragePooling1D: , as: attended}
+- {GlobalAveragePooling1D: , from: e}
+- Dense: 4
+- Dense: 4
+- {Dense: 4, as: pooled}
+outputs: [attended, pooled]
+"""
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        f"- {{if: p, then: [Dense: 4], else: [{ATTEND}]}}",
+        f"- {{if: p, then: [Dense: 4]}}\n- {ATTEND}",
+        f"- {{repeat: =n - 2, do: [Dense: 4]}}\n- {ATTEND}",
+        f"- {{repeat: =n, do: [{ATTEND}]}}",
+        f"- Dropout: 0.5\n- {ATTEND}",
+        f"- MaybeDense: =p\n- {ATTEND}",
+        f"- let: {{same: =e}}\n- {{{MHA}, from: [same, same]}}",
+        f"- {{{MHA}, from: ['all[0]', 'all[0]']}}",
+        f"- {{for: each in all, do: [{{{MHA}, from: [each, each]}}]}}",
+    ],
+)
+def test_a_parallel_branch_keeps_its_mask(tmp_path, steps):
+    with generated(HEAD + steps + TAIL, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            model = style.build_model()
+            short, padded = (model(np.array([x])) for x in ([1, 2], [1, 2, 0, 0]))
+            assert_allclose(padded["pooled"], short["pooled"], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("steps", "copies"),
+    [
+        (f"- {ATTEND}\n- {{Add: , from: [e, _]}}", 0),
+        (f"- {{if: p, then: [{ATTEND}]}}\n- {{Add: , from: [e, _]}}", 0),
+        (f"- {{repeat: =n, do: [{ATTEND}, {{Add: , from: [e, _], as: e}}]}}", 0),
+        # Each round reads `e`, but only after the round before.
+        (f"- Dense: 4\n- {{repeat: =n, do: [{{{MHA}, from: [_, e]}}]}}", 0),
+        (
+            f"- {{repeat: 2, do: [{{{MHA}, from: [e, e], append: out}}]}}\n- op: sum(out)",
+            1,
+        ),
+    ],
+)
+def test_readers_that_run_in_one_order_need_no_copy(tmp_path, steps, copies):
+    calls = all_steps(compiled(HEAD + steps, tmp_path).model.steps)
+    assert sum(isinstance(c, Call) and "masked_copy" in c.name for c in calls) == copies
