@@ -24,6 +24,8 @@ def why_unreachable(path: Path) -> str | None:
             if step.parent.is_dir():
                 return f"{subject} is a link that leads through a file"
             return f"{quote(step.parent.name)} is not a folder"
+        except ValueError:  # No file can have this name.
+            return None
         except OSError as error:
             if error.errno == errno.ELOOP:
                 return f"{subject} is a link in a loop of links"

@@ -32,7 +32,7 @@ _STATES = {
 def command(
     specs: tuple[Path, ...], output: Path | None, format: str, **shared: Any
 ) -> None:
-    """Show where the code is not what `generate` would write.
+    """Show what `generate` would change.
 
     It writes nothing. SPECS are files or folders. Default: the `specs` setting, else
     specs/.

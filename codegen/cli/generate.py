@@ -22,7 +22,7 @@ from codegen.project.run import Outcome
 @options.output_option
 @options.style_option
 @click.option("--verify", is_flag=True, help="Then check that the styles agree.")
-@click.option("--watch", "watching", is_flag=True, help="Go on after each change.")
+@click.option("--watch", "watching", is_flag=True, help="Regenerate after each change.")
 @click.option("--force", is_flag=True, help="Discard edits to generated files.")
 @options.hook_option
 @options.cache_option
@@ -62,11 +62,13 @@ def command(
         outcome = generate(specs, output, hook=hook, jobs=usable_cores(), **shared)
         sys.exit(0 if report(outcome) else 1)
     if hook:
-        raise click.UsageError("--hook cannot go with --watch.")
+        raise click.UsageError("--hook cannot be used with --watch.")
     with suppress(KeyboardInterrupt):
         for outcome in watch(specs, output, jobs=usable_cores(), **shared):
             report(outcome)
-            click.secho("Watching for changes. Ctrl-C stops.", dim=True, err=True)
+            click.secho(
+                "Watching for changes. Press Ctrl-C to stop.", dim=True, err=True
+            )
 
 
 def outcome_as_json(outcome: Outcome) -> dict[str, Any]:
@@ -110,7 +112,7 @@ def _print_outcome(outcome: Outcome, format: str) -> None:
 def _verify(
     specs: tuple[Path, ...], output: Path | None, cache: bool, format: str
 ) -> tuple[bool, dict[str, Any]]:
-    """Return whether the styles agree, and what the JSON document gains."""
+    """Return whether the styles agree, and the keys to add to the JSON output."""
     from codegen.api.verification import verify
     from codegen.cli.verify import print_report, progress_printer, report_as_json
     from codegen.verify.results import Report

@@ -12,10 +12,10 @@ from codegen.project.paths import shown
 
 @click.command("init")
 def command() -> None:
-    """Set the current folder up as a project.
+    """Set up the current folder as a project.
 
-    It adds what is missing of a starter spec, the JSON Schema for editors, the
-    settings in pyproject.toml and the hook in .pre-commit-config.yaml.
+    It adds a starter spec, the JSON Schema for editors, the settings in
+    pyproject.toml and the hook in .pre-commit-config.yaml, where they are missing.
 
     \b
     Example:

@@ -31,12 +31,12 @@ _MODULES = {
 
 class _LazyGroup(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Run as the program. Most objects come from imports, and live to the end."""
+        """Run with less garbage collection, as most objects live until the exit."""
         gc.set_threshold(50_000)
         try:
             return super().__call__(*args, **kwargs)
         finally:
-            gc.freeze()  # Python would walk them all again before it exits.
+            gc.freeze()  # Skip the full collection at the exit.
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -56,7 +56,7 @@ class _LazyGroup(click.Group):
         except FindingsError as error:
             print_findings(error.findings, chosen_format(ctx))
         except BrokenPipeError:
-            raise  # Click ends quietly on it.
+            raise  # Click exits quietly on this.
         except OSError as error:
             print_findings([system_finding(error)], chosen_format(ctx))
         raise click.exceptions.Exit(1)
@@ -72,7 +72,7 @@ class _LazyGroup(click.Group):
 def main(ctx: click.Context) -> None:
     """Turn one YAML or JSON spec into equivalent Keras code in every style.
 
-    Exit status: 0 fine, 1 findings, 2 wrong usage.
+    Exit status: 0 success, 1 errors found, 2 wrong usage.
 
     \b
     Example:

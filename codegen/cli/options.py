@@ -69,13 +69,13 @@ style_option = click.option(
     "styles",
     multiple=True,
     type=click.Choice(STYLES, case_sensitive=False),
-    help="Take this style instead of the spec's or the settings'. May be repeated.",
+    help="Use this style instead of those in the spec or the settings. May be repeated.",
 )
 # Passed as `hook: bool`.
 hook_option = click.option(
     "--hook",
     is_flag=True,
-    help="Take only the specs in git's index, and fail until their output is staged.",
+    help="Use only the specs in git's index, and fail until their output is staged.",
 )
 
 
@@ -97,5 +97,5 @@ def format_option(*formats: str) -> Callable[[_Function], _Function]:
 
 
 def chosen_format(ctx: click.Context) -> str:
-    """Return the running command's `--format`, for findings that escape from it."""
+    """Return the running command's `--format`, to print the findings that it raises."""
     return str(ctx.meta.get(_FORMAT, "text"))

@@ -1,4 +1,4 @@
-"""Findings as text, JSON or GitHub annotations. Users' text stays text in each."""
+"""Prints findings as text, JSON or GitHub annotations, with users' text escaped."""
 
 import os
 import sys
@@ -92,7 +92,7 @@ def _text(finding: Finding, sources: dict[Path, list[bytes]]) -> Iterator[str]:
 
 
 def _labelled(label: str, text: str) -> Iterator[str]:
-    """Put further lines behind a bar, where none can pass for a finding or a CI command."""
+    """Prefix further lines with a bar, so that none looks like a finding or CI command."""
     first, *rest = text.rstrip("\n").split("\n")
     yield f"{label} {harmless(first)}"
     for line in rest:
@@ -121,7 +121,7 @@ def _excerpt(line: str, place: Place, colour: str) -> Iterator[str]:
 
 
 def _width(text: str) -> int:
-    """Count the terminal's cells."""
+    """Return the width of a text in terminal columns."""
     from unicodedata import combining, east_asian_width
 
     return sum(1 + (east_asian_width(c) in "WF") for c in text if not combining(c))

@@ -22,7 +22,7 @@ from codegen.project.paths import shown
 def command(spec: Path, where: str | None, format: str) -> None:
     """Print a spec after `extends` and `rebind`, without defaults.
 
-    The result is itself a spec, and holds what it uses of its imports.
+    The result is itself a spec, and includes the imported types and blocks that it uses.
 
     \b
     Examples:

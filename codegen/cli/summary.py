@@ -16,7 +16,7 @@ from codegen.findings import has_errors
 def command(spec: Path, overrides: tuple[str, ...], format: str) -> None:
     """Print shapes, parameters and multiply-accumulates per layer.
 
-    Keras is not needed. A model over its `budget` gets its table, then the error.
+    Keras is not needed. If the model is over its `budget`, an error follows the table.
 
     \b
     Example:

@@ -1,4 +1,4 @@
-"""Writing files so that each is whole, whenever the process dies or the disk fills."""
+"""Writes files atomically, so that a crash or a full disk leaves none half written."""
 
 import os
 import re
@@ -12,12 +12,12 @@ from codegen.project.signals import signals_deferred
 
 
 def write_file(path: Path, content: bytes) -> None:
-    """Replace a file that the user named, whole or not at all. A link is followed."""
+    """Write a file that the user named, atomically. A link is followed."""
     if path.exists() and not path.is_file():
         path.write_bytes(content)  # Such as /dev/stdout, which cannot be replaced.
     else:
         path = Path(os.path.realpath(path))
-        with _blaming(path):
+        with _errors_naming(path):
             path.parent.mkdir(parents=True, exist_ok=True)
         with replacing({path: content}):
             pass
@@ -32,29 +32,29 @@ def replacing(files: Mapping[Path, bytes]) -> Iterator[None]:
 
 @contextmanager
 def _replacing(files: Mapping[Path, bytes]) -> Iterator[None]:
-    aside = {
+    temporaries = {
         path: path.with_name(f".keras-codegen-{os.urandom(6).hex()}.tmp")
         for path in files
     }
     try:
-        for path, temporary in aside.items():
-            with _blaming(path), temporary.open("xb") as file:
+        for path, temporary in temporaries.items():
+            with _errors_naming(path), temporary.open("xb") as file:
                 with suppress(OSError):  # A new file has the umask's mode.
                     temporary.chmod(stat.S_IMODE(path.stat().st_mode))
                 file.write(files[path])
         yield
-        for path, temporary in aside.items():
-            with _blaming(path):
+        for path, temporary in temporaries.items():
+            with _errors_naming(path):
                 temporary.replace(path)
     except BaseException:
-        for temporary in aside.values():
+        for temporary in temporaries.values():
             with suppress(OSError):
                 temporary.unlink()
         raise
 
 
 def is_leftover(name: str) -> bool:
-    """Tell a temporary file of ours by its name."""
+    """Tell whether a name is that of a temporary file from `replacing`."""
     return name.endswith(".tmp") and bool(
         re.fullmatch(r"\.keras-codegen-[0-9a-f]{12}\.tmp", name)
     )
@@ -62,10 +62,10 @@ def is_leftover(name: str) -> bool:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Wait for other runs to finish with a folder. A killed run leaves no lock behind.
+    """Wait for other runs to finish with a folder. The lock ends with the process.
 
-    Where folders cannot be locked (Windows, some network drives), runs overlap, and
-    files are still whole.
+    Where folders cannot be locked (Windows, some network drives), runs may overlap.
+    Each file is still written atomically.
     """
     with ExitStack() as stack:
         if sys.platform != "win32":
@@ -79,7 +79,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _errors_naming(path: Path) -> Iterator[None]:
     """Name the user's file in an error, not the temporary one."""
     try:
         yield

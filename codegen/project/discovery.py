@@ -1,4 +1,4 @@
-"""Finding the spec files that a command is about."""
+"""Finds the spec files for a command."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,13 +10,16 @@ from codegen.project.paths import absolute, listed
 from codegen.project.settings import Settings
 
 SUFFIXES = (".yaml", ".yml", ".json")
+CHECK_OUT_HELP = (
+    "check out with `git sparse-checkout add` or `git submodule update --init`"
+)
 
 
 def find_specs(paths: Sequence[Path], settings: Settings) -> list[Path]:
     """Return the given files and the specs in the given folders, absolute, each once.
 
-    Without paths, those of the settings are taken. Folders are searched at any depth,
-    but not for hidden files, JSON Schemas (`*.schema.json`) or the output folder.
+    `paths` defaults to the `specs` setting. Folders are searched at any depth. Hidden
+    files, JSON Schemas (`*.schema.json`) and the output folder are skipped.
     """
     found: dict[Path, None] = {}
     for path in map(absolute, paths or settings.specs):
@@ -41,7 +44,7 @@ def is_spec_name(name: str) -> bool:
 
 
 def is_left_out(path: Path) -> bool:
-    """Tell whether a missing path is in git, and only not checked out."""
+    """Tell whether a sparse checkout or a submodule leaves out a path, or part of it."""
     from codegen.project.git.snapshot import not_checked_out  # Most runs need no git.
 
     return bool(not_checked_out([path]))
@@ -50,6 +53,12 @@ def is_left_out(path: Path) -> bool:
 def no_specs_error(path: Path) -> Finding:
     help = "check the path and the `specs` setting, or start with `keras-codegen init`"
     return Finding("there are no specs here", Place(path), help)
+
+
+def left_out_error(path: Path) -> Finding:
+    return Finding(
+        "this is in git, but is not checked out", Place(path), CHECK_OUT_HELP
+    )
 
 
 def left_out_warning(paths: Iterable[Path]) -> Finding:
@@ -62,7 +71,7 @@ def _specs_in(
 ) -> Iterator[Path]:
     status = folder.stat()
     if (identity := hash((status.st_dev, status.st_ino))) in above:
-        return  # A link has led back up.
+        return  # A link points to a folder above it.
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         path = folder / entry.name
         if entry.name.startswith("."):

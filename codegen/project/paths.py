@@ -1,4 +1,4 @@
-"""Reading files, and naming them and their troubles for people."""
+"""Reads files, and formats paths and file errors for messages."""
 
 import os
 import stat
@@ -14,17 +14,17 @@ _MAX_LISTED = 5
 
 
 def as_paths(paths: AnyPath | Iterable[AnyPath]) -> tuple[Path, ...]:
-    """Take one path or several."""
+    """Accept one path or several."""
     return tuple(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
 
 
 def absolute(path: AnyPath) -> Path:
-    """Return the path without `..`, and with its links as they are."""
+    """Return the absolute path without `..`. Links are not resolved."""
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def shown(path: Path, start: Path | None = None) -> str:
-    """Spell a path from the current folder, or `start`, if it lies in there."""
+    """Format a path relative to `start` or the current folder, if it is inside that."""
     full, folder = absolute(path), absolute(start or "")
     inside = full.is_relative_to(folder)
     return (full.relative_to(folder) if inside else path).as_posix()
@@ -44,14 +44,14 @@ def argument(path: Path) -> str:
 
 
 def command_line(*words: str) -> str:
-    """Spell a command so that it can be pasted into a shell."""
+    """Quote a command so that it can be pasted into a shell."""
     import shlex
 
     return shlex.join(words)
 
 
 def read_file(path: str | Path, limit: int = -1) -> bytes | None:
-    """Return a file's bytes, or None if there is no plain file: a pipe would block."""
+    """Return a file's bytes, or None unless it is a regular file. A pipe would block."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116
             return None
@@ -62,7 +62,7 @@ def read_file(path: str | Path, limit: int = -1) -> bytes | None:
 
 
 def system_finding(error: OSError, path: Path | None = None) -> Finding:
-    """Say what the operating system refused, at `path` or the file that it names."""
+    """Turn an `OSError` into a finding at `path`, or at the error's own file."""
     if path is None and isinstance(error.filename, str | bytes | os.PathLike):
         path = Path(os.fsdecode(error.filename))
     message = error.strerror or str(error)

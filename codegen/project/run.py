@@ -11,6 +11,7 @@ from codegen.project.builds.builder import Builder
 from codegen.project.discovery import (
     find_specs,
     is_left_out,
+    left_out_error,
     left_out_warning,
     no_specs_error,
 )
@@ -41,7 +42,7 @@ class Request(NamedTuple):
         return Builder(settings, self.styles, use_cache=self.cache, jobs=self.jobs)
 
     def command(self, *, force: bool) -> str:
-        """Spell the `generate` command that does it."""
+        """Return the `generate` command line for this request."""
         words = [argument(path) for path in self.paths]
         words += ["-o", argument(self.output)] if self.output else []
         words += [word for style in self.styles for word in ("--style", style)]
@@ -72,6 +73,7 @@ def run(request: Request, builder: Builder, *, write: bool) -> Outcome:
     settings = builder.settings
     specs = find_specs(request.paths, settings)
     scope = tuple(map(absolute, request.paths)) or (settings.root, *settings.specs)
+    _require_templates(settings.templates, request.hook)
     commit = None
     if request.hook:
         from codegen.project.git.commit import Commit
@@ -92,9 +94,9 @@ def run(request: Request, builder: Builder, *, write: bool) -> Outcome:
     if write and (plan.changes or plan.leftovers):
         settings.output.mkdir(parents=True, exist_ok=True)
         with locked(settings.output):
-            # Another run may have been here first, and with newer specs.
+            # Plan again: another run may have changed the folder while this one waited.
             plan = current_plan()
-            made = _carry_out(plan, force=request.force)
+            made = _apply(plan, force=request.force)
     rendered = tuple(builder.rendered)
     if write:
         builder.save(keep=None if request.paths else specs)
@@ -104,6 +106,7 @@ def run(request: Request, builder: Builder, *, write: bool) -> Outcome:
     edits = [] if request.force else [change for change in pending if change.edited]
     fix = request.command(force=bool(edits) or request.force) if pending else None
     findings = [*plan.findings, *_edit_findings(edits, fix or "")]
+    findings.extend(_left_out_imports(plan))
     if commit:
         findings.extend(commit.omissions(plan, made, settings))
     findings.extend(_missing_paths(request.paths or settings.specs, plan))
@@ -113,8 +116,8 @@ def run(request: Request, builder: Builder, *, write: bool) -> Outcome:
     return Outcome(packages, tuple(made), pending, unique, rendered, fix)
 
 
-def _carry_out(plan: OutputPlan, *, force: bool) -> list[Change]:
-    """Return the changes that were made. A failure is added to the plan's findings."""
+def _apply(plan: OutputPlan, *, force: bool) -> list[Change]:
+    """Make the changes and return them. Failures go into the plan's findings instead."""
     for leftover in plan.leftovers:
         leftover.unlink(missing_ok=True)
         remove_if_empty(leftover.parent)
@@ -131,8 +134,26 @@ def _carry_out(plan: OutputPlan, *, force: bool) -> list[Change]:
     return made
 
 
+def _require_templates(folder: Path | None, hook: bool) -> None:
+    """Stop a run that would use built-in templates because the user's are missing."""
+    if folder and (hook or not any(folder.iterdir())) and is_left_out(folder):
+        raise FindingsError(left_out_error(folder))
+
+
+def _left_out_imports(plan: OutputPlan) -> list[Finding]:
+    """Give the cause where a spec names a file that is not checked out."""
+    missing = {
+        Path(path)
+        for build in plan.builds
+        for path, digest in build.sources.items()
+        if build.failed and not digest
+    }
+    paths = sorted({absolute(path) for path in missing})
+    return [left_out_error(path) for path in paths if is_left_out(path)]
+
+
 def _missing_paths(paths: Sequence[Path], plan: OutputPlan) -> list[Finding]:
-    """Keep a misspelt `specs` setting from passing for a project that is up to date."""
+    """Report missing specs, so that a misspelt `specs` setting does not pass."""
     missing = [path for path in paths if not path.exists()]
     left_out = [*filter(is_left_out, missing)]
     warnings = (
@@ -147,6 +168,6 @@ def _missing_paths(paths: Sequence[Path], plan: OutputPlan) -> list[Finding]:
 def _edit_findings(edits: Sequence[Change], command: str) -> list[Finding]:
     if not edits:
         return []
-    from codegen.project.output.manual_edits import edit_finding  # It may ask git.
+    from codegen.project.output.manual_edits import edit_finding  # It may run git.
 
     return [edit_finding(change, command) for change in edits]

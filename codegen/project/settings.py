@@ -73,12 +73,12 @@ def settings_for(paths: Sequence[Path], output: Path | None) -> Settings:
 
 
 def settings_in(folder: Path) -> Settings:
-    """Return the settings that a folder has as the root of a project."""
+    """Return the settings of the project whose root is `folder`."""
     return _settings(folder, _read_table(folder / SETTINGS_FILE))
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
-    import tomllib  # A project without settings does not pay for it.
+    import tomllib  # Imported late, as a project without settings does not need it.
 
     try:
         return tomllib.loads(text)
@@ -113,7 +113,7 @@ def _read_table(path: Path) -> dict[str, Any] | None:
     findings = [
         Finding(message, _place(path, text, key, word), help)
         for key, value in table.items()
-        for message, word, help in _mistakes(key, value, path.parent)
+        for message, word, help in _setting_errors(key, value, path.parent)
     ]
     if findings:
         raise FindingsError(*findings)
@@ -121,7 +121,7 @@ def _read_table(path: Path) -> dict[str, Any] | None:
 
 
 def _project_at(start: Path) -> Settings | None:
-    """Find the nearest table within the repository, else what looks like a root."""
+    """Find the nearest configured project in the repository, or else a likely root."""
     root = start if (start / "specs").is_dir() else None
     for folder in (start, *start.parents):
         if (table := _read_table(folder / SETTINGS_FILE)) is not None:
@@ -150,7 +150,7 @@ def _settings(root: Path, table: dict[str, Any] | None = None) -> Settings:
     )
 
 
-def _mistakes(key: str, value: Any, root: Path) -> Iterator[tuple[str, str, str]]:
+def _setting_errors(key: str, value: Any, root: Path) -> Iterator[tuple[str, str, str]]:
     """Yield each mistake's message, the word to point at, and help."""
     if key not in _EXAMPLES:
         known = f"the settings are {', '.join(_EXAMPLES)}"
@@ -174,12 +174,12 @@ def _mistakes(key: str, value: Any, root: Path) -> Iterator[tuple[str, str, str]
         elif key == "templates" and (reason := why_unreachable(root / item)):
             yield f"cannot read `{item}`: {reason}", item, "correct the path or the link"
         elif key == "templates" and not (root / item).is_dir():
-            help = "create the folder, or remove the setting"
+            help = "create the folder or check it out, or remove the setting"
             yield f"there is no templates folder `{item}`", item, help
 
 
 def _place(path: Path, text: str, *words: str) -> Place:
-    """Find the words, each after the last, in our table: tomllib keeps no positions."""
+    """Locate the words in order in the settings table, as tomllib gives no positions."""
     heading = re.search(r"^\s*\[?\s*tool\.[\"']?(keras[-_]codegen)", text, re.M)
     start, length = heading.start(1) if heading else 0, 1
     for word in words:

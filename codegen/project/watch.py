@@ -1,4 +1,4 @@
-"""Generating again whenever something that the output depends on changes."""
+"""Regenerates whenever a file that the output depends on changes."""
 
 from collections.abc import Iterable, Iterator
 from importlib import import_module
@@ -24,10 +24,10 @@ class _State(NamedTuple):
 
 
 def outcomes(request: Request) -> Iterator[Outcome]:
-    """Yield the outcome of a first run, and of one after each change, without end."""
+    """Yield the outcome of a first run, then of a run after each change, forever."""
     builder: Builder | None = None
-    seen = _look(request, ())
-    # Loaded here once, they need no second process after every save.
+    seen = _current_state(request, ())
+    # Import these once, so that no later run starts a second process to load them.
     for module in ("codegen.program.compiler", "codegen.render.package"):
         import_module(module)
     while True:
@@ -40,11 +40,11 @@ def outcomes(request: Request) -> Iterator[Outcome]:
                 builder = latest
             outcome = run(request, builder, write=True)
         except FindingsError as error:
-            outcome = _stopped(*error.findings)
+            outcome = _failed_outcome(*error.findings)
         except OSError as error:
-            outcome = _stopped(system_finding(error))
+            outcome = _failed_outcome(system_finding(error))
         yield outcome
-        # What was seen before the run counts, so that a save during it is not missed.
+        # Keep the digests from before the run, so that a save during it is noticed.
         read = {
             path: seen.sources.get(path, digest)
             for build in (builder.builds.values() if builder else ())
@@ -54,16 +54,16 @@ def outcomes(request: Request) -> Iterator[Outcome]:
 
 
 def _next_state(request: Request, seen: _State) -> _State:
-    """Wait for a change, and then for the files to come to rest."""
-    while (state := _look(request, seen.sources)) == seen:
+    """Wait for a change, and then until the files stop changing."""
+    while (state := _current_state(request, seen.sources)) == seen:
         sleep(_POLL_SECONDS)
     while state != seen:
         sleep(_SETTLE_SECONDS)
-        seen, state = state, _look(request, state.sources)
+        seen, state = state, _current_state(request, state.sources)
     return state
 
 
-def _look(request: Request, sources: Iterable[str]) -> _State:
+def _current_state(request: Request, sources: Iterable[str]) -> _State:
     project: object
     try:
         settings = settings_for(request.paths, request.output)
@@ -73,5 +73,5 @@ def _look(request: Request, sources: Iterable[str]) -> _State:
     return _State(project, {path: source_digest(path) for path in sources})
 
 
-def _stopped(*findings: Finding) -> Outcome:
+def _failed_outcome(*findings: Finding) -> Outcome:
     return Outcome({}, (), (), findings)

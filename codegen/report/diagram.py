@@ -111,7 +111,7 @@ def _mermaid(layout: Layout) -> Iterator[str]:
 
 
 def _mermaid_text(text: str) -> str:
-    """Write as entities all that Mermaid, Markdown or HTML could take for markup."""
+    """Escape every character that Mermaid, Markdown or HTML could read as markup."""
     # Mermaid refuses an empty label, and reads "direction TB" even inside quotes.
     markup = r"[^\w (),.+=/-]|(?<![^\W_])_|_(?![^\W_])|^[\d +-]|(?<=direction) "
     return re.sub(markup, lambda match: f"#{ord(match[0])};", harmless(text) or " ")

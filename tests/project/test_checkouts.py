@@ -92,6 +92,22 @@ class TestSparseCheckout:
             assert "not checked out" in project.cli("generate", *arguments).stderr
         assert project.snapshot() == before
 
+    def test_the_name_of_its_package_stays_taken(self, project):
+        self.leave_out(project, "specs/far")
+        before = project.snapshot("generated")
+        project.write("specs/away.yaml", spec())
+        assert "specs/far/away.yaml" in project.cli("generate", status=1).stderr
+        assert project.snapshot("generated") == before
+
+    def test_a_merge_may_bring_new_code_for_it(self, project):
+        project.run("git", "switch", "-c", "side")
+        project.replace("lib/heads.yaml", "21", "22")
+        generate_and_commit(project)
+        project.run("git", "switch", "main")
+        self.leave_out(project, "specs/far")
+        project.run("pre-commit", "install", "--hook-type", "pre-merge-commit")
+        assert "Passed" in project.run("git", "merge", "--no-ff", "side", "-m", "Merge")
+
     def test_a_deleted_spec_still_loses_its_package(self, project):
         self.leave_out(project, "specs/far")
         (project / "specs/net.yaml").unlink()
@@ -192,6 +208,31 @@ class TestSubmodule:
         assert api.generate().ok
         assert project.names() == {"net", "far", "new"}
 
+    def test_one_that_is_behind_is_not_staged_by_the_advice(self, project, lib):
+        lib.replace("heads.yaml", "21", "22")
+        lib.commit()
+        generate_and_commit(project)
+        lib.run("git", "checkout", "HEAD~")
+        follow(project, stopped(project).help)
+        assert "22" in lib.read("heads.yaml")
+
+    def test_an_import_from_one_that_is_not_initialised(self, project, lib):
+        project.run(*SUBMODULE, "deinit", "--all")
+        assert "not checked out" in project.cli("generate", status=1).stderr
+
+    def test_templates_in_one(self, project):
+        files = {"weights.py.jinja": "mine = 1\n", "notes": ""}
+        templates = add_submodule(project, "templates", files)
+        project.configure('templates = "templates"')
+        generate_and_commit(project)
+        before = project.snapshot("generated")
+        (templates / "weights.py.jinja").unlink()
+        assert "weights.py.jinja" in stopped(project).notes[0]
+        project.run("git", "reset", "--hard")
+        project.run(*SUBMODULE, "deinit", "--all", "--force")
+        assert "not checked out" in project.cli("generate", status=1).stderr
+        assert project.snapshot("generated") == before
+
     def test_a_deletion_must_be_committed(self, project, shared):
         (shared / "far.yaml").unlink()
         assert api.generate(hook=True).ok
@@ -209,7 +250,8 @@ class TestWhatACloneLacks:
         project.write("specs/net.yaml", IMPORTER)
         project.run("git", "add", "specs")
 
-    def test_an_ignored_import(self, project):
+    def test_an_ignored_import(self, project, monkeypatch):
+        monkeypatch.setenv("GIT_LITERAL_PATHSPECS", "1")
         project.write(".gitignore", "lib/")
         project.write("lib/heads.yaml", LIBRARY)
         follow(project, stopped(project).help)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from codegen.findings import Finding
-from codegen.project.discovery import SUFFIXES, is_spec_name
+from codegen.project.discovery import CHECK_OUT_HELP, SUFFIXES, is_spec_name
 from codegen.project.git.repository import tracked_path
 from codegen.project.git.snapshot import Snapshot
 from codegen.project.output.header import (
@@ -58,8 +58,7 @@ class AbsentFiles:
         if paths := {path.parent for path in left_out} | self._affected_specs(plan):
             yield Finding(
                 "this commit affects specs or packages that are not checked out",
-                help="check them out with `git sparse-checkout add` or"
-                " `git submodule update --init`, and commit again",
+                help=CHECK_OUT_HELP,
                 notes=(listed(paths),),
             )
 

@@ -4,16 +4,27 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from codegen.findings import Finding
+from codegen.project.builds.builder import Build
 from codegen.project.git.absent_files import AbsentFiles
 from codegen.project.git.repository import current_repository, tracked_path
 from codegen.project.git.snapshot import Snapshot
 from codegen.project.output.changes import Change
 from codegen.project.output.header import labelled_spec
 from codegen.project.output.plan import OutputPlan
-from codegen.project.paths import argument, command_line, listed, shown
+from codegen.project.paths import argument, command_line, listed
 from codegen.project.settings import SETTINGS_FILE, Settings
+
+
+class _NeededFiles(NamedTuple):
+    """The files that a clone must have, with the links on the way to them."""
+
+    inputs: set[Path]
+    outputs: set[Path]
+    # Those of the packages that the commit changes. Only their unstaged edits matter.
+    compared: set[Path]
 
 
 class Commit:
@@ -45,49 +56,21 @@ class Commit:
     ) -> Iterator[Finding]:
         """Report what the commit lacks. `made` are the changes that this run made."""
         written = {tracked_path(change.path) for change in made}
-        changed = self.changed | written
-        absent = AbsentFiles(self.index, self.changed, settings)
-        shared = self._routes(self._shared_inputs(settings))
-        outputs: set[Path] = set()
-        inputs = self._routes(self._specs_of_other_packages(plan, settings))
-        # The inputs of packages that are not committed, which may be ignored too.
-        optional: set[Path] = set()
-        # Unstaged edits matter only to a package that the commit changes.
-        compared = set(written)
-        packages = {
-            build.spec: self._routes(
-                settings.package_folder(build.name or "") / file for file in build.files
-            )
-            for build in plan.builds
-        }
-        ignored = self.index.ignored(self._lacking(set().union(*packages.values())))
-        for build in plan.builds:
-            read = (Path(path) for path, digest in build.sources.items() if digest)
-            sources = shared | self._routes(read)
-            package = set(filter(self._is_inside, packages[build.spec]))
-            if package <= ignored:
-                optional |= set(filter(self._is_inside, sources))
-                continue
-            outputs |= package
-            inputs |= sources
-            files = package | sources
-            if not changed.isdisjoint({*files, *map(self.index.submodule_of, files)}):
-                compared |= files
-        optional = self._lacking(optional)
-        inputs |= optional - self.index.ignored(optional)
-
+        inputs, outputs, compared = self._needed_files(plan, settings, written)
         modified = set(self.index.modified(compared))
-        unstaged = self._lacking(outputs) | modified & (outputs | written)
+        absent = AbsentFiles(self.index, self.changed, settings)
+
+        unstaged = self._lacking(outputs) | (modified & (outputs | written))
         yield from self._advice(
             "the generated code is not all staged",
             unstaged | absent.deleted_packages(),
             by_folder=True,
         )
+        unstaged = self._lacking(inputs) | (modified & inputs) | absent.deleted_specs()
         foreign = set(filter(self._is_foreign, inputs))
         yield from self._advice(
             "the generated code depends on files or edits that git lacks",
-            (self._lacking(inputs) | modified & inputs | absent.deleted_specs())
-            - foreign,
+            unstaged - foreign,
         )
         if foreign:
             yield Finding(
@@ -96,6 +79,37 @@ class Commit:
                 notes=(listed(foreign),),
             )
         yield from absent.findings(plan)
+
+    def _needed_files(
+        self, plan: OutputPlan, settings: Settings, written: set[Path]
+    ) -> _NeededFiles:
+        changed = self.changed | written
+        shared = self._routes(self._shared_inputs(settings))
+        inputs = self._routes(self._specs_of_other_packages(plan, settings))
+        needed = _NeededFiles(inputs, set(), set(written))
+        packages = [self._package_files(build, settings) for build in plan.builds]
+        ignored = self.index.ignored(self._lacking(set().union(*packages)))
+        inputs_of_ignored: set[Path] = set()
+        for build, package in zip(plan.builds, packages, strict=True):
+            read = (Path(path) for path, digest in build.sources.items() if digest)
+            sources = shared | self._routes(read)
+            if build.name and package <= ignored:
+                inputs_of_ignored.update(filter(self._is_inside, sources))
+                continue
+            needed.inputs.update(sources)
+            needed.outputs.update(package)
+            files = package | sources
+            if not changed.isdisjoint({*files, *map(self.index.submodule_of, files)}):
+                needed.compared.update(files)
+        # A package that is not committed may come from files that are ignored too.
+        untracked = self._lacking(inputs_of_ignored)
+        needed.inputs.update(untracked - self.index.ignored(untracked))
+        return needed
+
+    def _package_files(self, build: Build, settings: Settings) -> set[Path]:
+        folder = settings.package_folder(build.name or "")
+        files = self._routes(folder / file for file in build.files)
+        return set(filter(self._is_inside, files))
 
     def _shared_inputs(self, settings: Settings) -> Iterator[Path]:
         if settings.is_configured:
@@ -166,9 +180,12 @@ class Commit:
             command = command_line("git", "add", *options, *sorted(map(argument, own)))
             yield Finding(message, None, f"run `{command}`, and commit again", notes)
         for submodule in sorted(set(nested.values())):
-            command = command_line("git", "add", argument(submodule))
-            yield Finding(
-                message,
-                help=f"commit in the submodule {shown(submodule)}, then run `{command}`",
-                notes=(listed(path for path in nested if nested[path] == submodule),),
-            )
+            name = argument(submodule)
+            if self.index.leaves_out(submodule):
+                command = command_line("git", "submodule", "update", "--init", name)
+                help = f"run `{command}`, and generate again"
+            else:
+                command = command_line("git", "add", name)
+                help = f"commit in the submodule {name}, then run `{command}`"
+            files = listed(path for path in nested if nested[path] == submodule)
+            yield Finding(message, help=help, notes=(files,))

@@ -30,7 +30,8 @@ class Repository(NamedTuple):
         self, *arguments: str, input: bytes = b"", highest_status: int = 0
     ) -> bytes:
         """Return a command's output. Paths in it and in `arguments` start at `top`."""
-        environment = dict(os.environ)
+        # Some editors make git take every pathspec literally, in hooks too.
+        environment = {**os.environ, "GIT_LITERAL_PATHSPECS": "0"}
         if self != current_repository():
             for name in _HOOK_VARIABLES:
                 environment.pop(name, None)

@@ -68,11 +68,11 @@ class Snapshot:
         return holder is None or holder.entry(path) is not None
 
     def files_in(self, path: Path) -> Iterator[Path]:
-        """Yield the files at or below a path, without looking into submodules."""
-        top = self.repository.top
-        if path.is_relative_to(top):
-            start = "" if path == top else f"{self.repository.name(path)}/"
-            names = (name for name in self.entries if f"{name}/".startswith(start))
+        """Yield the files at or below a path. A submodule below it counts as one file."""
+        holder = self._holder(path)
+        if holder and path.is_relative_to(top := holder.repository.top):
+            start = "" if path == top else f"{holder.repository.name(path)}/"
+            names = (name for name in holder.entries if f"{name}/".startswith(start))
             yield from (top / name for name in names)
 
     def submodule_of(self, path: Path) -> Path | None:

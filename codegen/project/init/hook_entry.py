@@ -1,4 +1,4 @@
-"""Adding the hook to a pre-commit configuration as text, so that its comments stay."""
+"""Adds the hook to a pre-commit configuration. It edits the text, to keep comments."""
 
 import json
 import re
@@ -32,7 +32,7 @@ def hook_entry(specs: Sequence[str] = ()) -> str:
 
 
 def with_hook(text: str, path: Path) -> str:
-    """Return the configuration with the hook, unless it has one of this tool's."""
+    """Return the configuration with the hook added, unless it already has one."""
     try:
         config = yaml.safe_load(text) or {}
         repos = config.get("repos") or []
@@ -46,14 +46,14 @@ def with_hook(text: str, path: Path) -> str:
         if yaml.safe_load(text) == wanted:
             return text
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, RecursionError):
-        pass  # It is not what pre-commit reads.
-    message = "the hook cannot be added to this file as it is written"
+        pass  # It is not a valid pre-commit configuration.
+    message = "cannot add the hook to this file automatically"
     help = f"put this under `repos` by hand:\n{_ENTRY}"
     raise FindingsError(Finding(message, Place(path), help))
 
 
 def _insertion(text: str) -> tuple[int, int, str]:
-    """Return the stretch of the text to replace, and what goes there."""
+    """Return the start and the end of the text to replace, and its replacement."""
     root: Any = yaml.compose(text, yaml.SafeLoader)
     pairs = root.value if isinstance(root, yaml.MappingNode) else []
     key, repos = next(((k, v) for k, v in pairs if k.value == "repos"), (None, None))
@@ -68,7 +68,7 @@ def _insertion(text: str) -> tuple[int, int, str]:
     if repos.flow_style:
         end = repos.value[-1].end_mark.index
         return end, end, f", {json.dumps(yaml.safe_load(_ENTRY)[0])}"
-    if end < len(text):  # Comments above the next key are that key's.
+    if end < len(text):  # Leave the comments above the next key with that key.
         end = len(re.sub(r"(?m)(^(#.*|\r?)\n)*\Z", "", text[:end]))
     line = text[: repos.value[0].start_mark.index].rpartition("-")[0]
     return _lines_at(text, end, indent(_ENTRY, line.rpartition("\n")[2]))

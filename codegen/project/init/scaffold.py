@@ -1,4 +1,4 @@
-"""Setting a project up, by adding to its files and never by changing what they hold."""
+"""Sets up a project. It adds to existing files, and changes nothing in them."""
 
 import os
 import tomllib
@@ -102,7 +102,7 @@ def set_up(folder: Path, schema: str) -> SetUp:
     if top == folder:
         add(folder / CONFIG_FILE, with_hook)
     else:
-        # pre-commit reads only the file at the top, which is not this folder's to change.
+        # pre-commit reads only the file at the top, which is outside this project.
         paths = [Path(os.path.relpath(p, top)).as_posix() for p in settings.specs]
         message = (
             "to generate at each commit, add the hook at the top of the repository"
@@ -120,7 +120,7 @@ def _with_settings(text: str, path: Path) -> str:
     try:
         tomllib.loads(text.removeprefix("\ufeff"))
     except tomllib.TOMLDecodeError:
-        message = "the settings cannot be added, as `tool` is not an ordinary table"
+        message = "cannot add the settings, because `tool` is not a standard TOML table"
         help = f"add them by hand:\n{_SETTINGS}"
         raise FindingsError(Finding(message, Place(path), help)) from None
     return text

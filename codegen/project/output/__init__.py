@@ -1,1 +1,1 @@
-"""The output folder: which files are ours, and what must change in them."""
+"""Finds the generated files in the output folder, and updates them."""

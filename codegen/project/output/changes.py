@@ -1,4 +1,4 @@
-"""A change to one generated file: showing it, and making it."""
+"""Shows and applies changes to generated files."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ from codegen.project.signals import signals_deferred
 
 class Change(NamedTuple):
     path: Path
-    # The text on disk and the text that should be there. None is no file.
+    # The text on disk and the text that should be there. None means no file.
     old: str | None
     new: str | None
     # Whether somebody changed `old` after it was generated.
@@ -60,7 +60,7 @@ def change_package(folder: Path, changes: Sequence[Change]) -> None:
         with replacing(files):
             for change in changes:
                 _ensure_untouched(change)
-            # Python trusts bytecode whose source kept its size within the second.
+            # Python would reuse bytecode if the source has the same size and second.
             _remove_bytecode(folder, {change.path.stem for change in changes})
         for change in changes:
             if change.new is None:
@@ -84,12 +84,12 @@ def _ensure_untouched(change: Change) -> None:
     else:
         is_untouched = as_text(content) in (change.old, change.new)
     if not is_untouched:
-        message = "this file changed while it was being generated, so it is kept"
+        message = "this file changed during the run, so it is not replaced"
         raise FindingsError(Finding(message, Place(change.path), "generate again"))
 
 
 def _remove_bytecode(folder: Path, modules: set[str] | None) -> None:
-    """Remove that of the named modules, or of all."""
+    """Remove the bytecode of the named modules, or of all if `modules` is None."""
     bytecode = folder / "__pycache__"
     if not bytecode.is_symlink():
         with suppress(OSError):

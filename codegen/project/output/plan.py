@@ -1,4 +1,4 @@
-"""Comparing the output folder with what the specs give. Nothing here writes."""
+"""Compares the output folder with what the specs generate. It writes nothing."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -15,13 +15,13 @@ from codegen.project.output.header import as_text, is_edited, labelled_spec, rea
 from codegen.project.output.missing_specs import sort_missing
 from codegen.project.paths import read_file, shown
 
-# A package's Python files by name. None is a link, a folder or an unreadable file.
+# A package's Python files by name. None stands for a link, a folder or an unreadable file.
 _Package = dict[str, str | None]
 
 
 class OutputPlan(NamedTuple):
     builds: list[Build]
-    # With those that would lose an edit.
+    # Includes the changes that would lose an edit.
     changes: list[Change]
     findings: list[Finding]
     # The temporary files of killed runs.
@@ -80,7 +80,7 @@ class _Planner:
         self.folders: dict[str, list[str]] = {}
         for name in self.disk:
             self.folders.setdefault(name.casefold(), []).append(name)
-        # The specs that nothing has stopped, so that their earlier output may go.
+        # The specs that were built without errors. Their earlier output may be removed.
         self.done = {b.label for b in builds if not (b.name or b.failed)}
         self.labels = {label for one in self.owners.values() for label in one.values()}
         others = self.labels - {build.label for build in builds}
@@ -103,11 +103,11 @@ class _Planner:
 
     def removals(self) -> Iterator[Change]:
         """Yield the removal of the packages that no spec gives any more."""
-        # A spec that is stopped and has no output may be the new name of a missing one.
+        # A failed spec with no output may be a missing one, renamed: keep that package.
         known = self.done | self.labels
         is_settled = all(build.label in known for build in self.builds)
 
-        def may_go(label: str) -> bool:
+        def may_remove(label: str) -> bool:
             if label in self.done:
                 return True
             spec = labelled_spec(label, self.settings)
@@ -116,7 +116,7 @@ class _Planner:
             return False
 
         for name in sorted(self.disk.keys() - {build.name for build in self.builds}):
-            yield from self._changes(name, {}, may_go)
+            yield from self._changes(name, {}, may_remove)
 
     def others(self) -> dict[Path, str]:
         labels = {build.label for build in self.builds}
@@ -136,26 +136,26 @@ class _Planner:
         for (name, first), *others in claims.values():
             self.findings.extend(_clash(other, first) for _, other in others)
             if not others:
-                if rival := self._rival(name, first):
-                    self.findings.append(_clash(first, rival))
+                if owner := self._other_owner(name, first):
+                    self.findings.append(_clash(first, owner))
                 else:
                     yield name, first
 
-    def _rival(self, name: str, build: Build) -> Build | None:
-        """Return another spec that made the package, and may still want it."""
+    def _other_owner(self, name: str, build: Build) -> Build | None:
+        """Return another spec that generated this package, and may still do so."""
         for folder in self.folders.get(name.casefold(), ()):
             for label in sorted(set(self.owners[folder].values()) - {build.label}):
                 spec = labelled_spec(label, self.settings)
                 if not spec or spec in self.missing.deleted:
                     continue
                 if not _is_same(spec, build.spec):
-                    (rival,) = self.builder.build([spec])
-                    if rival.failed or (rival.name or "").casefold() == name.casefold():
-                        return rival
+                    (owner,) = self.builder.build([spec])
+                    if owner.failed or (owner.name or "").casefold() == name.casefold():
+                        return owner
         return None
 
     def _obstacles(self, name: str, build: Build) -> Iterator[Finding]:
-        """Report what stands where the package goes, and is not ours to replace."""
+        """Report the user's own files and links that the package would replace."""
         folder = self.settings.package_folder(name)
         if name not in self.disk:
             if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
@@ -167,12 +167,15 @@ class _Planner:
                 yield _in_the_way(folder / file, build)
 
     def _changes(
-        self, name: str, files: dict[str, str], may_go: Callable[[str], bool]
+        self, name: str, files: dict[str, str], may_remove: Callable[[str], bool]
     ) -> Iterator[Change]:
-        """Yield what turns a package into `files`, removing what `may_go` by its spec."""
+        """Yield the changes that turn a package into `files`.
+
+        Another generated file is removed if `may_remove` holds for its spec's label.
+        """
         present = self.disk.get(name, {})
         owners = self.owners.get(name, {})
-        gone = (f for f, spec in owners.items() if f not in files and may_go(spec))
+        gone = (f for f, spec in owners.items() if f not in files and may_remove(spec))
         for file in sorted([*files, *gone]):
             old, new = present.get(file), files.get(file)
             if old != new:
@@ -217,7 +220,7 @@ def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
 
 
 def _owners(name: str, files: _Package) -> dict[str, str]:
-    """Return the spec of each file that was generated where it is, and is no copy."""
+    """Return the spec's label for each generated file, leaving out copies."""
     return {
         file: header.spec
         for file, text in files.items()
@@ -236,7 +239,7 @@ def _clash(build: Build, other: Build) -> Finding:
     if other.failed:
         message = f"the package `{build.name}` was generated from {shown(other.spec)}"
     else:
-        aside = "" if other.name == build.name else ", letter case aside"
+        aside = "" if other.name == build.name else ", ignoring letter case"
         message = (
             f"this spec and {shown(other.spec)} are both named `{build.name}`{aside}"
         )
@@ -251,7 +254,7 @@ def _in_the_way(path: Path, build: Build) -> Finding:
     else:
         what = "was not written by keras-codegen"
     return Finding(
-        f"this {what}, and stands where the output of {shown(build.spec)} goes",
+        f"this {what}, and the output of {shown(build.spec)} would replace it",
         Place(path),
         "move it away, or give the spec another `name`",
     )

@@ -1,4 +1,4 @@
-"""Which backends are installed, found out without importing them."""
+"""Finds the installed backends without importing them."""
 
 from importlib.util import find_spec
 

@@ -16,7 +16,7 @@ from codegen.project.signals import signals_deferred, unwinding_on_signals
 from codegen.verify.results import Outcome
 from codegen.verify.workers.backends import require
 
-# Finds this very copy of `codegen`, whatever the current folder holds.
+# Imports this copy of `codegen`, even if the current folder holds another.
 _BOOTSTRAP = """\
 import sys
 sys.path.insert(0, sys.argv[1])

@@ -1,4 +1,4 @@
-"""The other end of `pool`: imports Keras, runs nothing with it, and forks per job.
+"""The process behind a `Pool`. It imports Keras once, and forks for each job.
 
 Importing Keras starts no backend, so a fork is as fresh as a new process and costs
 milliseconds. Only Linux forks safely; elsewhere each job imports Keras itself.
@@ -144,7 +144,7 @@ def _receive(receiver: Any, process: BaseProcess) -> Job | Outcome:
 
 
 def _log_of(process: int | None) -> Path:
-    """The pool made the temporary folder for us alone, and removes it."""
+    """Return a job's log file, in the temporary folder that the pool made."""
     return Path(tempfile.gettempdir(), f"{process}.log")
 
 

@@ -60,13 +60,13 @@ def test_a_conflict_is_regenerated(project, command, style):
 
 
 @pytest.mark.parametrize("step", ["add -A", "commit -am Merge"])
-def test_so_is_one_that_was_staged_or_committed(project, step):
+def test_a_staged_or_committed_conflict_is_regenerated(project, step):
     conflict(project)
     project.run("git", *step.split())
     assert_regenerated(project)
 
 
-def test_so_is_one_that_was_committed_in_another_clone(project):
+def test_a_conflict_that_the_index_has_forgotten_is_regenerated(project):
     conflict(project)
     project.commit()
     (project / ".git/index").unlink()
