@@ -11,6 +11,7 @@ from typing import Any
 from codegen.findings import Finding, FindingsError, did_you_mean
 from codegen.importer.readers.model_file import Source, as_source, read_source, refusal
 from codegen.importer.readers.vocabularies import fill_from_model
+from codegen.path_errors import why_unreachable
 
 _APPLICATIONS = "keras.applications."
 _LIVE = re.compile(r"keras\.applications\.[\w.]+|[^\W\d][\w.]*:[\w.]+")
@@ -30,7 +31,9 @@ def source_of(model: str | Path) -> tuple[Source, Any]:
         return live_source(built, str(model)), built
     if not Path(model).exists():
         help = "give a file, `keras.applications.ResNet50` or `my_module:build_model`"
-        raise refusal(Path(model), "there is no such file", help)
+        raise refusal(
+            Path(model), why_unreachable(Path(model)) or "there is no such file", help
+        )
     return read_source(Path(model)), None
 
 
