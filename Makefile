@@ -65,5 +65,5 @@ sweep-mutants: $(READY) ## How many kinds of damage `verify` catches.
 sweep-models: $(READY) ## Training and export of every small spec.
 	$(SWEEP) tests/models
 
-sweep-hooks: $(READY) ## The verify hook, in an environment that pre-commit installs.
+sweep-hooks: $(READY) ## The verify hook in an environment that pre-commit installs, and more signals.
 	$(SWEEP) tests/project

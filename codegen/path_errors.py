@@ -18,6 +18,8 @@ def why_unreachable(path: Path) -> str | None:
         except FileNotFoundError:
             if not step.is_symlink():
                 return None
+            while (following := step.parent / step.readlink()).is_symlink():
+                step = following
             target = quote(str(step.readlink()))
             return f"{subject} is a link to {target}, which does not exist"
         except NotADirectoryError:

@@ -32,7 +32,8 @@ class ExistingPath(click.Path):
 
             if is_left_out(path):
                 return path
-        return super().convert(value, param, ctx)
+        # The path has no trailing slash, with which a file would count as missing.
+        return super().convert(value and path, param, ctx)
 
 
 # Passed as `specs: tuple[Path, ...]`.

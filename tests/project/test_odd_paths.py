@@ -56,10 +56,14 @@ def test_an_import(project, make, cause):
         ("generate -o odd", 1),
         ("generate -o odd/models", 1),
         ("check -o odd", 1),
+        ("show chained", 2),
+        ("verify --data odd", 2),
+        ("import odd", 1),
     ],
 )
 def test_an_argument_that_is_a_broken_link(project, arguments, status):
     (project / "odd").symlink_to("nowhere")
+    (project / "chained").symlink_to("odd")
     assert BROKEN_LINK in project.cli(*arguments.split(), status=status).stderr
 
 

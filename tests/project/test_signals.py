@@ -1,9 +1,11 @@
 """A run that is told to stop leaves no file and no process behind."""
 
+import fcntl
 import os
 import signal
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -23,7 +25,7 @@ def interrupt(event, arguments):
 sys.addaudithook(interrupt)
 main(sys.argv[2:])
 """
-# Its job ends only when it is stopped.
+# Its job and the job's child end only when they are stopped.
 ENDLESS_POOL = """
 from codegen.verify.workers.pool import Job, Pool
 
@@ -31,11 +33,14 @@ with Pool("tensorflow") as pool:
     list(pool.run([Job("endless:wait")]))
 """
 ENDLESS_JOB = """
-import os, pathlib, tempfile, time
+import fcntl, os, pathlib, subprocess, tempfile
 
 def wait():
+    lock = open("lock", "w")
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    child = subprocess.Popen(["sleep", "600"], stdout=lock)
     pathlib.Path(tempfile.mkdtemp(), f"{os.getpid()}.job").touch()
-    time.sleep(600)
+    child.wait()
 """
 
 
@@ -51,6 +56,13 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return result
+
+
+def is_unlocked(path):
+    with path.open() as file, suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 @pytest.fixture
@@ -87,7 +99,7 @@ def test_verify_removes_its_temporary_folder(project, temporary, number):
 @pytest.mark.parametrize(
     ("send", "number"),
     [
-        (os.kill, signal.SIGKILL),
+        (os.killpg, signal.SIGKILL),
         (os.killpg, signal.SIGHUP),
         pytest.param(os.killpg, signal.SIGINT, marks=pytest.mark.sweep),
         pytest.param(os.killpg, signal.SIGTERM, marks=pytest.mark.sweep),
@@ -109,3 +121,4 @@ def test_running_jobs_stop_with_their_caller(project, temporary, send, number):
     assert not [*temporary.iterdir()]
     with pytest.raises(ProcessLookupError):
         os.kill(int(job.stem), 0)
+    wait_for(lambda: is_unlocked(project / "lock"))

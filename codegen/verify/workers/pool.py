@@ -105,6 +105,8 @@ class Pool:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
+            # Signals to the caller's group then spare the server, so it can clean up.
+            start_new_session=True,
             env={
                 **os.environ,
                 **_ENVIRONMENT,

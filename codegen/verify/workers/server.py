@@ -88,6 +88,8 @@ def _exit(scratch: str) -> NoReturn:
         process.join(_GRACE_SECONDS)
         process.kill()
         process.join()
+    if sys.platform != "win32":
+        os.killpg(os.getpid(), signal.SIGTERM)  # Stop the processes that jobs started.
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)  # Unloading a backend takes a second, and there is nothing to save.
 
