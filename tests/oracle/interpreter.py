@@ -206,7 +206,8 @@ class Interpreter:
             first = given.pop(next(iter(signature)))
             result, losses = apply_layer(layer, first, **given)
             self._losses += losses
-            layer.trainable = scope.trainable  # Now that all its parts exist.
+            if not scope.trainable:
+                layer.trainable = False  # Only now do all its parts exist.
             return result
 
         return call

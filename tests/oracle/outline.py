@@ -76,7 +76,7 @@ def custom_layers(blocks):
     pending = [
         name
         for name, block in blocks.items()
-        if "weights" in block
+        if block.get("weights")
         or "loss" in kinds[name]
         or re.search(r"\bops\.shape\(|\brandom\.\w+\(", json.dumps(block["layers"]))
     ]

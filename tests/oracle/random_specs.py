@@ -2,7 +2,7 @@
 
 Every tensor is a sequence, (batch, length, channels). Each kind of step reads the
 result before it and keeps the length, so any steps fit together. To add a feature,
-write a method of `_Scope` that returns its steps, and list it in `_Scope.steps`.
+write a method of `_Scope` that returns its steps, and list it in `_Scope.kinds`.
 """
 
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Case:
 
 
 def random_case(seed):
-    """Return a spec and three sets of parameters for it; the same for the same seed."""
+    """Return a spec and up to three sets of parameters; the same for the same seed."""
     return _SpecWriter(seed).case()
 
 
@@ -55,11 +55,24 @@ STAGES = _Parameter(
 )
 
 
+# A fault needs several features at once, which an even mix seldom brings together.
+# So each spec has a theme, and takes most of its steps from these methods of `_Scope`.
+THEMES = {
+    "anything": set(),
+    "forks": {"fork", "attention"},
+    "masks": {"attention", "recurrent", "unchanged", "residual", "fan_out", "block"},
+    "sharing": {"shared", "shared_on_any_size", "shape_read"},
+    "losses": {"side_branch", "loss", "layer"},
+    "keywords": {"keyword_op", "branch"},
+}
+
+
 class _SpecWriter:
     def __init__(self, seed):
         self.random = Random(seed)
         self.blocks = {}
-        self.is_chain = self.chance(6)
+        self.is_chain = self.chance(8)
+        self.theme = self.pick(*THEMES)
         self.may_be_refused = False
 
     def pick(self, *options):
@@ -83,45 +96,46 @@ class _SpecWriter:
         parameters = scope.parameters.items()
         emptier = {key: p.values[0] for key, p in parameters if not self.chance(4)}
         mixed = {key: self.pick(*p.values) for key, p in parameters}
-        return Case(spec, [{}, emptier, mixed], self.may_be_refused)
+        sets = [{}, emptier, mixed]
+        distinct = [each for i, each in enumerate(sets) if each not in sets[:i]]
+        return Case(spec, distinct, self.may_be_refused)
 
     def spec(self, scope):
         inputs, steps = self.inputs(scope)
-        steps += scope.steps(self.pick(2, 3))
         spec = {
             "name": self.pick(*MODELS),
             "types": {"Stage": {"units": "int", "wide": False}},
-            "params": scope.declarations(),
             "inputs": inputs,
             "blocks": self.blocks,
-            "layers": [*steps, {"Dense": 2}],
+            "layers": [*steps, *scope.steps(self.pick(1, 2, 3)), {"Dense": 2}],
         }
         if self.is_chain:
             spec["styles"] = ["functional", "subclass", "sequential"]
         elif self.chance(3):
             spec["outputs"] = outputs = [scope.variable(), scope.variable()]
             spec["layers"][-1]["as"] = outputs[0]
-            spec["layers"].append({"GlobalAveragePooling1D": None, "as": outputs[1]})
+            pooling = {"GlobalAveragePooling1D": None, "as": outputs[1]}
+            spec["layers"] += [*scope.steps(1), pooling]
             spec["compile"] = {
                 "optimizer": "sgd",
                 "loss": dict.fromkeys(outputs, "mse"),
             }
         if self.chance(3):
             spec["structure"] = "list"
-        return self.described(spec)
+        return self.described({"params": scope.declarations(), **spec})
 
     def inputs(self, scope):
         """Return the model's inputs, and the steps that make one sequence of them."""
         length, first = self.pick(5, 5, None), scope.variable()
         inputs = {first: [length, self.pick(1, 3)]}
-        steps = [{"Masking": None}] if self.chance(2) else [{"Dense": 3}]
+        is_masked = self.theme in ("forks", "masks") or self.chance(2)
+        steps = [{"Masking": None}] if is_masked else [{"Dense": 3}]
         if self.chance(2):
             inputs[first] = {"shape": [length], "dtype": "int32"}
-            mask_zero = self.pick(True, True, False, None)
-            mask_zero = f"={scope.parameter(ON)}" if mask_zero is None else mask_zero
+            mask_zero = f"={scope.parameter(ON)}" if self.chance(4) else is_masked
             embedding = {"input_dim": 9, "output_dim": 3, "mask_zero": mask_zero}
             steps = [{"Embedding": embedding}]
-        if not self.is_chain and self.chance(4):
+        if not (self.is_chain or is_masked) and self.chance(2):
             second = scope.variable()
             dtype = self.pick("float32", "int32", "uint8")
             inputs[second] = {"shape": [length, 2], "dtype": dtype}
@@ -152,8 +166,6 @@ class _SpecWriter:
             block["outputs"] = outputs = [scope.variable(), scope.variable()]
             steps.append({"Dense": 2, "as": outputs[0]})
             steps.append({"Activation": "tanh", "as": outputs[1]})
-        else:
-            steps.append({"Activation": "tanh"})
         name = self.unused(BLOCKS, self.blocks)
         self.blocks[name] = self.described({"params": scope.declarations(), **block})
         return name
@@ -173,6 +185,15 @@ class _Scope:
         self.sizes, self.flags = [], []
 
     def steps(self, count):
+        return [step for _ in range(count) for step in self.kind()()]
+
+    def kind(self):
+        kinds = self.kinds()
+        favourites = [k for k in kinds if k.__name__ in THEMES[self.writer.theme]]
+        return self.pick(*(favourites if favourites and not self.chance(4) else kinds))
+
+    def kinds(self):
+        """Return the methods that may write the next steps, the likelier ones twice."""
         kinds = [self.shape_read]
         if self.depth:
             kinds += [self.branch, self.branch, self.loop, self.loop]
@@ -181,15 +202,17 @@ class _Scope:
         if self.is_custom:
             kinds += [self.loss, self.run_time]
         if self.has_weights:
-            kinds += [self.layer, self.layer, self.recurrent, self.named_value]
+            kinds += [self.layer, self.layer, self.recurrent]
+            kinds += [self.named_value, self.growing]
             kinds += [self.block, self.block] if self.depth else []
         if self.has_weights and not self.writer.is_chain:
-            kinds += [self.attention, self.attention, self.pooled, self.masked]
-            kinds += [self.residual, self.shared, self.fragile]
+            kinds += [self.attention, self.attention, self.with_state]
+            kinds += [self.masked, self.pooled, self.unchanged]
+            kinds += [self.shared, self.fragile, self.carried]
             if self.depth:
-                kinds += [self.fork, self.fork, self.fan_out, self.side_branch]
-                kinds += [self.shared, self.shared_on_any_size]
-        return [step for _ in range(count) for step in self.pick(*kinds)()]
+                kinds += [self.fork, self.fork, self.residual, self.fan_out]
+                kinds += [self.side_branch, self.shared_on_any_size]
+        return kinds
 
     def inner(self, sizes=(), flags=()):
         """Return steps to nest in another, which may read more `sizes` and `flags`."""
@@ -307,6 +330,18 @@ class _Scope:
                 step = {"TimeDistributed": {"layer": {"Dense": arguments["units"]}}}
         return [self.options(step)]
 
+    def with_state(self):
+        """Hand one recurrent layer's state to the next, with a mask or without."""
+        sequence, state = self.variable(), self.variable()
+        arguments = {"units": 2, "return_sequences": True}
+        inputs = {"sequences": sequence, "initial_state": state}
+        if self.chance(2):
+            inputs["mask"] = f"ops.cumsum(ops.ones_like({sequence}[..., 0]), 1) != 2"
+        return [
+            {"GRU": arguments | {"return_state": True}, "as": [sequence, state]},
+            {"SimpleRNN": arguments, "from": inputs},
+        ]
+
     def attention(self):
         step = {"MultiHeadAttention": {"num_heads": 2, "key_dim": f"={self.size()}"}}
         inputs = {"query": "_", "value": "_"}
@@ -322,6 +357,16 @@ class _Scope:
         """Mask the last position, wherever earlier steps have dropped the mask."""
         zeroed = "ops.concatenate([_[:, :-1], 0 * _[:, -1:]], axis=1)"
         return [{"Dense": 3}, {"op": zeroed}, {"Masking": None}]
+
+    def unchanged(self):
+        """A step for which a backend may return the very tensor that it was given."""
+        return self.pick(
+            [{"Identity": None}],
+            [{"Dropout": 0.25}],
+            [{"Activation": "linear"}],
+            [{"op": "_"}],
+            [{"op": "ops.cast(_, 'float32')"}],
+        )
 
     def pooled(self):
         """Add the mean over the positions that are not masked."""
@@ -352,6 +397,7 @@ class _Scope:
     def keyword_op(self):
         forms = [
             "round(_, ndigits={size})",
+            "_ + round(number=_ / 3, ndigits=1)",
             "_ * round(0.456, ndigits={size})",
             "ops.round(_, decimals={size})",
             "ops.roll(_, shift={size}, axis=1)",
@@ -438,6 +484,27 @@ class _Scope:
                 known = [f"{item}.units"], [f"{item}.wide", f"{index} == 0"]
         return [{"for": header, "do": self.inner(*known)}]
 
+    def growing(self):
+        """A value that each round changes, and that outlives the loop."""
+        width, rounds = self.variable(), self.parameter(ROUNDS)
+        body = [{"let": {width: f"={width} + _.shape[-1] % 2"}}, {"Dense": f"={width}"}]
+        return [
+            {"let": {width: f"={self.size()}"}},
+            {"repeat": f"={rounds}", "do": body},
+            {"Rescaling": f"=2 / {width}"},
+        ]
+
+    def carried(self):
+        """A label that each round reads and then assigns again, in another shape."""
+        label = self.variable()
+        body = [
+            *self.pick(self.attention, self.layer)(),
+            {"Concatenate": None, "from": ["_", label]},
+            {"Dense": f"={label}.shape[-1] % 3 + 2", "as": label},
+        ]
+        rounds = {"repeat": f"={self.parameter(ROUNDS)}", "do": body}
+        return [{"Dense": 2, "as": label}, rounds]
+
     def fragile(self):
         """Steps that cannot be built with no rounds, an empty list or None."""
         label = self.variable()
@@ -460,7 +527,7 @@ class _Scope:
 
     def call_of_block(self, has_weights=True):
         """Return a call of a new block, and the steps that join its results."""
-        scope = _Scope(self.writer, self.depth - 1, self.chance(3), has_weights)
+        scope = _Scope(self.writer, self.depth - 1, self.chance(2), has_weights)
         name = self.writer.block(scope)
         block = self.writer.blocks[name]
         arguments = {
@@ -468,6 +535,8 @@ class _Scope:
             for key, parameter in scope.parameters.items()
             if not self.chance(4)
         }
+        if list(arguments) == list(scope.parameters)[:1] and arguments:
+            [arguments] = arguments.values()  # The short form.
         step, after = {name: arguments}, []
         if self.chance(8):
             step["from"] = dict.fromkeys(block["inputs"], "_") | {"training": False}
@@ -525,8 +594,9 @@ class _Scope:
     def fork(self):
         """Two branches, which the styles may run in either order; one needs the mask."""
         source, first = self.variable(), self.variable()
-        start = [*(self.masked() if self.chance(2) else []), {"Dense": 3, "as": source}]
-        branches = [self.inner(), self.pick(self.pooled, self.attention)()]
+        start = [*(self.masked() if self.chance(3) else []), {"Dense": 3, "as": source}]
+        reader = self.pick(self.pooled, self.attention, self.recurrent)
+        branches = [self.pick(self.inner, self.branch)(), reader()]
         branches[1] += [{"Dense": 2} for _ in range(self.pick(0, 1, 3))]
         self.writer.random.shuffle(branches)
         return [
@@ -558,7 +628,7 @@ class _Scope:
         """A branch that is written always and read sometimes."""
         source, side = self.variable(), self.variable()
         branch = [{"Dense": 2}, {"op": "ops.tanh(_)"}, {"Dense": 2, "as": side}]
-        if self.chance(3):
+        if self.chance(2):
             self.writer.may_be_refused = True
             branch[0] = self.adding_a_loss()
         join = [{"Concatenate": None, "from": ["_", side]}]
