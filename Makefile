@@ -4,6 +4,20 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 SWEEP := $(BIN)/pytest -m sweep
 
+# Other releases of Keras, and PyTorch, go in folders of their own, for PYTHONPATH.
+KERAS := $(VENV)/keras
+TORCH := $(VENV)/torch
+TOO_OLD := 3.9.2
+OLDEST := 3.10.0
+# The first version of each supported release before the one in constraints.txt.
+OLDER := $(OLDEST) 3.11.0 3.12.0 3.13.0 3.14.0 3.15.0
+installed = $(patsubst %,$(KERAS)/%/.installed,$(1))
+on_keras = PYTHONPATH="$(abspath $(KERAS))/$(1)" EXPECTED_KERAS=$(1)
+# The tests that say most about a release of Keras, or a backend.
+CORE := $(BIN)/pytest --quiet --numprocesses 2 tests/templates tests/render/test_traps.py tests/releases
+VERIFY_SMALL := $(SWEEP) --quiet tests/releases/test_verify.py
+
+.PHONY: test-oldest test-jax test-torch sweep-releases
 .PHONY: demo test lint cases catalog bench lock sweep-catalog sweep-random sweep-fuzz \
 	sweep-mutants sweep-import sweep-corpus sweep-models sweep-hooks sweep-edits
 
@@ -12,12 +26,31 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+$(KERAS)/%/.installed: | $(READY)
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target $(@D) keras==$*
+	touch $@
+
+$(TORCH)/.installed: | $(READY)
+	$(BIN)/python -m pip install --quiet --upgrade --constraint constraints.txt --target $(@D) torch==2.13.0
+	touch $@
+
 demo: $(READY) ## Generate every spec in specs/ and verify it on TensorFlow.
 	$(BIN)/keras-codegen generate
 	$(BIN)/keras-codegen verify --backend tensorflow
 
-test: lint ## Everything that CI runs.
+test: lint $(call installed,$(TOO_OLD)) ## Everything that CI runs.
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+test-oldest: $(READY) $(call installed,$(OLDEST)) ## The core of the tests on the oldest Keras.
+	$(call on_keras,$(OLDEST)) $(CORE)
+
+test-jax: $(READY) ## The core of the tests, and `verify` of the small specs, on JAX.
+	KERAS_BACKEND=jax $(CORE)
+	KERAS_BACKEND=jax $(VERIFY_SMALL)
+
+test-torch: $(READY) $(TORCH)/.installed ## The same on PyTorch.
+	KERAS_BACKEND=torch PYTHONPATH="$(abspath $(TORCH))" $(CORE)
+	KERAS_BACKEND=torch PYTHONPATH="$(abspath $(TORCH))" $(VERIFY_SMALL)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -31,9 +64,10 @@ cases: $(READY) ## Refresh the committed output of the test cases.
 	UPDATE_CASES=1 $(BIN)/pytest --quiet tests/render/test_cases.py -k committed
 	$(BIN)/keras-codegen generate
 
-catalog: $(READY) ## Write the catalog from the installed Keras.
+catalog: $(READY) $(call installed,$(OLDER)) ## Write the catalog from the installed Keras and older ones.
 	$(BIN)/python -m codegen.catalog.update
 	$(BIN)/python -m codegen.catalog.measure
+	$(BIN)/python -m codegen.catalog.history $(addprefix $(KERAS)/,$(OLDER))
 
 bench: $(READY) ## Time the product beside its peers; BENCH='--help' lists the options.
 	$(BIN)/python -m benchmarks $(BENCH)
@@ -43,6 +77,16 @@ lock: $(READY) ## Pin what is installed, but for one package whose version follo
 
 sweep-catalog: $(READY) ## Every layer alone, and many more drawn arguments.
 	$(SWEEP) tests/catalog
+
+sweep-releases: export KERAS_RECORDS := $(abspath $(KERAS))/records
+sweep-releases: $(READY) $(call installed,$(OLDER)) ## The same outputs on every release of Keras.
+	rm -rf $(KERAS)/records
+	$(SWEEP) --quiet --numprocesses 2 tests/releases/test_same_outputs.py
+	for release in $(OLDER); do \
+		$(call on_keras,$$release) $(SWEEP) --quiet --numprocesses 2 \
+			tests/releases/test_same_outputs.py || exit 1; \
+	done
+	$(call on_keras,$(OLDEST)) $(VERIFY_SMALL)
 
 sweep-random: $(READY) ## 1,000 random specs.
 	$(SWEEP) --numprocesses 2 tests/render/test_random_specs.py

@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
@@ -16,3 +17,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def expected_keras():
+    """A run that is meant for another release must not pass on the installed one."""
+    if expected := os.environ.get("EXPECTED_KERAS"):
+        import keras
+
+        assert keras.__version__ == expected, f"imported {keras.__file__}"

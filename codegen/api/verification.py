@@ -8,6 +8,7 @@ from codegen.findings import Finding, FindingsError, Place
 from codegen.project.discovery import find_specs
 from codegen.project.paths import AnyPath, absolute, as_paths
 from codegen.project.settings import settings_for
+from codegen.verify.keras_version import require_supported_keras
 from codegen.verify.results import Progress, Report
 from codegen.verify.run import Run
 from codegen.verify.workers.backends import default_backend, require
@@ -54,6 +55,7 @@ def assert_equivalent(a: Any, b: Any, *, inputs: Any = None) -> None:
     inference, in training and after a step of `fit`. Their names and nesting may
     differ. `inputs` is a batch to compare on, in place of random ones.
     """
+    require_supported_keras()
     from codegen.verify.any_models import compare_models  # Imports Keras.
 
     __tracebackhide__ = True

@@ -37,10 +37,12 @@ def signatures(family: Family) -> list[Signature]:
 
 def string_names(family: Family) -> Sequence[str]:
     """Return the strings that Keras takes in place of an object, such as "relu"."""
-    return [
-        *_read("index")["strings"].get(family, ()),
-        *_CHOSEN_BY_COMPILE.get(family, ()),
-    ]
+    return [*strings_of_get(family), *_CHOSEN_BY_COMPILE.get(family, ())]
+
+
+def strings_of_get(family: Family) -> Sequence[str]:
+    """Return the `string_names` that the family's `get` resolves, and not `compile`."""
+    return list(_read("index")["strings"].get(family, ()))
 
 
 def is_string_name(family: Family, text: str) -> bool:
@@ -67,6 +69,12 @@ def backbone_key(application: str, alpha: object) -> str:
 def keras_version() -> str:
     """Return the version of Keras that the catalog was written from."""
     return str(_read("index")["keras"])
+
+
+def additions() -> dict[str, dict[str, str]]:
+    """Return the release that added each thing which the oldest supported one lacks."""
+    added: dict[str, dict[str, str]] = _read("added")
+    return added
 
 
 @cache

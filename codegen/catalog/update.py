@@ -74,10 +74,22 @@ def catalog_files() -> dict[str, str]:
     return {name: text + "\n" for name, text in files.items()}
 
 
+def family_module(family: str) -> ModuleType:
+    return import_module(f"keras.{_FAMILIES[family][0]}")
+
+
+def accepted_arguments(member: Any) -> Table:
+    """Return what a class or function takes, by name or out of `**kwargs`."""
+    if inspect.isclass(member):
+        return _constructor_arguments(member)
+    popped = _popped(_calls_in(member)) if _takes_any_keyword(member) else {}
+    return popped | _arguments(member)
+
+
 def _entries(family: str) -> Table:
     location, base = _FAMILIES[family]
     spellings: dict[Any, list[str]] = {}
-    module = import_module(f"keras.{location}")
+    module = family_module(family)
     for name, member in _members(module, nested=family in _HAVE_NAMESPACES):
         if base is None:
             wanted = inspect.isfunction(member)
@@ -161,8 +173,7 @@ def _constructor_arguments(cls: type) -> Table:
     rows = _arguments(constructors[0]) if constructors else {}
     closed = set(knowledge.NOT_PASSED_ON)
     for constructor in constructors:
-        source = textwrap.dedent(inspect.getsource(constructor))
-        calls = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Call)]
+        calls = _calls_in(constructor)
         for name, row in (_popped(calls) | _arguments(constructor)).items():
             if "default" in row and name not in closed and name.isidentifier():
                 rows.setdefault(name, row | {"positional": False})
@@ -176,6 +187,11 @@ def _constructor_arguments(cls: type) -> Table:
             break
         closed |= {name for name in passed if name}
     return rows
+
+
+def _calls_in(function: Callable[..., Any]) -> list[ast.Call]:
+    tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
 
 
 def _popped(calls: list[ast.Call]) -> Table:
@@ -199,7 +215,7 @@ def _string_names(family: str) -> list[str]:
     def works(name: str) -> bool:
         try:
             module.get(name)
-        except (KeyError, TypeError):  # It has a required argument.
+        except TypeError:  # It has a required argument.
             return False
         return module.ALL_OBJECTS_DICT[name].__name__ not in knowledge.REFUSALS
 

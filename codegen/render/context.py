@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from codegen.catalog.releases import Release
 from codegen.expr.names import names_in
 from codegen.program.nodes import Entries, Value
+from codegen.program.requirements import requirements
 from codegen.render.inputs import declared_inputs
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
@@ -28,6 +30,12 @@ class ParameterClass(NamedTuple):
     name: str
     description: str | None
     fields: list[Declaration]
+
+
+class KerasRequirement(NamedTuple):
+    release: Release
+    # What needs it, in words.
+    subjects: list[str]
 
 
 class Package:
@@ -95,6 +103,16 @@ class Package:
         names = [*self.styles, *self.parameter_class_names, *self.custom_layer_names]
         names += ["copy_weights", "named_layers", "named_weights"]
         return _as_isort([*names, "compile_model"] if self.compile else names)
+
+    @cached_property
+    def keras_requirement(self) -> KerasRequirement | None:
+        """The release of Keras that the spec needs, unless the oldest one will do."""
+        needs = requirements(self._program)
+        if not needs:
+            return None
+        newest = needs[0].release
+        subjects = [each.subject for each in needs if each.release == newest]
+        return KerasRequirement(newest, subjects)
 
     @cached_property
     def own_imports(self) -> list[ast.ImportFrom]:

@@ -8,6 +8,8 @@ import ast
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from codegen.catalog import lookup
+from codegen.catalog.releases import oldest_path
 from codegen.catalog.signature import Signature
 from codegen.program.nodes import Block, Expression, Foreign, Object, all_values
 from codegen.render.traits import Traits, is_named
@@ -28,6 +30,13 @@ class PatchedLayer(NamedTuple):
     passes_mask: bool
     # The arguments of its `build`, if that has to keep it frozen.
     build_shapes: tuple[tuple[str, ...], str] | None
+
+    @property
+    def base(self) -> str:
+        """Where the layer that it extends lives under `keras`."""
+        signature = lookup.find("layer", self.name)
+        assert signature
+        return oldest_path(signature)
 
 
 def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Mapping
 from typing import Any
 
+from codegen.catalog.releases import oldest_path
 from codegen.catalog.signature import Signature
 from codegen.expr.functions import FUNCTIONS
 from codegen.expr.kinds import Kind, comprehension_scope, kind_of
@@ -90,7 +91,8 @@ class ValueWriter:
             case Signature():
                 keywords = self.keywords(made.arguments)
                 leading = _leading_arguments(maker, made)
-                path = maker.path if maker.family == "layer" else f"keras.{maker.path}"
+                path = oldest_path(maker)
+                path = path if maker.family == "layer" else f"keras.{path}"
                 if maker.name in self.plan.patched:
                     path = maker.name
                 return py.call(path, *map(keywords.pop, leading), **keywords)

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from codegen.findings import Finding, FindingsError, Place, has_errors
 from codegen.program.compiler import compile_spec
 from codegen.program.overrides import parse_overrides
+from codegen.program.requirements import requirements
 from codegen.project.paths import shown
 from codegen.project.settings import Settings
 from codegen.verify.cases.selection import Case, choose_cases
+from codegen.verify.keras_version import require_keras_for
 from codegen.verify.package_loader import styles_in
 from codegen.verify.result_cache import Digests, digest_contents, digest_files
 from codegen.verify.results import Outcome, Result
@@ -137,6 +139,7 @@ def plan_spec(
         raise FindingsError(*compiled.findings)
     if (program := compiled.program) is None:
         return None
+    require_keras_for(requirements(program))
     folder = settings.output / program.name
     words = [shown(spec), "-o", shown(settings.output)]
     if not (folder / "__init__.py").is_file() or not styles_in(folder):

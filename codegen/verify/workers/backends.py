@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from codegen.findings import Finding, FindingsError, did_you_mean
+from codegen.verify.keras_version import require_supported_keras
 
 DEFAULT_BACKEND = "tensorflow"
 
@@ -16,7 +17,7 @@ BACKENDS = tuple(_INSTALL)
 
 
 def require(backend: str) -> None:
-    """Raise `FindingsError` unless Keras and `backend` are installed."""
+    """Raise `FindingsError` unless a supported Keras and `backend` are installed."""
     if backend not in BACKENDS:
         choices = f"choose from {', '.join(BACKENDS)}"
         help = did_you_mean(backend, BACKENDS) or choices
@@ -26,6 +27,7 @@ def require(backend: str) -> None:
             f"verifying needs keras and {backend}; not installed: {', '.join(missing)}"
         )
         raise FindingsError(Finding(message, help=_INSTALL[backend]))
+    require_supported_keras()
 
 
 def default_backend() -> str:
