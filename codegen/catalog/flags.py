@@ -43,6 +43,7 @@ _FLAGGED: dict[str, dict[Flag, str]] = {
             sigmoid silu sin softmax softplus split sqrt square squeeze stack std
             stop_gradient sum swapaxes tanh tile transpose tril triu unstack var
         """,
+        "may_return_input": "cast convert_to_tensor",
         "picks_items": "take take_along_axis",
         "promotes": """
             add clip divide matmul maximum minimum mod multiply power subtract

@@ -36,7 +36,7 @@ Flag = Literal[
     "makes_mask",
     # The layer removes the masks from the tensors that it is called on.
     "deletes_masks",
-    # The layer's result may be the very tensor that it is called on.
+    # Its result may be the very tensor that it is called on.
     "may_return_input",
     # A call of the layer adds a loss, without any regularizer among its arguments.
     "adds_loss",

@@ -9,13 +9,13 @@ import ast
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import ClassVar, Literal
 
 from codegen.catalog.signature import Flag, Signature
 from codegen.expr.kinds import Kind
 from codegen.findings import Place
+from codegen.namespace import Namespace
 
 # The variable that holds the previous step's result.
 PREVIOUS = "_"
@@ -309,8 +309,7 @@ class Block:
 
     def add_variable(self, stem: str, kind: Kind) -> str:
         """Declare a variable that the spec does not have, and return its name."""
-        names = (f"{stem}_{number}" if number else stem for number in count())
-        name = next(name for name in names if name not in self.variables)
+        name = Namespace(self.variables).claim(stem)
         self.variables[name] = kind
         return name
 
@@ -344,6 +343,8 @@ class Program:
     compile: dict[str, Value]
     # Ceilings on "params", "macs" and "weight_bytes".
     budget: dict[str, tuple[int, Place]]
+    # Whether some parameters may leave a result unread in a way that no guard covers.
+    may_leave_layers_unread: bool = False
 
 
 def all_steps(steps: Sequence[Step]) -> Iterator[Step]:

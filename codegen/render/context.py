@@ -21,7 +21,7 @@ from codegen.render.values import ValueWriter
 
 _SUPPORT = (
     *("InlineLayer", "Pinned", "as_model", "defaults_from", "infer", "params_of"),
-    "rename_ops",
+    *("reads_each_shape", "reads_every_layer", "rename_ops"),
 )
 _PER_OUTPUT = ("loss", "loss_weights", "metrics", "weighted_metrics")
 
@@ -50,6 +50,7 @@ class Package:
         self.description = program.model.description
         self.styles = styles
         self.structure = program.structure
+        self.may_leave_layers_unread = program.may_leave_layers_unread
         self.input_count = len(program.inputs)
         self.params_class = plan.names.params_class
         self.support = plan.names.support

@@ -25,7 +25,7 @@ def _words(text: str) -> frozenset[str]:
 # What the templates import or define at the top of a module.
 _GLOBALS = RESERVED_CLASSES | _words(
     "as_model build_model defaults_from infer keras layers math ops params_of"
-    " rename_ops to_jsonable_python"
+    " reads_each_shape reads_every_layer rename_ops to_jsonable_python"
 )
 # Classes of `_support.py` that give way to a spec's names, and what they are then called.
 _SUPPORT_ALIASES = {
@@ -34,6 +34,7 @@ _SUPPORT_ALIASES = {
     "GeneratedModel": "ModelBase",
     "GeneratedSequential": "SequentialBase",
     "Shape": "InputShape",
+    "SharedBlock": "SharedCalls",
     "Tensor": "AnyTensor",
 }
 # What the templates use inside a function, and what linters take for digits.

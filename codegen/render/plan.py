@@ -5,6 +5,7 @@ from functools import cached_property
 from codegen.catalog import lookup
 from codegen.program.nodes import Block, Program
 from codegen.program.passes.dtypes import DtypeAnalysis
+from codegen.program.passes.sharing import shape_readers, shared_blocks
 from codegen.render.identifiers import Globals, Locals
 from codegen.render.patched_layers import PatchedLayer, patched_layers
 from codegen.render.traits import traits_of
@@ -15,6 +16,8 @@ class Plan:
         self.program = program
         self.traits = traits_of(program)
         self.dtypes = DtypeAnalysis(program)
+        self.shared = shared_blocks(program)
+        self.shape_readers = shape_readers(program)
         self.names = Globals(program, self.traits)
         self.locals = {
             block: Locals(traits, self.names, is_model=block is program.model)

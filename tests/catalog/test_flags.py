@@ -164,6 +164,12 @@ def test_ops_promote(name):
     assert promoted("float16", "bfloat16") in ("float16", "float32")
 
 
+@pytest.mark.parametrize("name", flagged("op", "may_return_input"))
+def test_ops_return_their_input(name):
+    x = ops.ones(2)
+    assert getattr(ops, name)(x, "float32") is x
+
+
 @pytest.mark.parametrize("name", flagged("op", "compares"))
 def test_ops_compare(name):
     assert dtype_of(getattr(ops, name)(ops.ones(2), [1, 2])) == "bool"

@@ -10,7 +10,13 @@ from codegen.catalog.backend_limits import tensorflow_limits
 from codegen.catalog.signature import Signature
 from codegen.catalog.tensor import UNKNOWN, Applied, Cost, Tensor
 from codegen.findings import Finding, Place, format_value, quote
-from codegen.program.interpret.frames import Constructed, Frame, line_of
+from codegen.program.interpret.frames import (
+    Constructed,
+    Frame,
+    Weights,
+    line_of,
+    needed_weights,
+)
 from codegen.program.interpret.tensor_evaluator import UnknownResult, for_rules
 from codegen.program.interpret.trace import (
     MEASURES,
@@ -49,7 +55,7 @@ class Calls:
             name: values.tensors(value, frame) for name, value in step.inputs.items()
         }
         made.inputs = [*flows_in(inputs)]
-        result, made.params = self._apply(made, step, inputs, frame, is_unique)
+        result, made.weights = self._apply(made, step, inputs, frame, is_unique)
         return result
 
     def use(self, step: Use, frame: Frame) -> Any:
@@ -79,18 +85,9 @@ class Calls:
         # The other arm of an `if` may have made a layer that names its input otherwise.
         first = dict(zip(inputs, [*made.call.inputs][:1], strict=False))
         inputs = {first.get(key, key): value for key, value in inputs.items()}
-        maker, flows = made.call.layer.maker, [*flows_in(inputs)]
-        if (
-            isinstance(maker, Block)
-            and not maker.is_layer
-            and not all(map(_fits, made.inputs, flows))
-        ):
-            message = f"the block {quote(name)} is built for {_shapes(made.inputs)}, so it cannot be used on {_shapes(flows)}"
-            help = "a shared block takes one shape; where lengths differ, declare that axis `null` in `inputs`"
-            values.report(message, step.place, frame, help)
-            return UnknownResult()
-        result, params = self._apply(made, step, inputs, frame, False)
-        if None not in (params, made.params) and params != made.params:
+        result, weights = self._apply(made, step, inputs, frame, False)
+        if not _have_weights_for(made.weights, weights):
+            flows = [*flows_in(inputs)]
             message = f"{quote(name)} has weights for {_shapes(made.inputs)}, so it cannot be used on {_shapes(flows)}"
             help = f"it is first called on {line_of(made.call.place, step.place)}"
             values.report(message, step.place, frame, help)
@@ -150,19 +147,19 @@ class Calls:
         inputs: dict[str, Any],
         frame: Frame,
         is_unique: bool,
-    ) -> tuple[Any, int | None]:
-        """Return the result, and the parameters that a first call would have."""
+    ) -> tuple[Any, Weights]:
+        """Return the result, and the weights that this call needs."""
         maker = made.call.layer.maker
         is_shared = frame.is_shared or isinstance(step, Use)
         if isinstance(maker, Block):
-            group = Group(made.name, maker.name, frame.group, is_shared)
+            group = Group(made.name, maker.name, frame.group, step.place, is_shared)
             inner = self._frame(maker, made.arguments, inputs, step.place, frame)
             inner.group, inner.trainable = group, made.trainable
             inner.is_shared, inner.has_own_names = is_shared, is_unique
             outputs = self._run(inner)
             group.outputs = [*flows_in(outputs)]
-            frame.weigh(inner.params)
-            return (outputs[0] if len(outputs) == 1 else outputs), inner.params
+            frame.weights |= inner.weights
+            return (outputs[0] if len(outputs) == 1 else outputs), inner.weights
         applied = Applied(UNKNOWN, UNKNOWN_COST)
         if isinstance(maker, Signature):
             rule = (
@@ -192,8 +189,9 @@ class Calls:
             is_shared,
             made.arguments,
         )
-        frame.weigh(applied.cost.params)
-        return self.values.record(node, applied.result, frame), applied.cost.params
+        weights = needed_weights(made.name, applied.cost.params, made.arguments)
+        frame.weights |= weights
+        return self.values.record(node, applied.result, frame), weights
 
     def _frame(
         self,
@@ -249,13 +247,13 @@ def share(cost: Cost, trainable: Any, is_shared: bool) -> Cost:
     return replace(cost, trainable_params=None if trainable is UNKNOWN else 0)
 
 
-def _fits(first: Flow, later: Flow) -> bool:
-    """Whether a `keras.Model` made on the one takes the other."""
-    if first.shape is None or later.shape is None:
+def _have_weights_for(first: Weights, later: Weights) -> bool:
+    """Whether a later call of a shared layer or block needs only the first's weights."""
+    if any(count is None for count, _ in first.values()):
         return True
-    pairs = zip(first.shape, later.shape, strict=False)
-    return len(first.shape) == len(later.shape) and all(
-        None in p or p[0] == p[1] for p in pairs
+    return all(
+        count is None or first.get(name, (0, arguments)) == (count, arguments)
+        for name, (count, arguments) in later.items()
     )
 
 

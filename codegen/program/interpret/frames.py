@@ -12,6 +12,19 @@ from codegen.program.interpret.tensor_evaluator import UnknownResult
 from codegen.program.interpret.trace import Flow, Group
 from codegen.program.nodes import Block, Call, For
 
+# By a layer's or a weight's name: its number of parameters, if known, and its arguments.
+Weights = dict[str, tuple[int | None, dict[str, Any]]]
+
+
+def needed_weights(name: str, count: int | None, arguments: dict[str, Any]) -> Weights:
+    """Return the entry for one layer, or none if it has no weights."""
+    plain = {
+        key: value
+        for key, value in arguments.items()
+        if isinstance(value, int | float | str | list | tuple)
+    }
+    return {} if count == 0 else {name: (count, plain)}
+
 
 @dataclass(slots=True)
 class Constructed:
@@ -22,9 +35,9 @@ class Constructed:
     arguments: dict[str, Any]
     # True, False or UNKNOWN.
     trainable: Any
-    # What it was first called on, and how many parameters that gave it.
+    # What it was first called on, and the weights that this gave it.
     inputs: list[Flow] = field(default_factory=list)
-    params: int | None = None
+    weights: Weights = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -53,13 +66,8 @@ class Frame:
     made: dict[str, Constructed | None] = field(default_factory=dict)
     # Where the tensors came from whose variables hold `UNKNOWN`.
     unknown_results: dict[str, UnknownResult] = field(default_factory=dict)
-    # The parameters of its layers so far, as if it were not shared.
-    params: int | None = 0
-
-    def weigh(self, params: int | None) -> None:
-        self.params = (
-            None if self.params is None or params is None else self.params + params
-        )
+    # Of its layers so far, as if it were not shared.
+    weights: Weights = field(default_factory=dict)
 
     def assign(self, name: str, value: Any) -> None:
         self.unknown_results.pop(name, None)

@@ -22,6 +22,7 @@ class Group:
     name: str
     block: str
     parent: Group | None
+    place: Place
     is_shared: bool = False
     outputs: list[Tensor] = field(default_factory=list)
 

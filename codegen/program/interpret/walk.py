@@ -13,7 +13,8 @@ from codegen.findings import Finding, Place, format_value, has_errors
 from codegen.program.argument_checks import COMPILE
 from codegen.program.interpret.budget import overruns
 from codegen.program.interpret.calls import Calls, share
-from codegen.program.interpret.frames import Frame, Round
+from codegen.program.interpret.dropped_layers import dropped_layers
+from codegen.program.interpret.frames import Frame, Round, needed_weights
 from codegen.program.interpret.tensor_evaluator import UnknownResult
 from codegen.program.interpret.trace import (
     UNKNOWN_COST,
@@ -58,7 +59,7 @@ def walk(program: Program, params: Mapping[str, Any]) -> Trace:
         walker.run_model(params)
     if not has_errors(trace.findings):
         trace.overruns = list(overruns(program, trace))
-        trace.dropped = _dropped_layers(trace, program)
+        trace.dropped = dropped_layers(trace, program)
         trace.findings += [*trace.overruns, *trace.dropped]
         trace.findings += walker.warnings.values()
         layers = (node for node in trace.nodes if node.role == "layer")
@@ -165,7 +166,7 @@ class _Walker:
             cost,
             frame.is_shared,
         )
-        frame.weigh(applied.cost.params)
+        frame.weights |= needed_weights(name, applied.cost.params, arguments)
         frame.assign(weight.label, values.record(node, applied.result, frame))
 
     def _steps(self, steps: Sequence[Step], place: Place, frame: Frame) -> None:
@@ -289,7 +290,7 @@ class _Walker:
         cost = Cost(macs=None)
         if any(isinstance(each, Call) for each in steps):
             cost = share(UNKNOWN_COST, frame.trainable, frame.is_shared)
-            frame.weigh(None)
+            frame.weights |= needed_weights(f"line {step.place.line}", None, {})
         word = "if" if isinstance(step, If) else "for"
         name = f"line {step.place.line}"
         node = TraceNode(
@@ -311,26 +312,3 @@ def _is_size(size: Any) -> bool:
 def _assigned_at(label: str, block: Block) -> Place:
     steps = (step for step in all_steps(block.steps) if label in step.assigns)
     return next((step.place for step in steps), block.place)
-
-
-def _dropped_layers(trace: Trace, program: Program) -> list[Finding]:
-    """Report layers with weights that lead nowhere on the branches taken."""
-    custom = {block.name for block in program.blocks if block.is_layer}
-    live = {flow.node for flows in trace.outputs.values() for flow in flows}
-    names, findings = set(), {}
-    for node in reversed(trace.nodes):
-        if node.role == "unknown":
-            return []
-        if node in live or (node.group and node.group.block in custom):
-            live.update(node.sources())
-            names.add(node.name)
-        elif node.cost.params and node.name not in names:
-            findings[node.place] = Finding(
-                "with these parameters nothing reads this step's result",
-                node.place,
-                "put it under the same condition as the step that reads it",
-                (
-                    "a functional model would drop its weights, and a subclass keep them",
-                ),
-            )
-    return list(reversed(findings.values()))

@@ -23,7 +23,7 @@ class StepNames:
         """`inputs` are the names of the model's `keras.Input`s, which are layers too."""
         self._scope = scope
         self._inputs = set(inputs)
-        self._defaults = _DefaultNames()
+        self._defaults = DefaultNames()
         self._written: dict[str, Place] = {}
         # The names on the path to the present step, in the order that they were given.
         self._visible: dict[str, Place] = {}
@@ -109,7 +109,7 @@ def _layer_steps(
             yield from _layer_steps(body, depth + isinstance(step, written.LoopStep))
 
 
-class _DefaultNames:
+class DefaultNames:
     """Names a block's unnamed steps `dense`, `dense_1` and so on.
 
     A loop adds its round to a name, so `dense` in a loop would become `dense_1` too.

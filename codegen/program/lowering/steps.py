@@ -12,6 +12,7 @@ from codegen.expr.names import names_in
 from codegen.expr.parser import is_expression, parse_loop, place_of
 from codegen.expr.tensor_forms import CONDITION_HELP
 from codegen.findings import FindingsError, Place
+from codegen.namespace import Namespace
 from codegen.program.lowering.call_inputs import call_inputs
 from codegen.program.lowering.expressions import formula, resolved, value_formula
 from codegen.program.lowering.objects import Maker, construct, find_maker
@@ -37,8 +38,9 @@ from codegen.program.nodes import (
     all_values,
     broken,
     is_broken,
+    variable,
 )
-from codegen.program.passes.reads import appended_lists
+from codegen.program.passes.reads import appended_lists, reads
 from codegen.spec import steps as written
 from codegen.spec.text.tree import Node
 
@@ -94,7 +96,7 @@ class StepLowering:
         scope = self._scope
         match step:
             case written.ResultStep():
-                yield self._result_step(step)
+                yield from self._deciding_first(self._result_step(step))
             case written.LetStep():
                 yield from (self._let(name, node) for name, node in step.let.items())
             case written.LossStep():
@@ -106,6 +108,19 @@ class StepLowering:
                 yield self._loop(step, *self._header(step))
             case written.RepeatStep():
                 yield self._loop(step, None, self._rounds(step))
+
+    def _deciding_first(self, step: Step) -> Iterator[Step]:
+        """Compute a `trainable` that reads what its step overwrites before that step."""
+        if (
+            isinstance(step, Call)
+            and (trainable := step.trainable)
+            and any(read.name.id in step.assigns for read in reads(trainable))
+        ):
+            name = Namespace(self._scope.variables).claim("is_trainable")
+            self._scope.variables[name] = Kind.VALUE
+            yield Let(name, trainable, trainable.place)
+            step.trainable = variable(name, trainable.place)
+        yield step
 
     def _result_step(self, step: written.ResultStep) -> Call | Use | Op:
         scope, before = self._scope, self._scope.mistakes()

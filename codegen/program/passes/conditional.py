@@ -15,7 +15,7 @@ class ConditionalAnalysis(Analysis[When]):
     """Puts the facts of an arm under its test, and those of a loop under "has rounds"."""
 
     def __init__(self, block: Block, samples: Samples) -> None:
-        super().__init__(default=NEVER, worst=When(ALWAYS.paths, is_exact=False))
+        super().__init__(default=NEVER, worst=ALWAYS.inexact())
         self.block, self.samples = block, samples
         self.conditions = samples.conditions(block)
         # By variable, the keys whose facts have tested it.
@@ -26,9 +26,12 @@ class ConditionalAnalysis(Analysis[When]):
             self._tested_by[name][key] = None
         super().__setitem__(key, fact)
 
+    def keys_testing(self, names: Collection[str]) -> list[str]:
+        return [key for name in names for key in self._tested_by[name]]
+
     def forget(self, names: Collection[str]) -> None:
         """Drop the tests of variables that are assigned here."""
-        for key in [key for name in names for key in self._tested_by[name]]:
+        for key in self.keys_testing(names):
             if (fact := self[key].without(names)) != self[key]:
                 self[key] = fact
 
@@ -41,9 +44,6 @@ class ConditionalAnalysis(Analysis[When]):
 
     def join(self, one: When, other: When) -> When:
         return one | other
-
-    def join_rounds(self, loop: For, outside: When, carried: When) -> When:
-        return self.choice(None, outside, carried)
 
     def join_arms(self, branch: If, then: When, otherwise: When) -> When:
         return self.choice(self._test_after(branch), then, otherwise)
@@ -65,7 +65,7 @@ class ConditionalAnalysis(Analysis[When]):
         if one == other:
             return one
         if test is None:
-            return When((one | other).paths, is_exact=False)
+            return (one | other).inexact()
         return one.under((test,)) | other.under((test.negated(),))
 
     def _test_after(self, step: If | For) -> Test | None:

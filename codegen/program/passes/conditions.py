@@ -60,17 +60,30 @@ class When(NamedTuple):
         """Return when both `tests` and this hold."""
         paths = _compatible(self.paths, tests)
         joined = frozenset(tuple(dict.fromkeys((*tests, *path))) for path in paths)
-        return When(joined, self.is_exact)
+        return When(joined, self.is_exact or not joined)
+
+    def inexact(self) -> "When":
+        return When(self.paths, is_exact=not self.paths)
 
     def without(self, names: Collection[str]) -> "When":
         """Return it with each path cut off at its first test of `names`."""
         paths = {_before_test_of(names, path) for path in self.paths}
         return self if paths == self.paths else any_of(paths, is_exact=False)
 
+    def ignoring(self, test: Test) -> "When":
+        """Return when it holds for at least one outcome of `test`."""
+        paths = {
+            tuple(t for t in p if t not in (test, test.negated())) for p in self.paths
+        }
+        return self if paths == self.paths else any_of(paths, is_exact=False)
+
     def __or__(self, other: "When") -> "When":
         if ALWAYS in (self, other):
             return ALWAYS
-        return any_of(self.paths | other.paths, self.is_exact and other.is_exact)
+        both = any_of(self.paths | other.paths, self.is_exact and other.is_exact)
+        # An exact side that covers the other is all there is to say.
+        covering = (x for x in (self, other) if x.is_exact and x.paths == both.paths)
+        return next(covering, both)
 
 
 ALWAYS = When(frozenset({()}))

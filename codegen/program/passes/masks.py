@@ -7,13 +7,14 @@ styles order parallel branches differently. So there, attention gets a copy.
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
 from operator import or_
 from typing import NamedTuple
 
 from codegen.catalog import lookup
-from codegen.expr.kinds import Kind, kind_of
+from codegen.expr.kinds import Kind, function_flags, kind_of
+from codegen.program.lowering.step_names import DefaultNames
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -34,7 +35,7 @@ from codegen.program.nodes import (
     all_values,
     variable,
 )
-from codegen.program.passes.dataflow import Analysis, Nesting, rewrite
+from codegen.program.passes.dataflow import Analysis, Nesting, nested_steps, rewrite
 from codegen.program.passes.reads import reads
 
 # Where a tensor was made: a step, or the label of an input.
@@ -44,6 +45,7 @@ _ATTENDED = frozenset({"query", "value", "key"})
 # A tensor of more possible sources than this is taken to be any tensor.
 _MAX_SOURCES = 32
 _ANY = "<any>"
+_COPY = "masked_copy"
 
 
 class _Summary(NamedTuple):
@@ -244,8 +246,9 @@ def _handed_on(tree: ast.expr, block: Block) -> Iterator[str]:
         case ast.IfExp(_, one, other):
             yield from _handed_on(one, block)
             yield from _handed_on(other, block)
-        case ast.Call(ast.Attribute()):
-            pass
+        case ast.Call(ast.Attribute(), arguments):
+            if "may_return_input" in function_flags(tree) and arguments:
+                yield from _handed_on(arguments[0], block)
         case _ if kind_of(tree, block.variables) is Kind.TENSORS or isinstance(
             tree, ast.Starred
         ):
@@ -255,9 +258,19 @@ def _handed_on(tree: ast.expr, block: Block) -> Iterator[str]:
 
 
 def _insert_copies(block: Block, contested: dict[Step, list[str]]) -> None:
+    depths = {
+        step: sum(isinstance(each.step, For) for each in nesting)
+        for step, nesting in nested_steps(block.steps)
+    }
+    names = DefaultNames()
+    for step, depth in depths.items():
+        if isinstance(step, Call) and isinstance(step.name, str):
+            names.reserve(step.name, depth)
+        if step in contested:
+            names.expect(_COPY, depth)
     copies: dict[Step, list[Step]] = {
-        step: _copies(step, contested[step], block)
-        for step in all_steps(block.steps)
+        step: _copies(step, contested[step], block, partial(names.choose, _COPY, depth))
+        for step, depth in depths.items()
         if isinstance(step, Call | Use) and step in contested
     }
     rewrite(
@@ -266,7 +279,9 @@ def _insert_copies(block: Block, contested: dict[Step, list[str]]) -> None:
     )
 
 
-def _copies(step: Call | Use, keys: list[str], block: Block) -> list[Step]:
+def _copies(
+    step: Call | Use, keys: list[str], block: Block, new_name: Callable[[], str]
+) -> list[Step]:
     """Give the step copies for the arguments `keys`; return the steps that make them."""
     place = step.place
     # Multiplying by 1 is the plainest layer that gives a new tensor the same mask.
@@ -280,12 +295,12 @@ def _copies(step: Call | Use, keys: list[str], block: Block) -> list[Step]:
     # `_` goes first, while it is still the step's own.
     for source in sorted(originals, key=lambda source: (source != PREVIOUS, source)):
         original, arguments = originals[source]
-        label = block.add_variable("masked_copy", Kind.TENSOR)
+        label = block.add_variable(_COPY, Kind.TENSOR)
         layer = Object(
             rescaling, {"scale": Expression(ast.Constant(1.0), place)}, place
         )
         inputs = {"inputs": original}
-        copies.append(Call(layer, label, None, inputs, Target((label,)), place))
+        copies.append(Call(layer, new_name(), None, inputs, Target((label,)), place))
         step.inputs |= dict.fromkeys(arguments, variable(label, place))
     if all(each.name.id != PREVIOUS for each in reads(*step.values)):
         return copies

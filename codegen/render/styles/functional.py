@@ -92,6 +92,14 @@ class FunctionalWriter(BodyWriter):
             layer = self.construct(step.layer, self.plan.names.functions[maker])
             if self.plan.traits[maker].calls:
                 layer.keywords.append(ast.keyword("name", name))
+            if step in self.traits.uses:
+                options = {
+                    "reads_shapes": maker in self.plan.shape_readers,
+                    "pinned": self.traits.is_pinned(step),
+                }
+                chosen = {key: py.constant(True) for key in options if options[key]}
+                shared = self.plan.names.support["SharedBlock"]
+                return py.call(shared, layer, name=name, **chosen)
             if is_nested(self.traits, step):
                 inputs = [self.tensor(step.inputs[label]) for label in maker.inputs]
                 layer = py.call("as_model", layer, *inputs, name=name)

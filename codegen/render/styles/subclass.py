@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from codegen.expr.names import names_in
 from codegen.program.nodes import Block
+from codegen.program.passes.sharing import reads_own_shapes
 from codegen.render.inputs import parts_of
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
@@ -36,6 +37,7 @@ class Class(NamedTuple):
     takes_training: bool
     is_seeded: bool
     is_wrapped: bool
+    reads_each_shape: bool
 
     @property
     def constructor_reads_params(self) -> bool:
@@ -70,6 +72,7 @@ class ClassWriter:
             caller.traits.takes_training,
             caller.traits.is_seeded,
             block in plan.wrapped,
+            bool(build) and block in plan.shared and reads_own_shapes(block),
         )
 
     def _call(self) -> tuple[CallWriter, list[ast.stmt]]:

@@ -8,7 +8,7 @@ import keras
 from keras import KerasTensor, layers, ops
 from pydantic import TypeAdapter
 
-from ._support import GeneratedFunctional, as_model, rename_ops
+from ._support import GeneratedFunctional, SharedBlock, rename_ops
 from .params import ControlFlowParams, Stage
 
 
@@ -52,8 +52,10 @@ def control_flow_layer(
     def apply(signal: KerasTensor) -> KerasTensor:
         width = params.width
         scales = []
-        tower_model = as_model(
-            tower(params.stages, sizes=[2, 3], name="tower"), signal, name="tower"
+        tower_model = SharedBlock(
+            tower(params.stages, sizes=[2, 3], name="tower"),
+            name="tower",
+            reads_shapes=True,
         )
         first = tower_model(signal)
         x = tower_model(ops.flip(signal, 1))

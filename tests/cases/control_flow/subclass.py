@@ -8,11 +8,19 @@ from keras import KerasTensor, layers, ops
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from ._support import GeneratedModel, InlineLayer, Shape, Tensor, defaults_from
+from ._support import (
+    GeneratedModel,
+    InlineLayer,
+    Shape,
+    Tensor,
+    defaults_from,
+    reads_each_shape,
+)
 from .params import ControlFlowParams, Stage
 
 
 @keras.saving.register_keras_serializable(package="control_flow")
+@reads_each_shape
 class Tower(InlineLayer):
     """A conditional layer inside a loop inside a shared block.
 

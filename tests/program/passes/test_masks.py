@@ -39,6 +39,7 @@ outputs: [attended, pooled]
         f"- {{repeat: =n - 2, do: [Dense: 4]}}\n- {ATTEND}",
         f"- {{repeat: =n, do: [{ATTEND}]}}",
         f"- Dropout: 0.5\n- {ATTEND}",
+        f"- op: ops.cast(_, 'float32')\n- {ATTEND}",
         f"- MaybeDense: =p\n- {ATTEND}",
         f"- let: {{same: =e}}\n- {{{MHA}, from: [same, same]}}",
         f"- {{{MHA}, from: ['all[0]', 'all[0]']}}",
@@ -70,3 +71,11 @@ def test_a_parallel_branch_keeps_its_mask(tmp_path, steps):
 def test_readers_that_run_in_one_order_need_no_copy(tmp_path, steps, copies):
     calls = all_steps(compiled(HEAD + steps, tmp_path).model.steps)
     assert sum(isinstance(c, Call) and "masked_copy" in c.name for c in calls) == copies
+
+
+def test_copies_in_and_after_a_loop_get_names_of_their_own(tmp_path):
+    attend = f"{{{MHA}, from: [e, e], append: out}}"
+    steps = f"- {{repeat: 2, do: [{attend}]}}\n- {attend}\n- op: sum(out)"
+    calls = all_steps(compiled(HEAD + steps, tmp_path).model.steps)
+    names = [c.name for c in calls if isinstance(c, Call) and "copy" in c.name]
+    assert names == ["masked_copy_1", "masked_copy_2"]

@@ -24,6 +24,8 @@ blocks:
     params: {depth: int}
     layers: [{repeat: =depth, do: [{Dense: 2, as: h}]}]
     outputs: [h]
+  Late: {params: {depth: int}, layers: [Dense: "=_.shape[-1] // depth"]}
+  Outer: {params: {depth: int}, layers: [Late: =depth]}
 layers:
 """
 H = "[{Dense: 2, as: h}]"
@@ -55,6 +57,7 @@ def checks_of(steps, folder):
         ("- Dense: =max(widths)", {"widths": []}, "`widths` must not be empty"),
         ("- {for: i in range(n), do: [Dense: '=widths[i]']}", {"n": 3}, "`widths` has no item `i`"),
         ("- Dense: =table[kind]", {"kind": "b"}, "`table` has no item `kind`"),
+        ("- Outer: =n", {"n": 0}, "cannot divide by `depth`, which is 0"),
         ("- Dense: =8 // n", {"n": 0}, "cannot divide by `n`, which is 0"),
         ("- {if: rate > 0, then: [ReLU]}", {"rate": None}, "`rate` must not be None"),
         ("- Dropout: =rate", {"rate": None}, "`rate` must not be None"),

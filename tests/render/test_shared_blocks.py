@@ -1,0 +1,152 @@
+"""A shared block works on every size that its weights allow, and reads each call's."""
+
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+from keras import ops
+from numpy.testing import assert_allclose
+
+from codegen.findings import FindingsError
+from tests.support import compiled, generated
+
+GAIN = "weights: {gain: {shape: [], initializer: ones}}"
+MEAN = "op: 'ops.sum(_, axis=1) / _.shape[1]'"
+ROWS = "Reshape: ['=_.shape[1] * 2', 1]"
+TWICE = """
+inputs: {a: [4, 2], b: [6, 2]}
+layers:
+  - {Part: , name: part, from: %s, as: first%s}
+  - {use: part, from: b, as: second}
+outputs: [first, second]
+blocks:
+"""
+PLAIN = TWICE % ("a", "")
+# All weights are set to 1, so this is what `Dense: 2` computes.
+DENSE = lambda x: x @ np.ones((2, 2)) + 1  # noqa: E731
+
+
+def rows(x):
+    return x.reshape(len(x), -1, 1)
+
+
+CASES = {
+    "no shape": ("Part: {layers: [Dense: 2, Reshape: [-1, 1]]}", lambda x: rows(DENSE(x))),
+    "op": (f"Part: {{layers: [Dense: 2, {MEAN}]}}", lambda x: DENSE(x).mean(1)),
+    "argument": (f"Part: {{layers: [Dense: 2, {ROWS}]}}", lambda x: rows(DENSE(x))),
+    "condition": (
+        "Part: {layers: [Dense: 2, {if: '_.shape[1] > 4', then: [Cropping1D: 1]}]}",
+        lambda x: DENSE(x)[:, 1:-1] if x.shape[1] > 4 else DENSE(x),
+    ),
+    "custom op": (f"Part: {{{GAIN}, layers: [op: _ * gain, {MEAN}]}}", lambda x: x.mean(1)),
+    "custom argument": (f"Part: {{{GAIN}, layers: [{ROWS}, op: _ * gain]}}", rows),
+    "custom in a block": (
+        f"Part: {{layers: [Dense: 2, Inner]}}\n  Inner: {{{GAIN}, layers: [op: _ * gain, {MEAN}]}}",
+        lambda x: DENSE(x).mean(1),
+    ),
+    "custom in custom": (
+        f"Part: {{{GAIN}, layers: [op: _ * gain, Inner]}}\n  Inner: {{layers: [Dense: 2, {MEAN}]}}",
+        lambda x: DENSE(x).mean(1),
+    ),
+    "inner argument": (
+        "Part: {layers: [Inner: '=_.shape[1]']}\n  Inner: {params: {n: int}, layers: [Dense: 2, op: _ / n]}",
+        lambda x: DENSE(x) / x.shape[1],
+    ),
+    "shared in shared": (
+        "Part: {layers: [{Inner: , name: inner}, use: inner]}\n  Inner: {layers: [Dense: 2, op: '_ / _.shape[1]']}",
+        lambda x: DENSE(DENSE(x) / x.shape[1]) / x.shape[1],
+    ),
+}  # fmt: skip
+
+
+def inputs():
+    random = np.random.default_rng(0)
+    sizes = {"a": (3, 4, 2), "b": (3, 6, 2)}
+    return {key: random.normal(size=sizes[key]).astype("float32") for key in sizes}
+
+
+def with_ones(model):
+    for weight in model.weights:
+        weight.assign(np.ones(weight.shape, "float32"))
+    return model
+
+
+def assert_gives(outputs, right):
+    given = inputs()
+    assert_allclose(outputs["first"], right(given["a"]), atol=1e-5)
+    assert_allclose(outputs["second"], right(given["b"]), atol=1e-5)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_each_call_reads_its_own_shapes(tmp_path, case):
+    blocks, right = CASES[case]
+    with generated(f"{PLAIN}  {blocks}", tmp_path) as package:
+        keys = []
+        for style in (package.functional, package.subclass):
+            model = with_ones(style.build_model())
+            assert_gives(model.predict(inputs(), verbose=0), right)
+            model.save(tmp_path / "model.keras")
+            assert_gives(
+                keras.saving.load_model(tmp_path / "model.keras")(inputs()), right
+            )
+            keys.append(sorted(package.named_weights(model)))
+            assert len(keys[-1]) == len(model.weights)
+    assert keys[0] == keys[1]
+    assert all(key.startswith("part") and "." not in key for key in keys[0])
+
+
+def test_the_functional_file_opens_without_the_package(tmp_path):
+    with generated(f"{PLAIN}  {CASES['argument'][0]}", tmp_path) as package:
+        package.functional.build_model().save(tmp_path / "model.keras")
+    code = "import keras; print(keras.saving.load_model('model.keras').output_shape)"
+    run = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert run.stdout.strip() == "[(None, 8, 1), (None, 12, 1)]"
+
+
+def test_at_one_size_the_block_is_a_nested_model(tmp_path):
+    spec = f"{PLAIN}  {CASES['op'][0]}".replace("[6, 2]", "[4, 2]")
+    with generated(spec, tmp_path) as package:
+        part = package.functional.build_model().get_layer("part")
+        assert isinstance(part, keras.Model)
+        assert part.count_params() == 6
+
+
+def test_a_mode_and_freezing_hold_at_every_size(tmp_path):
+    spec = TWICE % ("{inputs: a, training: false}", ", trainable: false")
+    spec += "  Part: {layers: [Dense: 2, Dropout: 0.9]}"
+    with generated(spec, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            model = with_ones(style.build_model())
+            outputs = model(inputs(), training=True)
+            assert_allclose(outputs["first"], DENSE(inputs()["a"]), atol=1e-5)
+            assert ops.any(outputs["second"] == 0)
+            assert (len(model.weights), model.trainable_weights) == (2, [])
+
+
+def test_each_call_adds_its_loss(tmp_path):
+    spec = f"{PLAIN}  Part: {{layers: [loss: 'ops.sum(_) * 0 + _.shape[1]', ReLU]}}"
+    with generated(spec, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            model = style.build_model()
+            model(inputs())
+            assert sorted(map(float, model.losses)) == [4, 6]
+
+
+@pytest.mark.parametrize("layers", ["Flatten, Dense: 2", "Dense: '=_.shape[1]'"])
+def test_a_size_that_needs_other_weights_is_refused(tmp_path, layers):
+    spec = f"{PLAIN}  Part: {{layers: [{layers}]}}"
+    with pytest.raises(FindingsError, match=r":5:.*`part` has weights for \(None, 4"):
+        compiled(spec, tmp_path)
+    spec = "params: {n: 4}" + spec.replace("[6, 2]", "[=n, 2]")
+    with generated(spec, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            with pytest.raises(ValueError):
+                style.build_model({"n": 6})

@@ -1,0 +1,66 @@
+"""Where no guard can keep a layer from leading nowhere, every style refuses it."""
+
+import pytest
+
+from tests.support import compiled, generated
+
+HEAD = """
+params: {p: true, n: 2, size: 4, index: 0}
+inputs: {x: [=size]}
+blocks:
+  Mix:
+    params: {both: bool}
+    inputs: [a, b]
+    layers: [op: a * 2, {if: both, then: [op: _ + b]}]
+  Pair:
+    layers: [{Dense: '=inputs.shape[-1]', as: a}, {Dense: 1, name: aux, from: inputs, as: b}]
+    outputs: [a, b]
+  Choosy:
+    layers:
+      - {Dense: 1, name: side, as: s}
+      - op: inputs * 2
+      - {if: '_.shape[-1] > 2', then: [op: _ + s]}
+  Penalty: {layers: [loss: ops.mean(inputs), op: inputs * 2]}
+layers:
+"""
+SIDE = "- {Dense: 1, name: side, as: s}\n- op: x\n"
+WIDE = "- {if: '_.shape[-1] > 2', then: [op: _ + s]}"
+
+
+@pytest.mark.parametrize(
+    ("steps", "params", "unread"),
+    [
+        (SIDE + WIDE, {"size": 2}, "`side`"),
+        (SIDE.replace("Dense: 1", "Penalty: ") + WIDE, {"size": 2}, "`side`"),
+        (SIDE + "- {for: i in range(n), do: [{if: i == 1, then: [op: _ + s]}]}", {"n": 1}, "`side`"),
+        (SIDE + "- {Mix: =p, from: [_, s]}", {"p": False}, "`side`"),
+        ("- {Pair: , as: [a, b]}\n- {if: p, then: [op: a + b]}", {"p": False}, "`pair_aux`"),
+        ("- {repeat: =n - 1, do: [{Dense: 1, from: x}]}", {"n": 3}, "`dense_0`"),
+        ("- {repeat: =n, do: [{Dense: 1, from: x, append: all}]}\n- op: all[0] + all[1]", {"n": 3}, "`dense_2`"),
+        ("- Choosy", {"size": 2}, "`choosy_side`"),
+        ("- {Choosy: , name: c}\n- use: c", {"size": 2}, "`c_side`"),
+        ("- {Choosy: , from: {inputs: x, training: false}}", {"size": 2}, "`choosy_side`"),
+    ],
+)  # fmt: skip
+def test_every_style_names_the_unread_layer(tmp_path, steps, params, unread):
+    with generated(HEAD + steps, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            assert style.build_model().built
+            with pytest.raises(ValueError) as raised:
+                style.build_model(params)
+            message = f"with these parameters nothing reads the result of {unread}"
+            assert str(raised.value) == message
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        SIDE + "- {if: p, then: [op: _ + s]}",
+        SIDE + "- {repeat: =n, do: [Dense: 1, {if: p, then: [op: _ + s]}]}",
+        "- {repeat: 2, do: [{Dense: 1, as: h}]}\n- op: x + h",
+        "- {repeat: =n, do: [{Dense: 1, append: all}]}\n"
+        "- {for: 'i, skip in zip(range(n), reversed(all))', do: [op: _ * i + skip]}",
+    ],
+)
+def test_a_spec_whose_guards_suffice_has_no_check(tmp_path, steps):
+    assert not compiled(HEAD + steps, tmp_path).may_leave_layers_unread
