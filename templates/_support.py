@@ -1444,6 +1444,10 @@ def _saved_as(stock: type) -> Callable[[Any], Any]:
 class _GraphStyle(_AnyStyle):
     """Keeps the parameters beside a model's config, which stays a stock one."""
 
+    def __init__(self, *args: Any, params: Any = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params = params
+
     def get_build_config(self) -> dict[str, Any]:
         config = dict(super().get_build_config() or {})
         if self.params is not None:
@@ -1469,17 +1473,11 @@ class _GraphStyle(_AnyStyle):
 class GeneratedFunctional(_GraphStyle, Functional):
     """A functional model that loads weights by name and knows its parameters."""
 
-    def __init__(
-        self,
-        inputs: Any,
-        outputs: Any,
-        name: str | None = None,
-        *,
-        params: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(inputs, outputs, name=name, **kwargs)
-        self.params = params
+    def _standardize_inputs(self, inputs: Any) -> Any:
+        if isinstance(inputs, dict) and isinstance(self.input, dict):
+            # In older releases of Keras, an extra key moves the inputs after it.
+            inputs = {key: inputs[key] for key in self.input if key in inputs}
+        return super()._standardize_inputs(inputs)
 
 
 @_saved_as(keras.Sequential)
@@ -1487,10 +1485,6 @@ class GeneratedSequential(_GraphStyle, keras.Sequential):
     """A Sequential model that loads weights by name and knows its parameters."""
 
     _functional: Any
-
-    def __init__(self, *args: Any, params: Any = None, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.params = params
 
     def add(self, layer: keras.Layer, rebuild: bool = True) -> None:
         """Extend the graph. Keras makes a new one, and leaves `output`s in the old."""
@@ -1581,7 +1575,8 @@ class GeneratedModel(_AnyStyle, keras.Model):
         if (inputs := _resized(declared, given)) is None:
             names = [x.name for x in tree.flatten(declared)]
             raise ValueError(f"{self.name!r} takes the inputs {names}, got {given}.")
-        graph.coercion = Functional(inputs, inputs, name=self.name)
+        same = tree.map_structure(keras.layers.Identity(name="inputs.same"), inputs)
+        graph.coercion = GeneratedFunctional(inputs, same, name=self.name)
         graph.declared = inputs = graph.coercion.input
         known = len(self._layers)
         self.make_layers(inputs)
@@ -1778,7 +1773,8 @@ def _resized(declared: Any, given: Any, keep_lengths: bool = False) -> Any:
         given = [given[key] for key in keys if key in given]
     if len(tensors := tree.flatten(given)) != len(inputs):
         return None
-    return tree.pack_sequence_as(declared, list(map(resize, inputs, tensors)))
+    resized = dict(zip(map(id, inputs), map(resize, inputs, tensors), strict=True))
+    return tree.map_structure(lambda x: resized[id(x)], declared)
 
 
 def _describe_inputs(inputs: Any) -> Any:

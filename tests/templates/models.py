@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from keras.ops import convert_to_numpy
 
+KERAS = tuple(map(int, keras.__version__.split(".")[:2]))
 STYLES = ("functional", "subclass")
 CHAIN_STYLES = (*STYLES, "sequential")
 each_style = pytest.mark.parametrize("style", STYLES)

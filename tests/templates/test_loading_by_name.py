@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.templates.models import (
     CHAIN,
     CHAIN_STYLES,
+    KERAS,
     STYLES,
     TOWERS,
     build,
@@ -299,8 +300,10 @@ def test_a_weight_that_refers_to_another_file_is_refused(package_of, tmp_path):
 @on_tensorflow
 @each_style
 def test_what_adapt_learns_follows_its_layers_name(package_of, tmp_path, style):
+    # Before 3.14, Keras cannot load adapted `tf_idf` weights at all.
+    mode = "tf_idf" if KERAS >= (3, 14) else "count"
     steps = [
-        "{StringLookup: {output_mode: tf_idf}, name: towns, from: town, as: a}",
+        f"{{StringLookup: {{output_mode: {mode}}}, name: towns, from: town, as: a}}",
         "{StringLookup: , name: trades, from: trade, as: b}",
         "{Discretization: {num_bins: 2}, name: bins, from: age, as: c}",
         "{Normalization: , name: scale, from: age, as: d}",

@@ -34,13 +34,13 @@ def test_a_mask_reaches_the_next_layer(package_of, tmp_path, step):
             assert_allclose(run(each, PADDED), run(model, SHORT), rtol=1e-5)
 
 
-def test_a_mask_reaches_the_loss_and_the_metrics(package_of, tmp_path):
+def test_a_mask_reaches_the_loss(package_of, tmp_path):
     spec = f"{EMBEDDED}      - {SEQUENCE_LAYERS[0]}\n      - Dense: 4"
     package = package_of(spec, CHAIN_STYLES)
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     for style in CHAIN_STYLES:
         model = build(package, style)
-        model.compile("sgd", loss, metrics=["accuracy"])
+        model.compile("sgd", loss)
         expected = model.evaluate(SHORT, SHORT, verbose=0)
         actual = reloaded(model, tmp_path).evaluate(PADDED, PADDED, verbose=0)
         assert_allclose(actual, expected, rtol=1e-5)

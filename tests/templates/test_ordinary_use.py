@@ -254,6 +254,7 @@ def test_several_inputs_go_by_name_or_in_order(package_of, style, structure):
     )
     model, z, a = build(package, style), np.full((1, 1), 5.0), np.ones((1, 1))
     assert model.predict({"a": a, "z": z}, verbose=0) == 4
+    assert model.predict({"a": a, "extra": 2 * z, "z": z}, verbose=0) == 4
     if structure == "list":
         assert model.predict([z, a], verbose=0) == 4
     else:  # Keras would take the list in alphabetical order.

@@ -58,7 +58,8 @@ def check(seed, package_of, folder):
 
     while True:  # Many edits give no valid spec, and some parameters no model.
         case = random_case(random.randrange(10**6))
-        with suppress(FindingsError, ValueError, IndexError):
+        # PyTorch raises a KeyError for a layer with a dot in its name.
+        with suppress(FindingsError, ValueError, IndexError, KeyError):
             if seed % 2:
                 new, target = model_of(
                     case.spec, random.choice(case.parameter_sets[1:])

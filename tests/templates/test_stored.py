@@ -13,13 +13,20 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.support import ROOT
-from tests.templates.models import CHAIN_STYLES, STYLES, on_tensorflow, run, values
+from tests.templates.models import (
+    CHAIN_STYLES,
+    KERAS,
+    STYLES,
+    on_tensorflow,
+    run,
+    values,
+)
 
 STORED = Path(__file__).parent / "stored"
 TOLERANCE = {"rtol": 1e-5, "atol": 1e-6}
 # Keras reads its own older files, but not always those of a later release.
 needs_their_keras = pytest.mark.skipif(
-    tuple(map(int, keras.__version__.split(".")[:2])) < (3, 16),
+    KERAS < (3, 16),
     reason="Keras 3.16 wrote the layers' configs",
 )
 

@@ -12,7 +12,7 @@ blocks:
     layers: [{Dense: 4, name: up}, {Dense: 4, name: down}]
 layers:
   - {Dense: 4, name: short, as: a}
-  - {repeat: =depth, do: [{Pair: }, {Dense: 4}], }
+  - {repeat: =depth, do: [{Pair: }, {Dense: 4}]}
   - {Pair: , name: shared}
   - {use: shared}
   - {Pair: , name: base, trainable: false, from: {inputs: _, training: false}}
@@ -23,4 +23,4 @@ layers:
   - {BatchNormalization: , as: b}
   - {Dense: 4, name: side, from: a}
   - {op: b - _}
-compile: {optimizer: adam, loss: mse}
+compile: {optimizer: {SGD: {learning_rate: 0.05, momentum: 0.9}}, loss: mse}
