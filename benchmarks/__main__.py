@@ -19,6 +19,7 @@ from benchmarks.groups import (
     training,
     unchanged,
     verifying,
+    weights,
     without_keras,
 )
 from benchmarks.networks import draw_networks
@@ -32,8 +33,9 @@ _GROUPS = {
     "keras": without_keras.rows,
     "verify": verifying.rows,
     "train": training.rows,
+    "weights": weights.rows,
 }
-_NEED_KERAS = {"keras", "verify", "train"}
+_NEED_KERAS = {"keras", "verify", "train", "weights"}
 _HOME = environments.ROOT / "build" / "bench"
 
 

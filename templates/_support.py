@@ -29,6 +29,7 @@ if tuple(map(int, keras.__version__.split(".")[:2])) < (3, 10):
 
 import h5py
 from keras import KerasTensor, tree
+from keras.src.backend.common import global_state
 from keras.src.models.functional import Functional
 from keras.src.saving import saving_lib
 from keras.src.saving.object_registration import GLOBAL_CUSTOM_NAMES
@@ -766,6 +767,9 @@ def _layer_label(index: _Index, name: str) -> dict[str, Any]:
 
 def _label_while_saving(model: keras.Layer, store: Any) -> None:
     """Label the model's group, and have the store label each that it makes next."""
+    # Keras misspells the key of this cache, and so makes a new layer for each it saves.
+    skipped = saving_lib.get_attr_skipset("Layer")
+    global_state.set_global_attribute("saving_attr_skiplist_Layer", skipped)
     index, make = _Index(model), store.make
     names = {id(layer): name for name, layer in index.layers.items()}
     prefix = store._h5_entry_path and f"{store._h5_entry_path}/"
