@@ -489,7 +489,7 @@ def named_layers(
         name = _attribute_for(model, layer) or layer.name
         if _is_a(layer, "Pinned"):
             layer = layer.layer
-        if _is_a(layer, "InlineLayer"):
+        if _is_a(layer, "InlineLayer") and not _own_weights(layer):
             yield from named_layers(layer, f"{prefix}{name}_")
         elif _is_nested_block(name, _sublayers(layer)):
             yield from named_layers(layer)
@@ -770,7 +770,7 @@ def _label_while_saving(model: keras.Layer, store: Any) -> None:
     # Keras misspells the key of this cache, and so makes a new layer for each it saves.
     skipped = saving_lib.get_attr_skipset("Layer")
     global_state.set_global_attribute("saving_attr_skiplist_Layer", skipped)
-    index, make = _Index(model), store.make
+    index = _Index(model)
     names = {id(layer): name for name, layer in index.layers.items()}
     prefix = store._h5_entry_path and f"{store._h5_entry_path}/"
 
@@ -782,7 +782,7 @@ def _label_while_saving(model: keras.Layer, store: Any) -> None:
         elif isinstance(saveable, keras.Optimizer) and path.startswith(prefix):
             label = _optimizer_label(saveable, index)
         labels = {_LABEL: json.dumps(label)} if label else {}
-        return make(path, (metadata or {}) | labels)
+        return type(store).make(store, path, (metadata or {}) | labels)
 
     store._h5_entry_group.attrs[_LABEL] = json.dumps(_layer_label(index, ""))
     store.make, store.labelled = make_labelled, set(map(id, model._flatten_layers()))
@@ -955,13 +955,21 @@ def _label_by_names(root: _Group, index: _Index) -> None:
             group.label = {"layer": None, "weights": keys, "bins": None}
 
 
-def _has_default_names(root: _Group) -> bool:
-    """Whether Keras named the model and a layer, so that names say nothing of roles."""
-    return _unnumbered(root.name) in ("", "functional", "model", "sequential") and any(
-        _unnumbered(group.name) == _unnumbered(path.rpartition("/")[2])
+def _is_hand_written(root: _Group, model: keras.Layer) -> bool:
+    """Whether a file without labels is one whose names may match only by chance."""
+    if root.path or root.name == model.name:
+        return False
+    paths = {
+        path: group.name
         for path, group in root.children.items()
-        if path.startswith("layers/") and any(part.values for part in group.walk())
+        if not path.endswith("optimizer") and any(x.values for x in group.walk())
+    }
+    is_subclass = not all(path.startswith("layers/") for path in paths)
+    has_default_names = _unnumbered(root.name) in ("functional", "sequential") and any(
+        _unnumbered(path) == f"layers/{_unnumbered(name)}"
+        for path, name in paths.items()
     )
+    return is_subclass or has_default_names
 
 
 class _Options(NamedTuple):
@@ -979,8 +987,8 @@ def _load(
     is_from_subclass = root.values.pop("subclass", None) is not None
     is_labelled = root.label.get("layer") == ""
     if not is_labelled:
-        if _has_default_names(root) and not is_from_subclass:
-            raise _mismatch(model, "The file's layers have default names.", _BRING_IN)
+        if not is_from_subclass and _is_hand_written(root, model):
+            raise _mismatch(model, "No generated model saved this file.", _BRING_IN)
         _label_by_names(root, index)
     skipped = {
         id(part)
@@ -1582,8 +1590,10 @@ class GeneratedModel(_AnyStyle, keras.Model):
         same = tree.map_structure(keras.layers.Identity(name="inputs.same"), inputs)
         graph.coercion = GeneratedFunctional(inputs, same, name=self.name)
         graph.declared = inputs = graph.coercion.input
-        known = len(self._layers)
+        known, was_locked = len(self._layers), self._tracker.locked
+        self._tracker.locked = False
         self.make_layers(inputs)
+        self._tracker.locked = was_locked
         for layer in self._layers[known:]:
             layer._inbound_nodes.clear()  # Its `output` is to be that of the next call.
         outputs = self._generated_call(self, inputs)
@@ -1626,10 +1636,20 @@ class GeneratedModel(_AnyStyle, keras.Model):
                 if graph.inputs is None:
                     inputs = _resized(self._declared(), given)
                     graph.inputs = given if inputs is None else inputs
-                graph.outputs = infer(self.call, graph.inputs)
+                # Such a `call` may need real data, or more arguments.
+                with suppress(Exception):
+                    graph.outputs = self._trace_own_call()
         shapes = tree.map_structure(lambda x: x.shape, graph.inputs)
         self._build_shapes_dict = {"input_shape": shapes}
         super()._post_build()
+
+    def _trace_own_call(self) -> Any:
+        with suppress(AttributeError):
+            return infer(self.call, self._graph.inputs)
+        self._build_generated(
+            self._graph.inputs
+        )  # It uses layers that are not yet made.
+        return infer(self.call, self._graph.inputs)
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         if self._has_own_call:
@@ -1696,12 +1716,15 @@ class GeneratedModel(_AnyStyle, keras.Model):
             graph.declared = _revive_inputs(config["declared"])
             graph.inputs = _revive_inputs(config["inputs"])
             self.build(shapes)
+            if config["declared"]:
+                self._build_generated(graph.declared)
         else:  # Release 0.1.0 saved only shapes, and checked no input's.
             given = tree.map_shape_structure(KerasTensor, shapes)
             is_symbolic = tree.flatten(given)[0].shape[0] is None
             graph.declared = _resized(self.make_inputs(), given, is_symbolic)
             self.build(shapes)
-            graph.coercion.input_spec = None
+            if graph.coercion is not None:
+                graph.coercion.input_spec = None
         layers = _Index(self).layers
         for name, (mode, options) in config.get("quantized", {}).items():
             if name in layers and not getattr(layers[name], "_is_quantized", False):
@@ -1786,8 +1809,11 @@ def _describe_inputs(inputs: Any) -> Any:
         options = {"dtype": x.dtype, "sparse": x.sparse, "name": x.name}
         return json.dumps({"batch_shape": x.shape, **options})
 
-    return tree.map_structure(describe, inputs)
+    return None if inputs is None else tree.map_structure(describe, inputs)
 
 
 def _revive_inputs(described: Any) -> Any:
-    return tree.map_structure(lambda text: keras.Input(**json.loads(text)), described)
+    def revive(text: str) -> KerasTensor:
+        return keras.Input(**json.loads(text))
+
+    return described and tree.map_structure(revive, described)

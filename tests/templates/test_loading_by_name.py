@@ -207,9 +207,20 @@ def test_a_hand_written_models_file_is_refused_with_advice(package_of, tmp_path)
         parts = [layers.Dense(4, name=first), layers.Dense(4, name=second)]
         return randomised(keras.Sequential([keras.Input((4,)), *parts], **keywords))
 
+    class Subclass(keras.Model):
+        def build(self, input_shape):
+            self.a, self.b = layers.Dense(4, name="dense_1"), layers.Dense(
+                4, name="dense"
+            )
+
+        def call(self, x):
+            return self.b(self.a(x))
+
+    (subclass := Subclass())(sample(1, 4))
     model = build(package, "functional")
     before = values(package, model)
     for source in (
+        subclass,
         written_by_hand("dense_1", "dense"),  # As Keras names them, in another order.
         written_by_hand("hidden", "out", name="mine"),
     ):

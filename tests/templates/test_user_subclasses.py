@@ -84,6 +84,14 @@ def with_other_inputs_and_a_loss(base):
     return Mine
 
 
+def with_a_call_of_the_layers(base):
+    class Mine(base):
+        def call(self, x):
+            return self.head(ops.tanh(self.dense(x)))
+
+    return Mine
+
+
 @pytest.mark.parametrize(
     "extend",
     [
@@ -92,6 +100,7 @@ def with_other_inputs_and_a_loss(base):
         with_a_build_of_its_own,
         with_unnamed_layers,
         with_other_inputs_and_a_loss,
+        with_a_call_of_the_layers,
     ],
 )
 def test_a_subclass_trains_saves_and_loads(package_of, tmp_path, extend):
@@ -107,6 +116,41 @@ def test_a_subclass_trains_saves_and_loads(package_of, tmp_path, extend):
         assert values(package, target) == values(package, source)
         assert_array_equal(run(target, sample(3, 4)), run(source, sample(3, 4)))
         assert (target.input_shape, target.output_shape) == ((None, 4), (None, 4))
+
+
+def test_a_subclass_may_take_more_arguments(package_of, tmp_path):
+    package = package_of(SHAPED)
+
+    @keras.saving.register_keras_serializable()
+    class Mine(package.subclass.Net):
+        def call(self, x, gate, training=None):
+            return gate * super().call(x, training)
+
+    model, x = Mine(), sample(2, 4)
+    expected = run(model, x, gate=x)
+    assert_array_equal(run(reloaded(model, tmp_path), x, gate=x), expected)
+
+
+def test_a_weight_that_a_subclass_of_a_block_adds_is_saved(package_of, tmp_path):
+    package = package_of(
+        "{inputs: {x: [4]}, blocks: {Part: {layers: [{Dense: 4}]}}, layers: [Part]}"
+    )
+
+    class Gated(package.subclass.Part):
+        def build(self, input_shape):
+            self.gate = self.add_weight(name="gate", shape=())
+
+    class Mine(package.subclass.Net):
+        def __init__(self):
+            super().__init__()
+            self.gated = Gated()
+
+        def call(self, x, training=None):
+            return self.gated(super().call(x, training))
+
+    source, target = (randomised(Mine().build_from_inputs()) for _ in range(2))
+    target.load_weights(saved(source, tmp_path))
+    assert target.gated.gate.numpy() == source.gated.gate.numpy()
 
 
 def test_what_a_subclass_adds_is_missing_from_the_plain_models_file(
