@@ -4,6 +4,7 @@ They close the gaps through which Keras lets styles differ, or loads weights int
 wrong layers, without an error. The model itself is in the other files.
 """
 
+import functools
 import inspect
 import json
 import re
@@ -14,7 +15,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self
@@ -131,351 +131,6 @@ def params_of(model: keras.Model) -> dict[str, Any]:
             "`build_model` did not make it. Pass them as `params`."
         )
     return dict(model.params.model_dump())
-
-
-# ---- Sharing a block between inputs of different shapes
-#
-# The block is made afresh for each new shape, so that it reads that shape. Then each
-# of its layers and weights is replaced by the first one of that name.
-
-
-class _Originals:
-    """The layers of a shared block, by name."""
-
-    def __init__(self, layers: Iterable[keras.Layer]) -> None:
-        self._by_name = {layer.name: [layer] for layer in layers}
-
-    def replacing(self, fresh: keras.Layer) -> keras.Layer:
-        """Return the layer to call in its place. One with other arguments is new."""
-        known = self._by_name.setdefault(fresh.name, [])
-        if known and isinstance(fresh, InlineLayer):
-            if _settings(fresh) == _settings(known[0]):
-                return known[0]
-            if fresh.weights:
-                return _adopt(fresh, known[0])
-        if fresh.weights or (known and known[0].weights):
-            _require_same_shapes(fresh.weights, known[0].weights if known else [])
-            return known[0]
-        for layer in known:
-            if _settings(layer) == _settings(fresh):
-                return layer
-        while known and fresh.name in self._by_name:
-            fresh.name += f".{len(known)}"
-        known.append(fresh)
-        return fresh
-
-
-def _settings(layer: keras.Layer) -> Any:
-    return type(layer), {**layer.get_config(), "name": None, "trainable": None}
-
-
-def _require_same_shapes(needed: Iterable[Any], present: Iterable[Any]) -> None:
-    new, old = ([tuple(w.shape) for w in each] for each in (needed, present))
-    if new != old:
-        raise ValueError(
-            f"A shared block has weights of the shapes {old}, but a later call needs "
-            f"{new}."
-        )
-
-
-class SharedBlock:
-    """Calls a block's function several times, with one set of weights.
-
-    While the calls have one shape, the block is a nested model. Otherwise its layers
-    join the outer model, since Keras cannot reload a layer that two models share.
-    """
-
-    def __init__(
-        self,
-        block: Callable[..., Any],
-        name: str,
-        *,
-        reads_shapes: bool = False,
-        pinned: bool = False,
-    ) -> None:
-        self._block, self._name = block, name
-        self._reads_shapes, self._pinned = reads_shapes, pinned
-        self._model: Any = None
-        self._nested_calls: list[tuple[Any, bool | None, Any]] = []
-        self._originals: _Originals | None = None
-        self._pins: dict[int, Pinned] = {}
-
-    @property
-    def trainable(self) -> bool:
-        return bool(self._model.trainable)
-
-    @trainable.setter
-    def trainable(self, value: bool) -> None:
-        self._model.trainable = value
-
-    def __call__(self, inputs: Any, mode: bool | None = None) -> Any:
-        tensors = tree.flatten(inputs)
-        if self._model is None:
-            self._model = as_model(self._block, *tensors, name=self._name)
-        if self._originals is None and self._fits_model(tensors):
-            outputs = self._call(self._model, self._pinned, mode, inputs)
-            self._nested_calls.append((tensors, mode, outputs))
-            return outputs
-        if self._originals is None:
-            self._originals = _Originals(x for _, x in named_layers(self._model))
-            for earlier in self._nested_calls:
-                self._unnest(self._model, self._pinned, *earlier)
-        fresh = as_model(self._block, *tensors, name=self._name)
-        return self._unnest(fresh, self._pinned, tensors, mode)
-
-    def _fits_model(self, tensors: list[KerasTensor]) -> bool:
-        pairs = zip(self._model.inputs, tensors, strict=True)
-        if self._reads_shapes:
-            return all(own.shape == x.shape for own, x in pairs)
-        return all(_covers(own.shape, x.shape) for own, x in pairs)
-
-    def _call(
-        self, layer: Any, pinned: bool, mode: bool | None, /, *args: Any, **kwargs: Any
-    ) -> Any:
-        if not (pinned and layer._call_has_training_arg):
-            return layer(*args, **kwargs)
-        if id(layer) not in self._pins:
-            self._pins[id(layer)] = Pinned(layer)
-        kwargs |= {} if mode is None else {"mode": mode}
-        return self._pins[id(layer)](*args, **kwargs)
-
-    def _unnest(
-        self,
-        model: Any,
-        pinned: bool,
-        inputs: Any,
-        mode: bool | None,
-        outputs: Any = (),
-    ) -> Any:
-        """Call a model's layers one by one. `outputs` become their results."""
-        assert self._originals
-        given = tree.flatten(inputs)
-        tensors = dict(zip(map(id, model.inputs), given, strict=True))
-        kept = list(zip(model.outputs, tree.flatten(outputs), strict=False))
-        for _, nodes in sorted(model._nodes_by_depth.items(), reverse=True):
-            for node in (node for node in nodes if not node.is_input):
-                layer, is_pinned, own_mode = node.operation, pinned, mode
-                args, kwargs = node.arguments.fill_in(tensors)
-                if isinstance(layer, Pinned):
-                    modes = (kwargs.pop("mode", None), layer.mode, mode)
-                    own_mode = next((each for each in modes if each is not None), None)
-                    layer, is_pinned = layer.layer, True
-                if not isinstance(layer, keras.Layer):
-                    results = layer(*args, **kwargs)
-                elif _is_nested_block(layer.name, _sublayers(layer)):
-                    results = self._unnest(layer, is_pinned, args, own_mode)
-                else:
-                    layer = self._originals.replacing(layer)
-                    results = self._call(layer, is_pinned, own_mode, *args, **kwargs)
-                for own, result in zip(
-                    node.outputs, tree.flatten(results), strict=True
-                ):
-                    tensors[id(own)] = result
-                    for _, old in (pair for pair in kept if pair[0] is own):
-                        tensors[id(own)] = _take_over(old, tensors[id(own)], given)
-        for own, old in kept:
-            if tensors[id(own)] is not old:
-                _take_over(old, tensors[id(own)], [tensors[id(own)]])
-        return tree.map_structure(lambda x: tensors[id(x)], model.output)
-
-
-def _take_over(old: KerasTensor, new: KerasTensor, in_use: list[KerasTensor]) -> Any:
-    """Have the call that gave `new` give `old`, which later layers already read."""
-    operation, node, position = new._keras_history
-    if any(new is x for x in in_use):
-        new = keras.layers.Identity(autocast=False)(new)
-        operation, node, position = new._keras_history
-    operation._inbound_nodes[node].outputs[position] = old
-    old._keras_history = new._keras_history
-    return old
-
-
-def _covers(general: Sequence[int | None], shape: Sequence[int | None]) -> bool:
-    pairs = zip(general, shape, strict=False)
-    return len(general) == len(shape) and all(a in (None, b) for a, b in pairs)
-
-
-def reads_each_shape(kind: Any) -> Any:
-    """Have a shared block's class read the shapes of each call, and not of the first."""
-    call, compute_output_spec = kind.call, kind.compute_output_spec
-
-    @wraps(call)
-    def call_for_shape(self: Any, *inputs: Any, **kwargs: Any) -> Any:
-        return call(_Copies.of(self).find(inputs), *inputs, **kwargs)
-
-    def output_spec_for_shape(self: Any, *inputs: Any, **kwargs: Any) -> Any:
-        return compute_output_spec(_Copies.of(self).find(inputs), *inputs, **kwargs)
-
-    kind.call, kind.compute_output_spec = call_for_shape, output_spec_for_shape
-    return kind
-
-
-class _Copies:
-    """A layer and its copies for other shapes, in an object that Keras ignores."""
-
-    def __init__(self, layer: keras.Layer) -> None:
-        self._layer = layer
-        self.originals = _Originals(_sublayers(layer))
-        self._by_shapes: dict[tuple[Shape, ...], keras.Layer] = {}
-
-    @staticmethod
-    def of(layer: keras.Layer) -> "_Copies":
-        if "_copies" not in vars(layer):
-            vars(layer)["_copies"] = _Copies(layer)
-        copies: _Copies = vars(layer)["_copies"]
-        return copies
-
-    def find(self, inputs: Sequence[Any]) -> keras.Layer:
-        layer, tensors = self._layer, tree.flatten(inputs)
-        if not self._by_shapes:
-            given = [*layer._build_shapes_dict.values()]
-            built = tree.flatten(tree.map_shape_structure(KerasTensor, given))
-            self._by_shapes[tuple(x.shape for x in built)] = layer
-        shapes = tuple(tuple(_lengths(x)) for x in tensors)
-        if shapes and shapes not in self._by_shapes:
-            if not isinstance(tensors[0], KerasTensor):
-                shapes = self._as_built(shapes)
-            if shapes not in self._by_shapes:
-                dtypes = (keras.backend.standardize_dtype(x.dtype) for x in tensors)
-                symbolic = [*map(KerasTensor, shapes, dtypes)]
-                copy = type(layer).from_config(layer.get_config())
-                copy(*tree.pack_sequence_as(inputs, symbolic))
-                self._by_shapes[shapes] = _adopt(copy, layer)
-        return self._by_shapes.get(shapes, layer)
-
-    def _as_built(self, shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
-        """Return the shapes that real tensors had when the model was built."""
-
-        def fits(built: Shape, shape: Shape) -> bool:
-            pairs = zip(built, shape, strict=False)
-            return len(built) == len(shape) and all(
-                None in pair or pair[0] == pair[1] for pair in pairs
-            )
-
-        fitting = [each for each in self._by_shapes if all(map(fits, each, shapes))]
-        if fitting:
-            return min(fitting, key=lambda each: sum(x.count(None) for x in each))
-        first = next(iter(self._by_shapes))
-        return tuple(
-            (
-                tuple(m and n for n, m in zip(shape, built, strict=True))
-                if len(shape) == len(built)
-                else (None, *shape[1:])
-            )
-            for shape, built in zip(shapes, first, strict=True)
-        )
-
-
-def _adopt(copy: keras.Layer, original: keras.Layer) -> keras.Layer:
-    """Give a block's copy the weights, layers and losses of the original."""
-    originals = _Copies.of(original).originals
-
-    def shared(name: str, value: Any) -> Any:
-        if isinstance(value, keras.Layer):
-            layer = originals.replacing(value)
-            if layer is value and not layer.weights and layer not in original._layers:
-                original._layers.append(layer)
-            return layer
-        if isinstance(value, keras.Variable):
-            _require_same_shapes([value], [getattr(original, name)])
-        if isinstance(value, keras.Variable | keras.random.SeedGenerator):
-            return getattr(original, name)
-        if isinstance(value, dict):
-            return {key: shared(name, item) for key, item in value.items()}
-        return [shared(name, x) for x in value] if isinstance(value, list) else value
-
-    attributes = vars(copy) | vars(copy).get("_modules", {})  # PyTorch's own place.
-    for name, value in attributes.items():
-        if not name.startswith("_"):
-            vars(copy)[name] = shared(name, value)
-    vars(copy)["add_loss"] = original.add_loss
-    return copy
-
-
-# ---- Layers that lead nowhere
-
-
-def reads_every_layer(network: Callable[..., Any]) -> Any:
-    """Refuse parameters at which a layer that matters reaches no output.
-
-    A functional model would drop that layer, and a subclass would keep it.
-    """
-
-    @wraps(network)
-    def checked(*args: Any, **kwargs: Any) -> Any:
-        inputs = [x for x in tree.flatten(args) if hasattr(x, "_keras_history")]
-        sources = [x._keras_history[0] for x in inputs if x._keras_history[0]]
-        earlier = {id(node) for each in sources for node in each._outbound_nodes}
-        outputs = network(*args, **kwargs)
-        if not sources:
-            return outputs
-        nodes = [n for x in sources for n in x._outbound_nodes if id(n) not in earlier]
-        made, passed = _downstream(nodes)
-        if isinstance(args[0], keras.Layer):
-            made = list(named_layers(args[0]))
-        read = _upstream(outputs, passed)
-        idle = {name for name, x in made if id(x) not in read and _matters(x)}
-        if idle:
-            names = _listed([f"`{name}`" for name in sorted(idle)])
-            raise ValueError(
-                f"with these parameters nothing reads the result of {names}"
-            )
-        return outputs
-
-    return checked
-
-
-def _matters(layer: keras.Layer) -> bool:
-    return bool(layer.weights) or any(
-        each.activity_regularizer or isinstance(each, GeneratedLayer)
-        for each in layer._flatten_layers()
-    )
-
-
-def _unpinned(operation: Any) -> Any:
-    return operation.layer if isinstance(operation, Pinned) else operation
-
-
-def _is_block_model(operation: Any) -> bool:
-    is_model = isinstance(operation, keras.Model)
-    return is_model and _is_nested_block(operation.name, _sublayers(operation))
-
-
-def _downstream(nodes: list[Any]) -> tuple[list[tuple[str, Any]], dict[int, list[Any]]]:
-    """Return the layers from these calls on, and what nested models' inputs are given."""
-    layers, seen = {}, set()
-    passed: dict[int, list[Any]] = {}
-    while nodes:
-        if id(node := nodes.pop()) in seen:
-            continue
-        seen.add(id(node))
-        nodes += node.operation._outbound_nodes
-        if _is_block_model(operation := _unpinned(node.operation)):
-            for own, given in zip(operation.inputs, node.input_tensors, strict=False):
-                passed.setdefault(id(own), []).append(given)
-                nodes += own._keras_history[0]._outbound_nodes
-        elif isinstance(operation, keras.Layer):
-            layers[id(operation)] = operation.name, operation
-    return list(layers.values()), passed
-
-
-def _upstream(outputs: Any, passed: dict[int, list[Any]]) -> set[int]:
-    """Return the ids of the layers that the outputs are computed with, in blocks too."""
-    pending, seen, layers = tree.flatten(outputs), set(), set()
-    while pending:
-        if id(tensor := pending.pop()) in seen:
-            continue
-        seen.add(id(tensor))
-        pending += passed.get(id(tensor), ())
-        operation, node, position = getattr(tensor, "_keras_history", (None, 0, 0))
-        layers.add(id(layer := _unpinned(operation)))
-        if _is_block_model(layer):
-            pending.append(layer.outputs[position])
-        elif isinstance(layer, InlineLayer):
-            pending.append(tensor._traced)
-        elif operation:
-            pending += operation._inbound_nodes[node].input_tensors
-    return layers
 
 
 # ---- Names that every style shares
@@ -820,8 +475,8 @@ def _read_groups(files: Iterable[h5py.File], root: str) -> _Group:
     """Return the tree of groups at `root`, put together from all shards of a file."""
     groups = {root: _Group(root)}
 
-    def visit(path: str, item: Any) -> None:
-        folder, _, entry = path.rpartition("/")
+    def visit(prefix: str, name: str, item: Any) -> None:
+        folder, _, entry = (path := prefix + name).rpartition("/")
         if isinstance(item, h5py.Dataset):
             if item.external or item.is_virtual:
                 raise ValueError(f"The weight at {path} refers to another file.")
@@ -831,10 +486,9 @@ def _read_groups(files: Iterable[h5py.File], root: str) -> _Group:
             group.name = item.attrs.get("name", group.name)
             group.label |= json.loads(item.attrs.get(_LABEL, "{}"))
 
-    prefix = root and f"{root}/"
     for file in files:
         if (top := file.get(root or "/")) is not None:
-            top.visititems(lambda path, item: visit(prefix + path, item))
+            top.visititems(functools.partial(visit, root and f"{root}/"))
     for path in groups.keys() - {root}:
         parent = path.rpartition("/")[0]
         while parent not in groups:

@@ -1,14 +1,13 @@
 """Decides which files a program's package has, and renders them."""
 
 from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 from codegen.program.nodes import Program
 from codegen.render.context import Package
 from codegen.render.plan import Plan
 from codegen.render.python.formatter import formatted
+from codegen.render.support import support_sections
 from codegen.render.template_loader import Templates
 
 _ALWAYS = ("__init__", "params", "weights")
@@ -35,11 +34,9 @@ def render_package(
     sources = {name: formatted(module.source) for name, module in modules.items()}
     needed = set().union(*(module.support_names for module in modules.values()))
     additions = render(_SUPPORT, package=package, needed=needed).source.strip()
-    sources[_SUPPORT] = _support_core() + (additions and f"\n\n{formatted(additions)}")
+    sections = [
+        *support_sections(needed),
+        *([formatted(additions)] if additions else []),
+    ]
+    sources[_SUPPORT] = "\n\n".join(sections)
     return {f"{name}.py": sources[name] for name in sorted(sources)}
-
-
-@cache
-def _support_core() -> str:
-    """Return the part of `_support.py` that every package has. It is already formatted."""
-    return files("codegen.templates").joinpath(f"{_SUPPORT}.py").read_text("utf-8")

@@ -144,7 +144,7 @@ def assert_limits(name, expected):
 
 def test_every_generated_file_and_helper_is_documented():
     assert first_column("generated.md", "Files") == {path.stem for path in TEMPLATES}
-    support = (ROOT / "templates/_support.py").read_text()
+    support = "".join(path.read_text() for path in ROOT.glob("templates/*.py"))
     public = re.findall(r"^(?:def|class) ([^_]\w+)", support, re.MULTILINE)
     behind_weights = {"CopyReport", "named_layers", "named_weights"}
     assert first_column("generated.md", "Support code") == {
