@@ -1,6 +1,7 @@
 """Holds the manual's links and tables to the repository."""
 
 import re
+from pathlib import Path
 
 import click
 import pytest
@@ -133,6 +134,11 @@ def test_the_limits_of_importing_are_those_of_the_code():
         "A folded": [repeats.LONGEST, fold_blocks._MOST_BLOCKS],
     }
     assert_limits("importing.md", expected)
+
+
+def test_every_limit_is_held_to_the_docs():
+    checked = set(re.findall(r"limits\.([A-Z_]+)", Path(__file__).read_text("utf-8")))
+    assert checked == set(filter(str.isupper, vars(limits)))
 
 
 def assert_limits(name, expected):

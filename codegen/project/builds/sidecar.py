@@ -1,6 +1,6 @@
-"""Runs one function in a second process, which gets ready while this one works.
+"""Runs one function in a second process, which does its imports while this one works.
 
-A bare fork, because importing `multiprocessing` would cost much of what this saves.
+It uses `os.fork` directly: importing `multiprocessing` would cost much of the gain.
 """
 
 import os
@@ -19,7 +19,7 @@ def sidecar(
 ) -> Iterator[Callable[..., _Result]]:
     """Yield a stand-in for `function`, which must have no effect but its result.
 
-    What the other process cannot do is done in this one, and raises here.
+    If the other process fails, the call runs in this one, so that any error is raised here.
     """
     (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
     try:

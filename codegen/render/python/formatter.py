@@ -1,7 +1,7 @@
-"""Black, with the one style that every project gets.
+"""Formats generated code with Black, in the same style for every project.
 
-Black takes most of a spec's time, and goes twice over any text that it changes. So it
-gets one function at a time: many need no change, and many recur from spec to spec.
+Black formats any text that it changes a second time. It is given one function at a time,
+because many need no change and many are the same in several specs.
 """
 
 import ast
