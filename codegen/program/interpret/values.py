@@ -45,7 +45,7 @@ Wrap = Callable[[Object, dict[str, Any], Frame], Callable[[Tensor], Applied]]
 
 
 class StopWalkError(Exception):
-    """A limit has been passed, and reported."""
+    """Ends a walk at an error that has been reported."""
 
 
 class Values:
@@ -54,6 +54,7 @@ class Values:
         self.trace = Trace(program.name)
         self.evaluator = TensorEvaluator()
         self.conformer = TypeChecker({each.name: each for each in program.records})
+        self.stop_at_error = False
         self._wrap = wrap
         self._work = 0
         self._texts: dict[ast.expr, str] = {}
@@ -69,6 +70,8 @@ class Values:
             self._reported.add(place)
             notes = tuple(frame.chain(place))
             self.trace.findings.append(Finding(message, place, help, notes))
+            if self.stop_at_error:
+                raise StopWalkError
 
     def spend(self, items: int, place: Place, frame: Frame) -> None:
         self._work += items

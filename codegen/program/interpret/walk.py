@@ -51,9 +51,11 @@ from codegen.program.passes.reads import (
 )
 
 
-def walk(program: Program, params: Mapping[str, Any]) -> Trace:
+def walk(
+    program: Program, params: Mapping[str, Any], *, stop_at_error: bool = False
+) -> Trace:
     """Walk the program with `params` in place of their defaults. Never raises."""
-    walker = _Walker(program)
+    walker = _Walker(program, stop_at_error)
     trace = walker.trace
     with suppress(StopWalkError):
         walker.run_model(params)
@@ -68,10 +70,11 @@ def walk(program: Program, params: Mapping[str, Any]) -> Trace:
 
 
 class _Walker:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, stop_at_error: bool) -> None:
         self._program = program
         self._calls = Calls(program, self._run)
         self._values = self._calls.values
+        self._values.stop_at_error = stop_at_error
         self._lists: dict[Block, list[str]] = {}
         self._depth = 0
         self.trace = self._values.trace
