@@ -52,8 +52,9 @@ def _write_cases(project: Project, spec: Path) -> int:
     """Give the script the parameter sets that `verify` takes, and return their number."""
     program = compile_spec(spec).program
     assert program
-    cases = [case.params for case in choose_cases(program, {})[0]]
-    (project.folder / f"{spec.stem}.json").write_text(json.dumps(cases))
+    cases = choose_cases(program, {})[0]
+    compared_in_full = [case.params for case in cases if case.kind != "edge"]
+    (project.folder / f"{spec.stem}.json").write_text(json.dumps(compared_in_full))
     return len(cases)
 
 

@@ -41,10 +41,9 @@ def verify(
     settings = settings_for(paths, None if output is None else Path(output))
     run = Run(settings, names, [*overrides], file, cache, progress or (lambda *_: None))
     report = run.verify(find_specs(paths, settings))
-    statuses = {result.outcome.status for result in report.results}
-    if not report.findings and statuses <= {"skipped"}:
-        reason = "every model was skipped" if statuses else "no spec describes a model"
-        return report._replace(findings=(Finding(f"nothing was verified: {reason}"),))
+    if not report.findings and not report.results:
+        message = "nothing was verified: no spec describes a model"
+        return report._replace(findings=(Finding(message),))
     return report
 
 

@@ -1,18 +1,20 @@
-"""Puts an exception from a model into a few words."""
+"""Shortens and classifies the exceptions that a model raises."""
 
 import os
 import re
 import sysconfig
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-# Keras buries the cause between words of its own.
+# Keras puts these before and after the real message.
 _WRAPPER = re.compile(r"(?:Exception|Error) encountered(?::| when calling \S+)")
 _APPENDIX = re.compile(r"Arguments received by|Full object config:")
 _LONGEST = 400
 _LIBRARIES = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
-# How Keras and its backends say that a layer is beyond them.
+# How Keras and its backends say that they cannot run a layer.
 _UNSUPPORTED = re.compile(
     r"^UnimplementedError|only supports? .*NHWC|has no string tensors|requires TensorFlow"
     r"|(not|only) (yet )?(implemented|supported|available) (with|on|in|for|by) (the )?"
@@ -41,5 +43,24 @@ def describe(error: BaseException) -> list[str]:
 
 
 def is_unsupported(error: Exception) -> bool:
-    """Whether the backend, and not the model, is what `error` blames."""
+    """Whether the error says that the backend lacks something."""
     return bool(_UNSUPPORTED.search(f"{type(error).__name__}: {error}"))
+
+
+def is_code_fault(error: Exception) -> bool:
+    """Whether the error is a mistake in code, which no other inputs would avoid."""
+    return isinstance(error, NameError | AttributeError | ImportError)
+
+
+def layer_that_raised(error: Exception, layers: Mapping[str, Any]) -> str | None:
+    """Return the name of the innermost of `layers` in the error's traceback."""
+    names = {id(layer): name for name, layer in layers.items()}
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    found = [names.get(id(frame.f_locals.get("self"))) for frame in frames]
+    return next(filter(None, reversed(found)), None)
+
+
+def is_raised_by_users_code(error: Exception) -> bool:
+    """Whether a `raise` in the package, or in another of the user's files, made it."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return is_users_file(last.filename) and (last.line or "").startswith("raise")

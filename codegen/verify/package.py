@@ -3,30 +3,40 @@
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import keras
 
-from codegen.findings import Finding
+from codegen.findings import Finding, has_errors
 from codegen.verify.checks.arrays import Arrays
 from codegen.verify.checks.equivalence import Comparison
-from codegen.verify.checks.losses_and_metrics import check_compiled
+from codegen.verify.checks.input_forms import check_input_forms
+from codegen.verify.checks.own_compile import check_own_compile
 from codegen.verify.checks.save_and_load import check_reloads, save_styles, unregistered
 from codegen.verify.checks.structure import (
     check_settings,
     check_training_rules,
     check_weights,
 )
-from codegen.verify.errors import describe, is_unsupported
+from codegen.verify.checks.summary_figures import RealShapes
+from codegen.verify.errors import (
+    describe,
+    is_code_fault,
+    is_unsupported,
+    layer_that_raised,
+)
 from codegen.verify.package_loader import loaded_package, styles_in, users_files
 from codegen.verify.probes.random_inputs import Inputs
 from codegen.verify.probes.user_data import read_data
-from codegen.verify.results import MismatchError, Outcome, UnrunnableError
+from codegen.verify.results import MismatchError, Outcome, Status, UnrunnableError
+from codegen.verify.spec_facts import SpecFacts
 from codegen.verify.style_models import (
     build_styles,
+    check_same_refusal,
     copy_weights,
     forget_weights,
     share_weights,
@@ -34,131 +44,197 @@ from codegen.verify.style_models import (
 from codegen.verify.workers.pool import Job
 
 Params = Mapping[str, Any] | None
+# "light" compares weights, settings, and outputs in inference and in training.
+# "edge" does the same, or passes if every style raises the same `ValueError`.
+# "full" adds tracing, `fit`, and saving and loading.
+# "thorough" adds the other ways to pass inputs and to load weights.
+Level = Literal["light", "edge", "full", "thorough"]
+
+# If every style fails at one of these steps, the inputs or the machine may be to blame.
+_BEFORE_COMPARING = ("to build", "when called")
+
+
+class Task(NamedTuple):
+    folder: Path
+    params: Params
+    level: Level
+    facts: SpecFacts | None
 
 
 def verify_package(
     folder: Path,
     params: Params = None,
     *,
-    level: Literal["light", "full"] = "full",
+    level: Level = "full",
     data: Arrays | None = None,
+    facts: SpecFacts | None = None,
 ) -> Outcome:
-    """Compare a package's styles in this process, on the backend that it has.
-
-    "light" compares weights, settings and outputs in inference and training. "full"
-    adds tracing, `fit`, and saving and loading, though not in a fresh process.
-    """
-    if level == "light":
-        return _Verification(folder, params).compare(data, None)
+    """Compare a package's styles in this process, on the backend that it has."""
+    verification = _Verification(Task(folder, params, level, facts))
     with tempfile.TemporaryDirectory() as files:
-        verification = _Verification(folder, params)
-        verification.compare(data, Path(files))
-        return verification.reload(Path(files))
+        outcome = verification.compare(data, Path(files))
+        return verification.reload(Path(files)) if verification.has_saved else outcome
 
 
-def compare_job(folder: Path, params: Params, data: Path | None) -> Outcome | Job:
-    """Run the full comparison in a worker, and leave the loading to a fresh one."""
-    files = Path(tempfile.mkdtemp())
-    arrays = read_data(data) if data else None
-    outcome = _Verification(folder, params).compare(arrays, files)
+def compare_job(
+    folder: Path,
+    params: Params,
+    level: Level,
+    facts: SpecFacts | None,
+    data: Path | None,
+) -> Outcome | Job:
+    """Run the comparison in a worker, and leave the loading to a fresh one."""
+    files, task = Path(tempfile.mkdtemp()), Task(folder, params, level, facts)
+    verification = _Verification(task)
+    outcome = verification.compare(read_data(data) if data else None, files)
     outcome = outcome._replace(imported=users_files())
-    if outcome.status == "equivalent":
-        return Job(f"{__name__}:reload_job", (folder, params, files, outcome))
+    if verification.has_saved:
+        return Job(f"{__name__}:reload_job", (task, files, outcome))
     shutil.rmtree(files)
     return outcome
 
 
-def reload_job(folder: Path, params: Params, files: Path, outcome: Outcome) -> Outcome:
+def reload_job(task: Task, files: Path, outcome: Outcome) -> Outcome:
     try:
-        return _Verification(folder, params, outcome).reload(files)
+        return _Verification(task, outcome).reload(files)
     finally:
         shutil.rmtree(files)
 
 
-class _Verification:
-    def __init__(
-        self, folder: Path, params: Params, so_far: Outcome | None = None
-    ) -> None:
-        self._folder = folder
-        self._params = params
-        self._styles = styles_in(folder)
-        self._outcome = so_far or Outcome("equivalent", self._styles)
+@contextmanager
+def _whole_tracebacks() -> Iterator[None]:
+    """Keras hides its own frames, and with them the layer that raised."""
+    was_filtering = keras.config.is_traceback_filtering_enabled()
+    keras.config.disable_traceback_filtering()
+    try:
+        yield
+    finally:
+        if was_filtering:
+            keras.config.enable_traceback_filtering()
 
-    def compare(self, data: Arrays | None, files: Path | None) -> Outcome:
+
+class _Verification:
+    def __init__(self, task: Task, so_far: Outcome | None = None) -> None:
+        # Whether there are files for `reload` to check.
+        self.has_saved = False
+        self._task = task
+        self._styles = styles_in(task.folder)
+        self._outcome = so_far or Outcome("equivalent", self._styles)
+        self._layers: Mapping[str, Any] = {}
+
+    def compare(self, data: Arrays | None, files: Path) -> Outcome:
         return self._guarded(lambda package: self._compare(package, data, files))
 
     def reload(self, files: Path) -> Outcome:
-        if self._outcome.status != "equivalent":
-            return self._outcome
+        params, is_thorough = self._task.params, self._task.level == "thorough"
         return self._guarded(
-            lambda package: check_reloads(package, self._styles, self._params, files)
+            lambda package: check_reloads(
+                package, self._styles, params, files, every_loader=is_thorough
+            )
         )
 
     def _guarded(self, checks: Callable[[ModuleType], None]) -> Outcome:
         try:
             with (
                 warnings.catch_warnings(action="ignore"),
-                loaded_package(self._folder) as package,
+                _whole_tracebacks(),
+                loaded_package(self._task.folder) as package,
             ):
                 checks(package)
         except MismatchError as error:
-            finding = Finding(error.message, notes=error.notes)
-            self._update(finding, status="failed", layer=error.layer)
+            finding = Finding(error.message, help=error.help, notes=error.notes)
+            self._update(
+                finding, status="failed", layer=error.layer, is_shared_fault=False
+            )
         except UnrunnableError as error:
-            self._give_up(error)
+            self._report_shared(error)
         return self._outcome
 
     def _update(self, *findings: Finding, **fields: Any) -> None:
         findings = (*findings, *self._outcome.findings)
         self._outcome = self._outcome._replace(findings=findings, **fields)
 
-    def _give_up(self, error: UnrunnableError) -> None:
-        notes = tuple(describe(error.cause))
-        if is_unsupported(error.cause):
-            message = f"skipped, since {keras.backend.backend()} cannot run it on a CPU"
-            self._update(
-                Finding(message, notes=notes, severity="warning"), status="skipped"
+    def _report_shared(self, error: UnrunnableError) -> None:
+        """Report a step at which every style fails."""
+        cause, is_broken = error.cause, is_code_fault(error.cause)
+        notes = tuple(describe(cause))
+        finding = Finding(f"every style fails {error.doing}", error.place, notes=notes)
+        status: Status = "failed"
+        if is_unsupported(cause):
+            message = "this backend cannot run it on a CPU"
+            status, finding = "skipped", finding._replace(
+                message=message, severity="warning"
             )
-            return
-        # These blame the code itself; others may blame the values that we chose.
-        broken = isinstance(error.cause, NameError | AttributeError | ImportError)
-        help = "if it needs particular inputs, give some with `--data FILE.npz`"
-        picky = error.doing == "when called" and not isinstance(
-            error.cause, MemoryError
-        )
-        finding = Finding(
-            f"every style fails {error.doing}",
-            help=help if picky and not broken else None,
-            notes=notes,
-        )
-        self._update(finding, status="failed" if broken else "inconclusive")
+        elif error.doing in _BEFORE_COMPARING and not is_broken:
+            status = "inconclusive"
+            if error.doing == "when called" and not isinstance(cause, MemoryError):
+                help = "if it needs particular inputs, give some with `--data FILE.npz`"
+                finding = finding._replace(help=help)
+        layer = layer_that_raised(cause, self._layers)
+        self._update(finding, status=status, layer=layer, is_shared_fault=not is_broken)
 
-    def _compare(
-        self, package: ModuleType, data: Arrays | None, files: Path | None
-    ) -> None:
-        subjects = build_styles(package, self._styles, self._params)
+    def _compare(self, package: ModuleType, data: Arrays | None, files: Path) -> None:
+        _, params, level, facts = self._task
+        try:
+            subjects = build_styles(package, self._styles, params)
+        except UnrunnableError as error:
+            if level != "edge" or is_unsupported(error.cause):
+                raise
+            check_same_refusal(error)
+            return
+        self._layers = subjects[0].layers
         self._update(params=subjects[0].model.count_params())
         check_weights(subjects)
         comparison = Comparison(subjects, Inputs(subjects[0].model, data))
         share_weights(package, subjects)
-        comparison.check_outputs(raw=bool(files))
+        is_full = level in ("full", "thorough")
+        first_pass = comparison.check_inference()
+        if is_full:
+            comparison.check_raw_inputs()
+        if level == "thorough":
+            check_input_forms(subjects, comparison.probes.first, first_pass)
+        # Some layers, such as `RandomCrop`, give their declared shape only in training.
+        shapes = RealShapes(subjects[0], facts) if facts else None
+        with shapes.recording() if shapes else nullcontext():
+            comparison.check_training()
         self._update(difference=comparison.passes.difference)
         check_training_rules(subjects)
         comparison.note_blind_spots()
-        if files:
+        if is_full:
             _compare_in_use(package, comparison, files)
         check_settings(subjects)
+        if shapes:
+            shapes.check()
+        if is_full and (compile_model := getattr(package, "compile_model", None)):
+            # This comes last, since Keras keeps a model's metrics when it is compiled again.
+            self._check_own_compile(package, compile_model, comparison)
+        self._conclude(comparison)
+        self.has_saved = is_full and self._outcome.status == "equivalent"
+
+    def _check_own_compile(
+        self, package: ModuleType, compile_model: Any, comparison: Comparison
+    ) -> None:
+        subjects, facts = comparison.subjects, self._task.facts
+        share_weights(package, subjects)
+        batch, places = comparison.probes.first, facts.compile if facts else {}
+        if warning := check_own_compile(
+            subjects, compile_model, comparison.inputs, batch, places
+        ):
+            comparison.warnings.append(warning)
+
+    def _conclude(self, comparison: Comparison) -> None:
+        findings = comparison.warnings
         if comparison.probes.proves_nothing:
-            self._update(comparison.probes.complaint(), status="inconclusive")
-        else:
-            self._update(*comparison.warnings, difference=comparison.passes.difference)
+            findings = [comparison.probes.complaint()]
+        self._update(*findings, difference=comparison.passes.difference)
+        if has_errors(findings):
+            self._update(status="inconclusive", is_shared_fault=True)
 
 
 def _compare_in_use(package: ModuleType, comparison: Comparison, files: Path) -> None:
-    """Trace, save and train. A call may move statistics, so each step starts level."""
+    """Save, trace and train. A call may move statistics, so weights are copied again."""
     subjects, probes = comparison.subjects, comparison.probes
     first, *others = subjects
-    comparison.check_traced()
     share_weights(package, subjects)
     save_styles(subjects, probes.second, files)
     for name in unregistered(first):
@@ -166,13 +242,9 @@ def _compare_in_use(package: ModuleType, comparison: Comparison, files: Path) ->
             f"its .keras file loads only with `custom_objects` for `{name}`",
             help="decorate the class with `keras.saving.register_keras_serializable()`",
         )
+    comparison.check_traced()
     share_weights(package, subjects)
     comparison.check_fit()
     for other in others:
         forget_weights(first)
         copy_weights(package, other, first)
-    # This comes last, since Keras keeps a model's metrics when it is compiled again.
-    if compile_model := getattr(package, "compile_model", None):
-        share_weights(package, subjects)
-        with comparison.if_possible():
-            check_compiled(subjects, compile_model, probes.first)

@@ -2,103 +2,143 @@
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from codegen.findings import Finding, FindingsError, Place, has_errors
 from codegen.program.compiler import compile_spec
+from codegen.program.interpret.frames import line_of
+from codegen.program.nodes import If, Program
 from codegen.program.overrides import parse_overrides
 from codegen.program.requirements import requirements
 from codegen.project.paths import shown
 from codegen.project.settings import Settings
+from codegen.verify.cases.coverage import Missed, mistakes
 from codegen.verify.cases.selection import Case, choose_cases
 from codegen.verify.keras_version import require_keras_for
 from codegen.verify.package_loader import styles_in
 from codegen.verify.result_cache import Digests, digest_contents, digest_files
-from codegen.verify.results import Outcome, Result
+from codegen.verify.results import Outcome, Result, Status
+from codegen.verify.spec_facts import spec_facts
 from codegen.verify.workers.pool import Job
+
+# How much is checked at each kind of case.
+_LEVELS = {"main": "thorough", "branch": "full", "moved": "full", "edge": "edge"}
+_WORST_FIRST = ("failed", "inconclusive", "skipped", "equivalent")
 
 
 class VerifyPlan(NamedTuple):
     """What to compare for one spec. The first case is at the parameters asked for."""
 
-    name: str
+    program: Program
     spec: Path
     folder: Path
     cases: list[Case]
     data: Path | None
-    unreached: list[Finding]
+    missed: list[Missed]
     files: Digests
     # The command's words that do not depend on the case or the backend.
     command: list[str]
 
+    @property
+    def name(self) -> str:
+        return self.program.name
+
     def job(self, case: Case) -> Job:
-        arguments = (self.folder, case.params, self._data_for(case))
+        facts = None if mistakes(case.trace) else spec_facts(self.program, case.trace)
+        arguments = (
+            self.folder,
+            case.params,
+            _LEVELS[case.kind],
+            facts,
+            self._data_for(case),
+        )
         return Job("codegen.verify.package:compare_job", arguments)
 
     def _data_for(self, case: Case) -> Path | None:
         """Other parameters may ask for other shapes, or fewer ids, than the data has."""
         fits = _input_shapes(case) == _input_shapes(self.cases[0])
-        return self.data if fits and not case.is_extra else None
+        return self.data if fits and case.kind in ("main", "branch") else None
 
     def result(self, backend: str, outcomes: Sequence[Outcome]) -> Result:
-        """Sum up the outcome of each case."""
-        first, *others = outcomes
-        pairs = list(zip(self.cases, outcomes, strict=True))
-        failed = next((pair for pair in pairs if pair[1].status == "failed"), None)
-        if first.status != "equivalent":
-            failed, pairs = pairs[0], []
-        findings = self._findings(backend, *failed, strict=True) if failed else []
-        said = {*map(_gist, failed[1].findings)} if failed else set()
+        """Sum up the outcomes. The worst one decides, and only its errors are shown."""
+        pairs = [
+            (case, outcome)
+            for case, outcome in zip(self.cases, outcomes, strict=True)
+            # Values that we chose freely may not suit the model, which is no fault of its.
+            if not (outcome.is_shared_fault and case.kind in ("moved", "edge"))
+        ]
+        worst_case, worst = min(
+            pairs, key=lambda pair: _WORST_FIRST.index(pair[1].status)
+        )
+        findings = self._findings(backend, worst_case, worst)
+        said = {*map(_gist, worst.findings)}
         for case, outcome in pairs:
-            unusable = case.is_extra and outcome.status != "equivalent"
-            if outcome.status != "failed" and not unusable:
+            if outcome.status == "equivalent" and case.kind != "edge":
                 news = tuple(one for one in outcome.findings if _gist(one) not in said)
-                said |= {_gist(finding) for finding in news}
+                said |= {*map(_gist, news)}
                 findings += self._findings(
                     backend, case, outcome._replace(findings=news)
                 )
-        findings += self._staleness(first.params)
-        # A library's branch may be out of one model's reach and within another's.
-        findings += [
-            one._replace(message=f"{self.name}: {one.message}")
-            for one in self.unreached
+        findings += [*map(self._explain, self.missed), *self._unknown_branches()]
+        statuses: list[Status] = [
+            "failed" if one.error else "inconclusive" for one in self.missed
         ]
         gaps = [one.difference for one in outcomes if one.difference is not None]
-        outcome = first._replace(
-            status=failed[1].status if failed else "equivalent",
+        outcome = outcomes[0]._replace(
+            status=min([worst.status, *statuses], key=_WORST_FIRST.index),
             styles=styles_in(self.folder),
             difference=max(gaps, default=None),
             findings=tuple(findings),
-            layer=failed[1].layer if failed else None,
+            layer=worst.layer,
             imported=tuple({path: 0 for one in outcomes for path in one.imported}),
         )
-        compared = 1 + sum(one.status in ("equivalent", "failed") for one in others)
-        return Result(self.name, self.spec, backend, outcome, compared)
+        return Result(self.name, self.spec, backend, outcome, len(pairs))
 
-    def _staleness(self, params: int | None) -> list[Finding]:
-        """Styles that agree with each other may still be of an earlier spec."""
-        expected = self.cases[0].trace.total("params")
-        if params is None or not expected.is_complete or params == expected.known:
-            return []
-        message = (
-            f"the code of {self.name} has {params:,} parameters,"
-            f" where the spec gives {expected.known:,}"
+    def _explain(self, missed: Missed) -> Finding:
+        """Return the error for a branch that allowed values take, but that cannot run."""
+        (step, way), error = missed.goal, missed.error
+        place = error.place if error and error.place else step.place
+        what = f"run the loop on {line_of(step.place, place)} more than once"
+        if isinstance(step, If):
+            what = (
+                f"make the condition on {line_of(step.place, place)} {str(way).lower()}"
+            )
+        settings = " ".join(_settings(missed.params))
+        if error is None:
+            message = (
+                f"{self.name}: the values that {what} give too large a model to verify"
+            )
+            help = f"start from a smaller model with `--set`; the smallest found has {settings}"
+            return Finding(message, place, help)
+        return Finding(
+            f"{self.name} with {settings}: {error.message}",
+            place,
+            error.help
+            or "fix that branch, or rule such values out by a type or a bound",
+            (
+                *error.notes,
+                f"of the values that {what}, none that were tried can be built",
+            ),
         )
-        help = "if the spec has changed, run `keras-codegen generate`"
-        return [Finding(message, Place(self.spec), help, severity="warning")]
 
-    def _findings(
-        self, backend: str, case: Case, outcome: Outcome, strict: bool = False
-    ) -> list[Finding]:
-        """Give findings their place, and errors the command that repeats them.
+    def _unknown_branches(self) -> list[Finding]:
+        message = (
+            f"{self.name}: this depends on a shape that only Keras knows,"
+            " so it is verified only the way that it goes at the values tried"
+        )
+        nodes = (node for node in self.cases[0].trace.nodes if node.role == "unknown")
+        places = dict.fromkeys(node.place for node in nodes if node.type != "use")
+        return [Finding(message, place, severity="warning") for place in places]
 
-        Unless `strict`, they are warnings: a value that we chose may be one too odd.
-        """
-        settings = [f"{name}={_written(value)}" for name, value in case.params.items()]
-        where = f" with {' '.join(settings)}" if case is not self.cases[0] else ""
-        options = [word for setting in settings for word in ("--set", setting)]
+    def _findings(self, backend: str, case: Case, outcome: Outcome) -> list[Finding]:
+        """Give findings their place, and errors the command that repeats them."""
+        settings = _settings(case.params)
+        where = f" with {' '.join(settings)}" if case.kind != "main" else ""
+        # `--set` would refuse an edge that cannot be built, which comes up again anyway.
+        given = _settings(self.cases[0].params) if case.kind == "edge" else settings
+        options = [word for setting in given for word in ("--set", setting)]
         if data := self._data_for(case):
             options += ["--data", shown(data)]
         command = shlex.join([*self.command, "--backend", backend, *options])
@@ -108,11 +148,11 @@ class VerifyPlan(NamedTuple):
         for finding in outcome.findings:
             place, notes = finding.place or Place(self.spec), finding.notes
             if finding.severity == "error":
-                place = finding.place or step or place
                 notes = (*notes, f"to repeat it: {command}")
+            if finding.severity == "error" or outcome.status == "skipped":
+                place = finding.place or step or place
             message = f"{self.name} on {backend}{where}: {finding.message}"
-            severity = finding.severity if strict else "warning"
-            findings.append(Finding(message, place, finding.help, notes, severity))
+            findings.append(finding._replace(message=message, place=place, notes=notes))
         return findings
 
 
@@ -121,8 +161,9 @@ def _gist(finding: Finding) -> str:
     return finding.message.rstrip("0123456789.e+-")
 
 
-def _written(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _settings(params: Mapping[str, Any]) -> list[str]:
+    """Return parameters as `--set` takes them."""
+    return [f"{name}={json.dumps(params[name], ensure_ascii=False)}" for name in params]
 
 
 def _input_shapes(case: Case) -> list[Any]:
@@ -147,9 +188,7 @@ def plan_spec(
         message = f"there is no generated code in {shown(folder)}"
         raise FindingsError(Finding(message, Place(spec), help))
     base = parse_overrides(program, overrides)
-    cases, unreached = choose_cases(program, base, merge=data is None)
+    cases, missed = choose_cases(program, base, merge=data is None)
     files = {**digest_contents(compiled.sources), **digest_files([folder])}
     command = ["keras-codegen", "verify", *words]
-    return VerifyPlan(
-        program.name, spec, folder, cases, data, unreached, files, command
-    )
+    return VerifyPlan(program, spec, folder, cases, data, missed, files, command)

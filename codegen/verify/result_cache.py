@@ -66,7 +66,7 @@ class ResultCache:
         ]
 
     def write(self, spec: Path, results: list[Result], files: Digests) -> None:
-        """Keep what came of `files`, unless one has changed meanwhile."""
+        """Store results, unless one of the `files` has changed during the run."""
         if digest_files(files) == files:
             entries = {spec: {"files": files, "results": results}}
             cache.write_entries(self._settings, self._key, entries, slot=self._slot)
@@ -77,7 +77,7 @@ def _hashed(value: object) -> str:
 
 
 def _outcome(*fields: Any) -> Outcome:
-    status, styles, params, difference, findings, layer, imported = fields
+    status, styles, params, difference, findings, layer, imported, _ = fields
     findings = tuple(cache.finding_from_json(*finding) for finding in findings)
     return Outcome(
         status, (*styles,), params, difference, findings, layer, (*imported,)

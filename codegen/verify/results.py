@@ -1,13 +1,13 @@
 """What verifying returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from codegen.findings import Finding, has_errors
+from codegen.findings import Finding, Place, has_errors
 
-# "skipped": the backend cannot run the model. "inconclusive": every style fails
-# alike, or they agree on outputs that say nothing, such as NaN.
+# "inconclusive": some check could not be run, or ran on values that show nothing.
+# "skipped": the backend cannot run the model.
 Status = Literal["equivalent", "failed", "inconclusive", "skipped"]
 
 
@@ -23,6 +23,8 @@ class Outcome(NamedTuple):
     layer: str | None = None
     # The user's own source files that the models imported.
     imported: tuple[str, ...] = ()
+    # Whether the fault is one that all styles share, and no difference between them.
+    is_shared_fault: bool = False
 
 
 class Result(NamedTuple):
@@ -37,7 +39,7 @@ class Result(NamedTuple):
 
 
 class Report(NamedTuple):
-    """A whole run. `findings` are those of no result, such as a spec's mistakes."""
+    """A whole run. `findings` belong to no result, such as a spec's mistakes."""
 
     results: tuple[Result, ...] = ()
     findings: tuple[Finding, ...] = ()
@@ -50,31 +52,47 @@ class Report(NamedTuple):
 
     @property
     def ok(self) -> bool:
-        """Whether something was compared and nothing is wrong."""
+        """Whether every model passed, on each backend that can run it."""
         statuses = {result.outcome.status for result in self.results}
         return statuses - {"skipped"} == {"equivalent"} and not has_errors(
             self.all_findings
         )
 
 
-# Told how many comparisons are done, of how many, and the result that this completes.
+# Called with the comparisons done, their total, and any result that is now complete.
 Progress = Callable[[int, int, Result | None], None]
 
 
 class MismatchError(AssertionError):
     """Two models are not equivalent. `layer` is the first at which they differ."""
 
-    def __init__(self, message: str, *notes: str, layer: str | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *notes: str,
+        layer: str | None = None,
+        help: str | None = None,
+    ) -> None:
         super().__init__("\n".join([message, *notes]))
         self.message = message
         self.notes = notes
         self.layer = layer
+        self.help = help
 
 
 class UnrunnableError(Exception):
-    """Every one of the models fails at the same thing, so they cannot be compared."""
+    """All the models fail at the same step, which `doing` names."""
 
-    def __init__(self, doing: str, cause: Exception) -> None:
+    def __init__(
+        self,
+        doing: str,
+        cause: Exception,
+        place: Place | None = None,
+        causes: Mapping[str, Exception] | None = None,
+    ) -> None:
         super().__init__(f"{doing}: {cause}")
         self.doing = doing
         self.cause = cause
+        self.place = place
+        # Each model's own error, by the model's name.
+        self.causes = causes or {}

@@ -56,6 +56,9 @@ class Run:
 
     def _record(self, result: Result) -> None:
         self._results[result.spec, result.backend] = result
+        results = [self._results.get((result.spec, name)) for name in self._backends]
+        if all(one and one.outcome.status == "skipped" for one in results):
+            result = self._results[result.spec, result.backend] = _unproven(result)
         self._progress(self._done, self._total, result)
 
     def _compare(self, missing: list[tuple[Path, str]]) -> None:
@@ -98,21 +101,42 @@ class Run:
                 cache.write(spec, [], files)
 
     def _run(self, backend: str, pool: "Pool", plans: Sequence["VerifyPlan"]) -> None:
+        plans = [plan._replace(cases=[*plan.cases]) for plan in plans]
         tasks = [(plan, turn) for plan in plans for turn in range(len(plan.cases))]
         # Biggest first, so that no core is left alone with a long job at the end.
         tasks.sort(key=lambda task: -task[0].cases[task[1]].effort)
-        jobs = [plan.job(plan.cases[turn]) for plan, turn in tasks]
         outcomes: dict[Path, dict[int, Outcome]] = {plan.spec: {} for plan in plans}
-        for index, outcome in pool.run(jobs):
-            plan, turn = tasks[index]
-            known = outcomes[plan.spec]
-            known[turn] = outcome
-            self._done += 1
-            if len(known) < len(plan.cases):
-                self._progress(self._done, self._total, None)
-                continue
-            result = plan.result(backend, [known[turn] for turn in sorted(known)])
-            self._record(result)
-            if self._caches and result.outcome.status in ("equivalent", "skipped"):
-                files = {**digest_files(result.outcome.imported), **plan.files}
-                self._caches[backend].write(plan.spec, [result], files)
+        while tasks:
+            running, tasks = tasks, []
+            jobs = [plan.job(plan.cases[turn]) for plan, turn in running]
+            for index, outcome in pool.run(jobs):
+                plan, turn = running[index]
+                if outcome.is_shared_fault and (unmoved := plan.cases[turn].unmoved):
+                    # The values that were moved may be at fault, and not the branch.
+                    plan.cases[turn] = unmoved
+                    tasks.append((plan, turn))
+                else:
+                    outcomes[plan.spec][turn] = outcome
+                    self._finish_one(backend, plan, outcomes[plan.spec])
+
+    def _finish_one(
+        self, backend: str, plan: "VerifyPlan", known: dict[int, Outcome]
+    ) -> None:
+        self._done += 1
+        if len(known) < len(plan.cases):
+            self._progress(self._done, self._total, None)
+            return
+        result = plan.result(backend, [known[turn] for turn in sorted(known)])
+        self._record(result)
+        if self._caches and result.outcome.status in ("equivalent", "skipped"):
+            files = {**digest_files(result.outcome.imported), **plan.files}
+            self._caches[backend].write(plan.spec, [result], files)
+
+
+def _unproven(result: Result) -> Result:
+    """Turn a skip into an error, for a model that no backend has verified."""
+    reason, *others = result.outcome.findings
+    help = "verify it on another `--backend`, or name only the other specs"
+    findings = (reason._replace(help=help, severity="error"), *others)
+    outcome = result.outcome._replace(status="inconclusive", findings=findings)
+    return result._replace(outcome=outcome)

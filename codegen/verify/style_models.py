@@ -10,8 +10,9 @@ import numpy as np
 
 from codegen.verify.checks.arrays import Arrays, compare
 from codegen.verify.checks.structure import check_naming
+from codegen.verify.errors import describe, is_raised_by_users_code
 from codegen.verify.probes.random_inputs import adapt_unadapted, require_tensors
-from codegen.verify.results import MismatchError
+from codegen.verify.results import MismatchError, UnrunnableError
 from codegen.verify.subject import Subject, attempt_each, fix_seeds
 
 
@@ -35,6 +36,26 @@ def build_styles(
     return attempt_each("to build", [(name, partial(build, name)) for name in styles])
 
 
+def check_same_refusal(error: UnrunnableError) -> None:
+    """Check that styles which all fail to build raise the same `ValueError`."""
+    (first, cause), *_ = error.causes.items()
+    for style, other in error.causes.items():
+        if not isinstance(other, ValueError):
+            raise MismatchError(
+                f"{style} refuses these parameters, but not with a `ValueError`",
+                *describe(other),
+                help="rule them out by a type or a bound, such as `ge: 1` or `min_length: 1`",
+            )
+        # Keras' own messages name the layer, which each style does in its own way.
+        is_ours = any(map(is_raised_by_users_code, (cause, other)))
+        if is_ours and describe(cause)[0] != describe(other)[0]:
+            raise MismatchError(
+                f"{first} and {style} refuse these parameters with different errors",
+                *describe(cause),
+                *describe(other),
+            )
+
+
 def check_holds(subject: Subject, expected: Arrays, after: str) -> None:
     """Check that a model has exactly the `expected` weights."""
     actual = subject.values()
@@ -56,7 +77,7 @@ def forget_weights(subject: Subject) -> None:
 
 
 def copy_weights(package: ModuleType, source: Subject, target: Subject) -> None:
-    """Copy with the package's own function, and see that it did."""
+    """Copy with the package's own function, and check the result."""
     expected = source.values()
     package.copy_weights(source.model, target.model)
     check_holds(target, expected, f"after `copy_weights` from {source.name}")

@@ -200,7 +200,7 @@ def attempt_each(doing: str, actions: Iterable[tuple[str, Callable[[], T]]]) -> 
             errors[name] = error
     for name, cause in errors.items():
         if not results:
-            raise UnrunnableError(doing, cause)
+            raise UnrunnableError(doing, cause, causes=errors)
         message = f"{name} fails {doing}, and {next(iter(results))} does not"
         raise MismatchError(message, *describe(cause)) from cause
     return list(results.values())

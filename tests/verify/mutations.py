@@ -3,6 +3,7 @@
 import ast
 import re
 import shutil
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -10,24 +11,30 @@ class Mutation(NamedTuple):
     kind: str
     pattern: str
     replacement: object  # As `re.sub` takes it.
-    file: str = "subclass.py"
+    # Several, with spaces between them, get the same edit where the package has them.
+    files: str = "subclass.py"
     # Text that the file must hold for the edit to change what the model does.
     needs: str = ""
     count: int = 1
 
     def applied(self, folder):
-        """Return the damaged source, or None if the package has no place for it."""
-        if not (folder / self.file).exists():
-            return None
-        source = ast.unparse(ast.parse((folder / self.file).read_text("utf-8")))
-        damaged = re.sub(self.pattern, self.replacement, source, count=self.count)
-        return damaged if damaged != source and re.search(self.needs, source) else None
+        """Return the damaged sources by file, or None if one has no place for the edit."""
+        sources = {}
+        for path in filter(Path.exists, map(folder.joinpath, self.files.split())):
+            source = ast.unparse(ast.parse(path.read_text("utf-8")))
+            damaged = re.sub(self.pattern, self.replacement, source, count=self.count)
+            if damaged == source or not re.search(self.needs, source):
+                return None
+            sources[path.name] = damaged
+        return sources or None
 
-    def write(self, folder, target):
+    def write(self, folder, target=None):
+        """Damage a copy of the package in `target`, or else the package itself."""
         damaged = self.applied(folder)
         assert damaged, f"{folder.name} has no place for: {self.kind}"
-        shutil.copytree(folder, target)
-        (target / self.file).write_text(damaged, "utf-8")
+        target = shutil.copytree(folder, target) if target else folder
+        for name, source in damaged.items():
+            (target / name).write_text(source, "utf-8")
         return target
 
 
@@ -47,6 +54,13 @@ def _stock_methods(kind, names, needs=""):
     return Mutation(kind, "(?=def make_inputs)", lines, needs=needs)
 
 
+def _method(kind, source, needs=""):
+    """Add a method, written on one line, to the subclass."""
+    return Mutation(kind, "(?=def make_inputs)", f"{source}\n    ", needs=needs)
+
+
+_EVERY_STYLE = "functional.py subclass.py sequential.py"
+_ONE_INPUT = r"return keras\.Input\("
 _TRAINS = r"layers\.(Dropout|BatchNormalization)\("
 
 HARMFUL = [
@@ -124,11 +138,7 @@ HARMFUL = [
         r"\1",
         "custom_layers.py",
     ),
-    Mutation(
-        "not built on loading",
-        "(?=def make_inputs)",
-        "def build_from_config(self, config): pass\n    ",
-    ),
+    _method("not built on loading", "def build_from_config(self, config): pass"),
     Mutation(
         "dtype policy not passed down",
         r"with defaults_from\(self\)",
@@ -173,6 +183,72 @@ HARMFUL = [
         r"activation='(relu|gelu)'",
         "activation='silu'",
         "functional.py",
+    ),
+    # It keeps the parameter count, so that only the shapes show it.
+    Mutation(
+        "another shape in every style",
+        r"layers\.(Flatten|GlobalAveragePooling2D)\(",
+        lambda match: (
+            f"{match[0]}keepdims=True, "
+            if "2D" in match[0]
+            else "layers.Reshape((1, -1), "
+        ),
+        _EVERY_STYLE,
+        needs=r"(?s)\A(?!.*(Concatenate|keepdims))",
+    ),
+    Mutation(
+        "another parameter count in every style",
+        r"(layers\.Dense\((?:(?!use_bias=|name=).)*?)name=",
+        r"\1use_bias=False, name=",
+        _EVERY_STYLE,
+        count=0,
+    ),
+    _method(
+        "inputs in a list taken for a batch",
+        "def conform(self, x): return keras.ops.stack(x) if type(x) is list else super().conform(x)",
+        _ONE_INPUT,
+    ),
+    _method(
+        "inputs by name refused",
+        "def conform(self, x): return super().conform(x[0] if type(x) is dict else x)",
+        _ONE_INPUT,
+    ),
+    _method(
+        "`load_weights` ignores a .keras file",
+        "def load_weights(self, path): str(path).endswith('.keras') or super().load_weights(path)",
+        r"layers\.(Dense|Conv)",
+    ),
+    _method(
+        "`keras.saving.load_weights` goes by position",
+        "def load_own_variables(self, store): store.archive and super().load_own_variables(store)",
+        r"\(InlineLayer\)",
+    ),
+    Mutation(
+        "`copy_weights` ignores a file",
+        r"return _support\.copy_from_file\(.*",
+        "return None",
+        "weights.py",
+    ),
+    Mutation(
+        "a layer name that `fit` refuses, in every style",
+        r"(layers\.Dense\([^\n]*?name=f?'[^']*)'",
+        r"\1 layer'",
+        _EVERY_STYLE,
+        count=0,
+    ),
+    Mutation(
+        "a metric that does not fit the outputs",
+        r"model\.compile\(\*\*",
+        "model.compile(**{'metrics': keras.tree.map_structure("
+        "lambda _: [keras.metrics.AUC(multi_label=True, num_labels=99)], model.output)} | ",
+        "training.py",
+    ),
+    Mutation(
+        "a loop without rounds raises in one style",
+        r"(?m)^( +)for \w+ in range\((?:self\.)?params\.depth\):",
+        r"\11 / params.depth\n\g<0>",
+        "functional.py",
+        needs="layers.Embedding",
     ),
 ]
 

@@ -18,6 +18,40 @@ from tests.verify.test_package import MUTATIONS
 LINE = "inputs: {x: [3]}\nlayers: [{Dense: 2}]\n"
 STRINGS = "inputs: {x: {shape: [1], dtype: string}}\nlayers: [{Hashing: 5}]\n"
 CUSTOM = "inputs: {x: [3]}\nlayers: [{Dense: 2}, mine.Double]\n"
+BROKEN_BRANCH = """\
+params: {big: false}
+inputs: {x: [32, 4]}
+layers:
+  - if: big
+    then: [{Conv2D: {filters: 8, kernel_size: 3}}]
+    else: [{Conv1D: {filters: 8, kernel_size: 3}}]
+"""
+NO_ROUNDS = """\
+params: {n: 2}
+inputs: {x: [3]}
+layers:
+  - {repeat: =n, do: [{Dense: 3, as: h}]}
+  - op: x + h
+"""
+# Another number of labels does not suit its metric, which is no fault of the branch.
+MOVED_LABELS = """\
+params: {labels: 4, wide: false}
+inputs: {x: [3]}
+layers:
+  - {if: wide, then: [{Dense: 8}]}
+  - Dense: {units: =labels, activation: sigmoid}
+compile: {loss: binary_crossentropy, metrics: [{AUC: {multi_label: true, num_labels: 4}}]}
+"""
+PER_STEP = """\
+params: {per_step: false}
+inputs: {x: [5, 4]}
+layers:
+  - {if: not per_step, then: [Flatten]}
+  - Dense: {units: 3, activation: softmax}
+compile:
+  loss: categorical_crossentropy
+  metrics: [{F1Score: {average: macro}}]
+"""
 MINE = """\
 import keras
 from constants import FACTOR
@@ -35,7 +69,7 @@ def run(*arguments):
 def test_a_wrong_branch_is_found_and_its_command_repeats_it(project):
     folder = project("custom_model")
     mutation = MUTATIONS["wrong branch that the defaults do not take"]
-    (folder / "subclass.py").write_text(mutation.applied(folder), "utf-8")
+    mutation.write(folder)
     project("line", LINE)
     (project("broken", LINE) / "subclass.py").write_text("def (", "utf-8")
 
@@ -104,19 +138,58 @@ def test_a_result_is_reused_until_something_that_it_came_of_changes(project, tmp
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
 
 
-def test_jax_runs_what_it_can_and_says_what_it_skips(project):
+def test_a_skipped_model_passes_only_if_another_backend_verifies_it(project):
     project("line", LINE.replace("2}]", "2}, {Dropout: 0.5}]"))
     project("strings", STRINGS)
     result = run("--backend", "jax", "--format", "json")
     report = json.loads(result.stdout)
-    assert [model["status"] for model in report["models"]] == ["equivalent", "skipped"]
-    [warning] = report["findings"]
-    assert warning["notes"] == ["NotImplementedError: jax has no string tensors"]
-    assert (result.exit_code, report["ok"]) == (0, True)
+    statuses = [model["status"] for model in report["models"]]
+    assert statuses == ["equivalent", "inconclusive"]
+    [error] = report["findings"]
+    assert error["notes"] == ["NotImplementedError: jax has no string tensors"]
+    assert (result.exit_code, report["ok"]) == (1, False)
 
-    alone = run("specs/strings.yaml", "--backend", "jax")
-    assert alone.exit_code == 1
-    assert "nothing was verified: every model was skipped" in alone.stderr
+    both = run("specs/strings.yaml", "--backend", "jax", "--backend", "tensorflow")
+    assert both.exit_code == 0
+    assert [line.split()[0] for line in both.stdout.splitlines()] == ["skipped", "ok"]
+
+
+def test_each_verdict_has_its_cause_at_its_place(project):
+    flags = ", ".join(f"p{i}: {i == 23}" for i in range(30))
+    specs = {
+        "broken_branch": BROKEN_BRANCH,
+        "flags": f"params: {{{flags}}}\n"
+        + LINE.replace("}]", "}, {if: p16 and not p23, then: [ReLU]}]"),
+        "named": LINE.replace("2}", "2, name: my layer}"),
+        "no_rounds": NO_ROUNDS,
+        "moved_labels": MOVED_LABELS,
+        "per_step": PER_STEP,
+    }
+    for name, text in specs.items():
+        project(name, text)
+    results = {result.name: result for result in api.verify().results}
+    verdicts = {
+        name: (
+            result.outcome.status,
+            result.cases,
+            [one.place.line for one in result.outcome.findings],
+        )
+        for name, result in results.items()
+    }
+    assert verdicts == {
+        "broken_branch": ("failed", 1, [5]),
+        "flags": ("equivalent", 2, []),
+        "named": ("failed", 1, [2]),
+        "no_rounds": ("equivalent", 3, []),
+        "moved_labels": ("equivalent", 2, []),
+        "per_step": ("failed", 2, [8]),
+    }
+    for name, cause in {
+        "broken_branch": "with big=true: Conv2D needs an input with 4 axes",
+        "named": "every style fails when traced for `fit`",
+        "per_step": "with per_step=true: every style fails in `fit` after `compile_model`",
+    }.items():
+        assert cause in results[name].outcome.findings[0].message
 
 
 def test_what_cannot_be_run_is_explained(project, tmp_path):

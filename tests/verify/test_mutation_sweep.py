@@ -57,7 +57,7 @@ def test_every_mutant_that_changes_behaviour_is_caught(tmp_path, capsys):
 
     rows, wrong, log = {}, [], []
     for (mutation, plan), outcome, alarm in zip(mutants, outcomes, plain, strict=True):
-        caught = outcome.status != "equivalent"
+        caught = outcome.status == "failed"
         # An alarm that the undamaged code raises too has caught nothing.
         alarm &= plan.name not in always_alarmed
         rows.setdefault(mutation, Counter()).update(
@@ -66,7 +66,7 @@ def test_every_mutant_that_changes_behaviour_is_caught(tmp_path, capsys):
         said = [one.message for one in outcome.findings[:1]]
         notes = [note for one in outcome.findings[:1] for note in one.notes[:1]]
         log.append(" | ".join([mutation.kind, plan.name, *said, *notes]))
-        if caught != (mutation in HARMFUL):
+        if outcome.status != ("failed" if mutation in HARMFUL else "equivalent"):
             wrong.append(log[-1])
     (tmp_path / "mutants.log").write_text("\n".join(log), "utf-8")
     with capsys.disabled():

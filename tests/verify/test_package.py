@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from codegen.program.compiler import compile_spec
+from codegen.program.interpret.walk import walk
 from codegen.verify.package import verify_package
+from codegen.verify.spec_facts import spec_facts
 from tests.verify.mutations import HARMFUL
 
 AWKWARD = sorted((Path(__file__).parent / "specs").iterdir())
@@ -33,9 +36,17 @@ def said(outcome):
     )
 
 
+def verify_fully(folder, params=None, name=None):
+    """Run every check, with what the spec of that name says of the model."""
+    spec = Path("specs", f"{name or folder.name}.yaml")
+    program = compile_spec(spec, modules=["tests"]).program
+    facts = spec_facts(program, walk(program, params or {}))
+    return verify_package(folder, params, level="thorough", facts=facts)
+
+
 @pytest.mark.parametrize("spec", AWKWARD, ids=lambda spec: spec.stem)
 def test_no_false_alarm(project, spec):
-    outcome = verify_package(project(spec.stem, spec.read_text("utf-8")))
+    outcome = verify_fully(project(spec.stem, spec.read_text("utf-8")))
     assert outcome.status == "equivalent" and not outcome.findings, said(outcome)
 
 
@@ -68,11 +79,21 @@ def test_no_false_alarm(project, spec):
         ("`named_weights` misses the biases", None, "must name each weight"),
         ("input not cast", None, "on inputs of uint8"),
         ("NumPy in `call`, which cannot be traced", None, "fails when traced"),
+        ("another shape in every style", "flatten", "another shape than `summary`"),
+        ("inputs in a list taken for a batch", None, "on inputs in a list"),
+        ("inputs by name refused", None, "fails on inputs in a dict by name"),
+        ("`load_weights` ignores a .keras file", "conv2d", "of the .keras file of"),
+        (
+            "`keras.saving.load_weights` goes by position",
+            None,
+            "`keras.saving.load_weights` of",
+        ),
+        ("`copy_weights` ignores a file", "conv2d", "after `copy_weights` of the"),
     ],
 )
 def test_damage_is_found_and_located(project, tmp_path, kind, layer, words):
     mutant = MUTATIONS[kind].write(project("small", SMALL), tmp_path / "mutant")
-    outcome = verify_package(mutant, {"num_classes": 4})
+    outcome = verify_fully(mutant, {"num_classes": 4}, name="small")
     assert (outcome.status, outcome.layer) == ("failed", layer), said(outcome)
     assert words in said(outcome)
 
@@ -106,15 +127,15 @@ layers:
     assert said(outcome).startswith("padding changes output by ")
 
 
-def test_a_shared_layers_statistics_may_depend_on_the_order(project):
+def test_a_shared_layers_statistics_may_depend_on_the_order(project, tmp_path):
     spec = (AWKWARD[0].parent / "shared_out_of_order.yaml").read_text("utf-8")
     spec = spec.replace("{Dropout: 0.5}", "BatchNormalization")
-    outcome = verify_package(project("shared", spec))
+    outcome = verify_package(folder := project("shared", spec))
     assert outcome.status == "equivalent", said(outcome)
-    assert (
-        "the moving statistics of `noisy_batch_normalization` were not compared"
-        in said(outcome)
-    )
+    assert "`noisy_batch_normalization` in different orders" in said(outcome)
+
+    mutant = MUTATIONS["changed momentum"].write(folder, tmp_path / "mutant")
+    assert "moving_mean` after the step" in said(verify_package(mutant))
 
 
 def test_the_code_on_disk_is_run_and_left_alone(project):

@@ -1,31 +1,27 @@
 """The sets of parameter values at which a model is compared."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from codegen.catalog.lookup import is_string_name
-from codegen.findings import Finding, FindingsError
+from codegen.findings import FindingsError
 from codegen.program.interpret.trace import Trace
 from codegen.program.interpret.walk import walk
 from codegen.program.nodes import Program
 from codegen.program.overrides import Editor
 from codegen.program.param_types import RecordValue, Steps, choices
-from codegen.verify.cases.coverage import parameter_cases
+from codegen.verify.cases.coverage import Missed, mistakes, parameter_cases
 
-_MOST_MOVES = 24
+_MAX_MOVES = 24
 
 
 class Case(NamedTuple):
     params: dict[str, Any]
     trace: Trace
-    # Whether it takes no branch that another case does not, so that we can do without.
-    is_extra: bool = False
-
-    @property
-    def mistakes(self) -> list[Finding]:
-        """The walk's errors; going over the budget does not stop a model from running."""
-        errors = (one for one in self.trace.findings if one.severity == "error")
-        return [one for one in errors if one not in self.trace.overruns]
+    # "main" is the one asked for. "moved" changes values that no branch depends on.
+    kind: Literal["main", "branch", "moved", "edge"] = "main"
+    # For a branch that also moves such values, the same without them.
+    unmoved: "Case | None" = None
 
     @property
     def effort(self) -> float:
@@ -36,18 +32,19 @@ class Case(NamedTuple):
 
 def choose_cases(
     program: Program, base: dict[str, Any], *, merge: bool = True
-) -> tuple[list[Case], list[Finding]]:
-    """Return cases, `base` first, and what they cannot reach.
+) -> tuple[list[Case], list[Missed]]:
+    """Return cases, `base` first, and the branches that none of them can run.
 
-    They take every branch, and move the parameters that steer none: a default written
-    into the code, or lost on saving, shows at no other value. With `merge`, one case
-    may do both.
+    They take every branch and edge, and move the parameters that no branch depends on:
+    a default that is written into the code, or lost on saving, shows only at another
+    value. With `merge`, one case may take a branch and move parameters too.
     """
     first = Case(base, walk(program, base))
-    if mistakes := first.mistakes:
-        raise FindingsError(*mistakes)
+    if errors := mistakes(first.trace):
+        raise FindingsError(*errors)
     coverage = parameter_cases(program, base)
-    cases = [first, *(Case(one, walk(program, one)) for one in coverage.cases[1:])]
+    cases = [first]
+    cases += [Case(one, walk(program, one), "branch") for one in coverage.cases[1:]]
     editor = Editor(program)
     seen = [
         dict(_scalars({**editor.defaults, **editor.conformed(case.params)}))
@@ -59,12 +56,14 @@ def choose_cases(
         if path[0] not in base
         and all(other.get(path, value) == value for other in seen)
     ]
-    # Where our shape rules vouch for the values, they can share a case with a branch.
+    # Where the shape rules cover every layer, the moved values will most likely build.
     if merge and len(cases) > 1 and cases[-1].trace.total("macs").is_complete:
-        cases[-1] = _moved(program, editor, cases[-1], unmoved)
-    elif (extra := _moved(program, editor, first, unmoved)) is not first:
-        cases.append(extra._replace(is_extra=True))
-    return cases, coverage.unreached
+        if (both := _moved(program, editor, cases[-1], unmoved)) is not cases[-1]:
+            cases[-1] = both._replace(kind="branch", unmoved=cases[-1])
+    elif (moved := _moved(program, editor, first, unmoved)) is not first:
+        cases.append(moved)
+    cases += [Case(one, walk(program, one), "edge") for one in coverage.edges]
+    return cases, coverage.missed
 
 
 def _scalars(value: Any, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:
@@ -102,32 +101,32 @@ def _neighbours(program: Program, path: Steps, value: Any) -> list[Any]:
         return offered
     if is_string_name("activation", value):
         return ["softplus", "tanh"]
-    # A word of a vocabulary; any other text means something that we cannot vary.
+    # Text in a list is taken for a vocabulary. Other text may be a name that Keras knows.
     return [f"{value}2"] if isinstance(path[-1], int) else []
 
 
 def _moved(
     program: Program, editor: Editor, case: Case, unmoved: list[tuple[Steps, Any]]
 ) -> Case:
-    """Change each value that can change while the model stays valid and as branched."""
+    """Change each value that can change while the model builds and keeps its branches."""
     start = case
-    for path, value in unmoved[:_MOST_MOVES]:
+    for path, value in unmoved[:_MAX_MOVES]:
         for new in _neighbours(program, path, value):
             try:
                 changed = editor.changed(editor.conformed(case.params), path, new)
             except FindingsError:
                 continue
-            other = Case(editor.as_data(changed), walk(program, changed))
-            if new != value and _stands_in(other, start):
+            other = Case(editor.as_data(changed), walk(program, changed), "moved")
+            if new != value and _can_replace(other, start):
                 case = other
                 break
     return case
 
 
-def _stands_in(case: Case, start: Case) -> bool:
+def _can_replace(case: Case, start: Case) -> bool:
     ours, theirs = case.trace, start.trace
     return (
-        not case.mistakes
+        {*ours.findings} - {*ours.overruns} <= {*theirs.findings}
         and case.effort <= 1.5 * start.effort + 20
         and all(
             ways <= ours.branches.get(step, set())

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
 
+NOT_FINITE = "NaN or infinite"
+
 
 class Difference(NamedTuple):
     """The largest difference between two arrays, and what is wrong if it is too much."""
@@ -78,7 +80,7 @@ def emptiness(first: Array, second: Array) -> str | None:
         return "constant" if np.array_equal(first, second) else None
     finite = np.isfinite(first) & np.isfinite(second)
     if not finite.any():
-        return "NaN or infinite"
+        return NOT_FINITE
     # To tell two models apart, an output must move by far more than the tolerance.
     margin = min(20 * tolerance(first.dtype), 0.05)
     return (

@@ -1,26 +1,29 @@
-"""The checks that any models which hold the same weights can be put to."""
+"""Compares any models that hold the same weights."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import keras
 
 from codegen.findings import Finding
-from codegen.verify.checks.gradients import check_fit
+from codegen.verify.checks.arrays import NOT_FINITE
+from codegen.verify.checks.gradients import check_fit, fit_traced
 from codegen.verify.checks.graph_mode import run_traced
 from codegen.verify.checks.outputs import Passes
 from codegen.verify.checks.padding_leak import padding_leak
-from codegen.verify.errors import describe
 from codegen.verify.probes.random_inputs import Inputs
 from codegen.verify.probes.search import find_probes
 from codegen.verify.results import UnrunnableError
-from codegen.verify.subject import Subject, each
+from codegen.verify.subject import ForwardPass, Subject, each
 
 
 class Comparison:
-    """Each `check` raises `MismatchError`, or adds to `warnings` what it left open."""
+    """Each check raises `MismatchError`, or `UnrunnableError` if all models fail it.
+
+    `warnings` collects the rest. An error among them means that a check proved nothing.
+    """
 
     def __init__(
         self, subjects: Sequence[Subject], inputs: Inputs, same_layers: bool = True
@@ -40,56 +43,68 @@ class Comparison:
     def warn(self, message: str, *notes: str, help: str | None = None) -> None:
         self.warnings.append(Finding(message, None, help, notes, "warning"))
 
-    def check_outputs(self, raw: bool = False) -> None:
-        """With `raw`, on inputs too that the models must first cast and reshape."""
-        first, second = self.probes.first, self.probes.second
-        self.passes.check("in inference", first, training=False)
-        self.passes.check(f"when called without `training`, {self._on(second)}", second)
-        if raw:
-            with suppress(UnrunnableError):
-                batch = self.inputs.loosened(first)
-                self.passes.check(self._on(batch, dtypes=True), batch, training=False)
+    def check_outputs(self) -> None:
+        self.check_inference()
         # Training comes last, since it moves statistics that inference reads.
-        with self.if_possible():
-            self.passes.check("in training", first, training=True)
+        self.check_training()
+
+    def check_inference(self) -> ForwardPass:
+        """Return the first model's pass on the first batch."""
+        first, second = self.probes.first, self.probes.second
+        run, *_ = self.passes.check("in inference", first, training=False)
+        self.passes.check(f"when called without `training`, {self._on(second)}", second)
+        return run
+
+    def check_raw_inputs(self) -> None:
+        """Compare on inputs that the models must cast and reshape, if they take them."""
+        with suppress(UnrunnableError):
+            batch = self.inputs.loosened(self.probes.first)
+            self.passes.check(self._on(batch, dtypes=True), batch, training=False)
+
+    def check_training(self) -> None:
+        first, second = self.probes.first, self.probes.second
+        self.passes.check("in training", first, training=True)
+        # A model may need more than one example to train on.
+        with suppress(UnrunnableError):
             self.passes.check(f"in training {self._on(second)}", second, training=True)
 
     def check_traced(self) -> None:
-        def check(any_length: bool) -> None:
-            doing = "when traced, as `fit` does it"
+        batch = self.probes.first
+        for any_length in (True, False):
+            doing = "when traced for `fit`"
             run = partial(
-                run_traced,
-                inputs=self.inputs,
-                batch=self.probes.first,
-                any_length=any_length,
+                run_traced, inputs=self.inputs, batch=batch, any_length=any_length
             )
-            self.passes.check_runs(doing, each(self.subjects, doing, run))
-
-        with self.if_possible():
             try:
-                check(any_length=True)
-            except UnrunnableError:
-                check(any_length=False)
+                return self.passes.check_runs(doing, each(self.subjects, doing, run))
+            except UnrunnableError as error:
+                failure = error
+        # Keras may trace with a fixed batch size, or not at all, so it has the last word.
+        try:
+            each(self.subjects, doing, lambda one: fit_traced(one.model, batch))
+        except UnrunnableError:
+            raise failure from None
 
     def check_fit(self, trainer: Callable[[Any], Any] = lambda model: model) -> None:
         reordered = self.passes.reordered
-        with self.if_possible():
-            if reason := check_fit(
-                self.subjects, self.probes.first, reordered, trainer
-            ):
-                self.warn(f"the gradients prove nothing: {reason}")
-        first = self.subjects[0]
+        if finding := check_fit(self.subjects, self.probes.first, reordered, trainer):
+            self.warnings.append(finding)
         for name in sorted(reordered):
-            layer = first.layers[name]
+            layer = self.subjects[0].layers[name]
             if layer.trainable and layer.non_trainable_weights:
                 self.warn(
-                    f"the moving statistics of `{name}` were not compared",
-                    "the styles call this shared layer in different orders",
+                    f"the styles call the shared layer `{name}` in different orders",
+                    "its moving statistics get the same updates, and weigh the last one most",
                 )
 
     def note_blind_spots(self) -> None:
         for path, reason in {**self.probes.empty, **self.probes.weak}.items():
-            self.warn(f"output{path} is {reason}, so comparing it proves little")
+            if reason == NOT_FINITE:
+                message = f"output{path} is {reason}, so it was not compared"
+                help = "if real inputs avoid that, give some with `--data FILE.npz`"
+                self.warnings.append(Finding(message, help=help))
+            else:
+                self.warn(f"output{path} is {reason}, so comparing it proves little")
         batches = map(keras.tree.flatten, (self.probes.first, self.probes.second))
         for slot, first, second in zip(self.inputs.slots, *batches, strict=True):
             fixed = self.inputs.rows is not None or None not in slot.shape[1:]
@@ -102,17 +117,6 @@ class Comparison:
                 leak,
                 help="some layer ignores or drops the mask; pass it explicitly, "
                 "as `mask` or `attention_mask` in `from`",
-            )
-
-    @contextmanager
-    def if_possible(self) -> Iterator[None]:
-        """Turn a step at which every model fails, which is no difference, into a warning."""
-        try:
-            yield
-        except UnrunnableError as error:
-            self.warn(
-                f"not compared {error.doing}, where every style fails",
-                *describe(error.cause),
             )
 
     @staticmethod

@@ -1,6 +1,8 @@
 """Compares gradients, and what one step of `fit` leaves behind."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -8,9 +10,10 @@ import keras
 import numpy as np
 from keras import ops
 
+from codegen.findings import Finding
 from codegen.verify.checks.arrays import Array, compare, is_float, largest
 from codegen.verify.results import MismatchError
-from codegen.verify.subject import Subject, each, to_array, to_tensors
+from codegen.verify.subject import Subject, each, intercepted, to_array, to_tensors
 
 _RATE = 0.01
 
@@ -19,11 +22,11 @@ class _Step(NamedTuple):
     loss: Array
     gradients: dict[str, Array]
     weights: dict[str, Array]
-    # The layers that were told that they are training.
-    told: dict[str, None]
+    # The layers that were called with `training=True`.
+    training: dict[str, None]
 
 
-class _KeepingGradients(keras.optimizers.Optimizer):  # type: ignore[misc]
+class _RecordingSGD(keras.optimizers.Optimizer):  # type: ignore[misc]
     """Gradient descent that keeps the gradients, on any backend."""
 
     def __init__(self) -> None:
@@ -47,7 +50,7 @@ class _KeepingGradients(keras.optimizers.Optimizer):  # type: ignore[misc]
         return to_array(self.kept[self._get_variable_index(variable)])
 
 
-def _pull(y_true: Any, y_pred: Any) -> Any:
+def _dot_loss(y_true: Any, y_pred: Any) -> Any:
     """A loss whose gradient is `y_true`, for outputs of any shape and size."""
     products = ops.cast(y_true, y_pred.dtype) * y_pred
     products = ops.where(ops.isfinite(products), products, 0)
@@ -65,8 +68,8 @@ def _dense(gradient: Any, variable: Any) -> Any:
     return gradient
 
 
-def _fit_once(model: Any, batch: Any, targets: Any) -> dict[str, list[float]]:
-    """Run `fit` on one batch as it stands, where arrays would be cut by rows."""
+def fit_once(model: Any, batch: Any, targets: Any) -> dict[str, list[float]]:
+    """Run `fit` on exactly this batch. Given arrays, it would make its own batches."""
     data: Any = (item for item in [(batch, targets)])
     if keras.backend.backend() == "tensorflow":
         import tensorflow as tf
@@ -86,43 +89,40 @@ def check_fit(
     batch: Any,
     reordered: Collection[str] = (),
     trainer: Callable[[Any], Any] = lambda model: model,
-) -> str | None:
-    """Fit each model's `trainer` for a step and compare; say if that proved little.
+) -> Finding | None:
+    """Fit each model's `trainer` for a step, and compare. Return what that left open.
 
-    The statistics of `reordered` layers are left out: they depend on the order.
+    `reordered` are the shared layers whose calls come in another order in each model.
     """
-    outputs = each(subjects, "in training", lambda one: _outputs(one, batch))[0]
-    flat = keras.tree.flatten(outputs)
-    # Among several outputs, Keras takes no loss on one without a batch axis.
-    losses = [
-        _pull if is_float(output.dtype) and (output.ndim or len(flat) == 1) else None
-        for output in flat
-    ]
+    outputs = each(
+        subjects, "in training", lambda one: _outputs(one, batch, reordered)
+    )[0]
+    flat, losses = keras.tree.flatten(outputs), _losses(outputs)
     if not any(losses):
-        return (
-            "no output can take a loss" if subjects[0].model.trainable_weights else None
-        )
+        return None
     rng = np.random.default_rng(0)
     targets = [rng.standard_normal(output.shape, np.float32) for output in flat]
 
     def step(subject: Subject) -> _Step:
-        model, optimizer = trainer(subject.model), _KeepingGradients()
+        model, optimizer = trainer(subject.model), _RecordingSGD()
         model.compile(
             optimizer,
             keras.tree.pack_sequence_as(outputs, losses),
             run_eagerly=True,
             auto_scale_loss=False,
         )
-        told: dict[str, None] = {}
+        training: dict[str, None] = {}
 
         def listen(name: str, call: Any, /, *args: Any, **kwargs: Any) -> Any:
-            told.update({name: None} if kwargs.get("training") else {})
+            training.update({name: None} if kwargs.get("training") else {})
             return call(*args, **kwargs)
 
-        with subject.aligned(), subject.watched(listen):
-            logs = _fit_once(
-                model, batch, keras.tree.pack_sequence_as(outputs, targets)
-            )
+        with (
+            subject.aligned(),
+            subject.watched(listen),
+            _in_any_order(subject, reordered),
+        ):
+            logs = fit_once(model, batch, keras.tree.pack_sequence_as(outputs, targets))
         trained = set(map(id, model.trainable_weights))
         gradients = {
             key: optimizer.gradient(weight)
@@ -130,7 +130,10 @@ def check_fit(
             if id(weight) in trained
         }
         return _Step(
-            np.asarray(logs["loss"][0], np.float32), gradients, subject.values(), told
+            np.asarray(logs["loss"][0], np.float32),
+            gradients,
+            subject.values(),
+            training,
         )
 
     steps = each(subjects, "in `fit`", step)
@@ -144,10 +147,12 @@ def check_fit(
     ):
         who = f"{one.name} and {other.name}"
         try:
-            _check_step(who, one, first, second, reordered)
+            _check_step(who, one, first, second)
         except MismatchError as error:
-            untold = (name for name in first.told if name not in second.told)
-            if layer := next(filter(other.layers.__contains__, untold), None):
+            in_inference = (
+                name for name in first.training if name not in second.training
+            )
+            if layer := next(filter(other.layers.__contains__, in_inference), None):
                 message = f"{who} differ at layer `{layer}` in `fit`"
                 cause = f"{other.name} does not tell it that it is training"
                 raise MismatchError(message, cause, *error.notes, layer=layer) from None
@@ -156,29 +161,78 @@ def check_fit(
         if gap.problem:
             raise MismatchError(f"{who} differ in `fit`", f"the loss: {gap.problem}")
     gradients = steps[0].gradients.values()
-    if gradients and not any(map(largest, gradients)):
-        return "they are all zero or NaN"
-    return None
+    if not gradients or any(map(largest, gradients)):
+        return None
+    if all(np.isfinite(gradient).all() for gradient in gradients):
+        message = "all gradients are zero, so `fit` changes no weight"
+        return Finding(message, severity="warning")
+    help = "if real inputs avoid that, give some with `--data FILE.npz`"
+    return Finding("the gradients are NaN, so they were not compared", help=help)
 
 
-def _outputs(subject: Subject, batch: Any) -> Any:
-    with subject.aligned():
+def fit_traced(model: Any, batch: Any) -> None:
+    """Run `predict` and `fit` with Keras' defaults, under which it traces the model."""
+    model.compile()
+    outputs = model.predict_on_batch(to_tensors(batch))
+    if any(losses := _losses(outputs)):
+        model.compile("sgd", keras.tree.pack_sequence_as(outputs, losses))
+        ones = keras.tree.map_structure(lambda x: np.ones(x.shape, "float32"), outputs)
+        fit_once(model, batch, ones)
+
+
+def _losses(outputs: Any) -> list[Any]:
+    """Return a loss for each float output, and None for the others."""
+    flat = keras.tree.flatten(outputs)
+    # Among several outputs, Keras takes no loss on one without a batch axis.
+    return [
+        _dot_loss if is_float(one.dtype) and (one.ndim or len(flat) == 1) else None
+        for one in flat
+    ]
+
+
+@contextmanager
+def _in_any_order(subject: Subject, names: Collection[str]) -> Iterator[None]:
+    """Make the moving statistics of these layers independent of their calls' order.
+
+    Every call starts from the same statistics, and the calls' updates are summed.
+    """
+
+    def add_update(
+        starts: list[tuple[Any, Array]], call: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        earlier = [ops.subtract(weight.value, start) for weight, start in starts]
+        for weight, start in starts:
+            weight.assign(start)
+        outputs = call(*args, **kwargs)
+        for (weight, _), update in zip(starts, earlier, strict=True):
+            weight.assign(ops.add(weight.value, update))
+        return outputs
+
+    with ExitStack() as stack:
+        for layer in (subject.layers[name] for name in names if name in subject.layers):
+            state = [one for one in layer.non_trainable_weights if is_float(one.dtype)]
+            if layer.trainable and state:
+                starts = [(weight, to_array(weight).copy()) for weight in state]
+                stack.enter_context(intercepted(layer, partial(add_update, starts)))
+        yield
+
+
+def _outputs(subject: Subject, batch: Any, reordered: Collection[str]) -> Any:
+    with subject.aligned(), _in_any_order(subject, reordered):
         outputs = subject.model(to_tensors(batch), training=True)
     return keras.tree.map_structure(to_array, outputs)
 
 
-def _check_step(
-    who: str, subject: Subject, first: _Step, second: _Step, reordered: Collection[str]
-) -> None:
-    # A gradient is a long sum in an order that the styles need not share, and one that
-    # is truly zero comes out as the rounding of its neighbours' size.
+def _check_step(who: str, subject: Subject, first: _Step, second: _Step) -> None:
+    # A gradient is a long sum, whose order may differ by style. One that should be zero
+    # comes out as a rounding error, in proportion to the layer's other gradients.
     rtol = subject.rtol**0.75
     sizes: dict[str | None, float] = {}
     for key, gradient in first.gradients.items():
         owner = subject.owner(key)
         sizes[owner] = max(sizes.get(owner, 0), largest(gradient))
     floor = 0.03 * max(sizes.values(), default=0)
-    # Statistics go wrong going forward and gradients going back, so look in that order.
+    # Find the origin: a wrong statistic spreads forward, and a wrong gradient backward.
     keys = [key for key in first.weights if key not in first.gradients]
     for key in [*keys, *reversed(first.gradients)]:
         owner = subject.owner(key)
@@ -190,8 +244,6 @@ def _check_step(
             if not gap.problem:
                 gap = compare(before, after, subject.rtol, 3 * _RATE * atol)
                 what = f"`{key}` after the step"
-        elif owner in reordered:
-            continue
         else:
             gap, what = compare(before, after, subject.rtol), f"`{key}` after the step"
         if gap.problem:

@@ -1,11 +1,12 @@
 """Saves each style, and checks what is loaded from the files."""
 
 import pickle
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
@@ -14,7 +15,7 @@ from codegen.verify.checks.outputs import Passes, compare_all
 from codegen.verify.checks.structure import check_settings, check_training_rules
 from codegen.verify.errors import describe
 from codegen.verify.package_loader import PACKAGE_NAME
-from codegen.verify.results import MismatchError, UnrunnableError
+from codegen.verify.results import MismatchError
 from codegen.verify.style_models import (
     as_subject,
     build_styles,
@@ -69,25 +70,32 @@ def check_reloads(
     styles: Sequence[str],
     params: Mapping[str, Any] | None,
     folder: Path,
+    every_loader: bool,
 ) -> None:
-    """Load what `save_styles` wrote: each model, and all weights into each style."""
+    """Load what `save_styles` wrote: each model, and all weights into each style.
+
+    With `every_loader`, each style also gets the next one's weights in the other ways.
+    """
     with (folder / _EXPECTED).open("rb") as file:
         weights, batch, outputs, classes = pickle.load(file)
-    # These come first, while the process has built nothing that they could lean on.
+    # Loading comes first, so that it cannot depend on a model that was built earlier.
     with keras.saving.custom_object_scope(classes):
         loaded = [_load_model(package, style, folder, weights) for style in styles]
     built = build_styles(package, styles, params)
-    for target in built:
-        for source in styles:
-            _load_weights(target, source, folder, weights)
+    for index, target in enumerate(built):
+        usual, *others = _loaders(package, target.model)
+        loads = [(usual, source) for source in styles]
+        if every_loader:
+            loads += [(other, styles[(index + 1) % len(styles)]) for other in others]
+        for loader, source in loads:
+            _load_weights(target, loader, source, folder, weights)
     everyone = [*built, *loaded]
     first, *_ = Passes(everyone).check("after loading", batch)
     gap = compare_all(outputs, first.outputs, built[0].rtol, "output")
     if gap.problem:
         message = f"{styles[0]} gives other outputs than before it was saved"
         raise MismatchError(message, gap.problem)
-    with suppress(UnrunnableError):  # Already reported, before saving.
-        Passes([built[0], *loaded]).check("in training", batch, training=True)
+    Passes([built[0], *loaded]).check("in training", batch, training=True)
     check_training_rules([built[0], *loaded])
     check_settings([built[0], *loaded])
     for subject in loaded:
@@ -96,7 +104,7 @@ def check_reloads(
 
 
 def _check_policy_is_kept(package: ModuleType, subject: Subject) -> None:
-    """A subclass makes its layers anew on loading, and they must get its own dtypes."""
+    """A subclass makes its layers again on loading. They must get its dtype policy."""
     config = keras.saving.serialize_keras_object(subject.model)
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy("mixed_float16")
@@ -126,8 +134,29 @@ def _load_model(
     return subject
 
 
-def _load_weights(target: Subject, source: str, folder: Path, weights: Arrays) -> None:
+class _Loader(NamedTuple):
+    name: str
+    suffix: str
+    load: Callable[[Path], object]
+
+
+def _loaders(package: ModuleType, model: Any) -> list[_Loader]:
+    """Return the ways to load a file's weights into a model, the usual one first."""
+    by_keras = partial(keras.saving.load_weights, model)
+    copy = partial(package.copy_weights, target=model)
+    return [
+        _Loader("load_weights", ".weights.h5", model.load_weights),
+        _Loader("load_weights", ".keras", model.load_weights),
+        _Loader("keras.saving.load_weights", ".weights.h5", by_keras),
+        _Loader("copy_weights", ".weights.h5", copy),
+    ]
+
+
+def _load_weights(
+    target: Subject, loader: _Loader, source: str, folder: Path, weights: Arrays
+) -> None:
     forget_weights(target)
-    with _must_work(target.name, f"to load the .weights.h5 file of {source}"):
-        target.model.load_weights(folder / f"{source}.weights.h5")
-    check_holds(target, weights, f"from the .weights.h5 file of {source}")
+    what = f"`{loader.name}` of the {loader.suffix} file of {source}"
+    with _must_work(target.name, f"in {what}"):
+        loader.load(folder / f"{source}{loader.suffix}")
+    check_holds(target, weights, f"after {what}")

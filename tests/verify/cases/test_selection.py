@@ -21,11 +21,11 @@ def cases(tmp_path, base, **options):
     (tmp_path / "net.yaml").write_text(
         SPEC.replace("8", "{default: 8, ge: 1}"), "utf-8"
     )
-    found, unreached = choose_cases(
+    found, missed = choose_cases(
         compile_spec(tmp_path / "net.yaml").program, base, **options
     )
-    assert [finding.place.line for finding in unreached] == [11]
-    return [case.params for case in found]
+    assert not missed
+    return [case.params for case in found if case.kind != "edge"]
 
 
 def test_one_case_takes_the_other_branch_and_moves_the_rest(tmp_path):
