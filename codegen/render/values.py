@@ -4,6 +4,7 @@ import ast
 from collections.abc import Mapping
 from typing import Any
 
+from codegen.catalog import lookup
 from codegen.catalog.releases import oldest_path
 from codegen.catalog.signature import Signature
 from codegen.expr.functions import FUNCTIONS
@@ -170,11 +171,14 @@ class ValueWriter:
         function = py.source(call.func)
         keywords = {k.arg: self.expression(k.value) for k in call.keywords if k.arg}
         match keras_function(call.func):
-            case "random", _:
+            case "random", name:
                 function = f"keras.{function}"
                 if draws_default_floats(call):
                     keywords["dtype"] = py.name("self.compute_dtype")
-                keywords.setdefault("seed", py.name("self.seed_generator"))
+                signature = lookup.find("random", name)
+                assert signature
+                if "seed" not in [*signature.arguments][: len(call.args)]:
+                    keywords.setdefault("seed", py.name("self.seed_generator"))
             case None:
                 entry = FUNCTIONS[function]
                 function = entry.python or function

@@ -56,6 +56,19 @@ def test_tensor_forms_compute_what_python_does(tmp_path):
                 np.testing.assert_allclose(result, expected, 1e-6, err_msg=expression)
 
 
+def test_a_seed_is_kept_whether_given_by_position_or_by_keyword(tmp_path):
+    spec = """
+        inputs: {x: [4]}
+        blocks:
+          Noise:
+            layers:
+              - op: random.shuffle(_, 1, 7) - random.shuffle(_, axis=1, seed=7)
+        layers: [Noise]
+    """
+    with generated(spec, tmp_path) as package:
+        assert not np.any(package.functional.build_model()(np.tile(X, (8, 1))))
+
+
 def refusal(expression, is_taken, folder):
     """Return the message for an expression under an `if`, and the part that it points at."""
     line = f'  then: [op: "_ + ({expression})"]'
