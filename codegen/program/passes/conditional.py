@@ -27,7 +27,11 @@ class ConditionalAnalysis(Analysis[When]):
         super().__setitem__(key, fact)
 
     def keys_testing(self, names: Collection[str]) -> list[str]:
-        return [key for name in names for key in self._tested_by[name]]
+        keys = [key for name in names for key in self._tested_by[name]]
+        # The caller drops these tests. Inside an arm or a loop, they may come back.
+        for name in () if self.nesting else names:
+            self._tested_by[name].clear()
+        return keys
 
     def forget(self, names: Collection[str]) -> None:
         """Drop the tests of variables that are assigned here."""

@@ -1,13 +1,14 @@
 """Lists the ways in which a step's expressions could fail for some parameters."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from codegen.catalog.signature import Signature
 from codegen.expr.kinds import Kind, kind_of
-from codegen.program.nodes import Expression, For, Object, Step, all_values
-from codegen.program.passes.conditions import BlockConditions, Path, has_items
+from codegen.program.nodes import Block, Expression, For, Object, Step, all_values
+from codegen.program.passes.conditions import Path, has_items
+from codegen.program.passes.samples import Samples
 
 _ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 
@@ -19,15 +20,17 @@ class Hazard(NamedTuple):
     problem: str
 
 
-def hazards(
-    step: Step, conditions: BlockConditions, is_mapping: Callable[[ast.expr], bool]
-) -> Iterator[Hazard]:
+def hazards(step: Step, block: Block, samples: Samples) -> Iterator[Hazard]:
     """Yield the hazards in the order of evaluation, so that each test is itself safe."""
-    kinds = conditions.block.variables
+    kinds, conditions = block.variables, samples.conditions(block)
     required = _required_values(step)
     for part, path in conditions.parts(*step.values):
         for operand in [*_operands(part), *required.intersection([part])]:
-            if _may_be_none(operand) and kind_of(operand, kinds) is Kind.VALUE:
+            if (
+                _may_be_none(operand)
+                and kind_of(operand, kinds) is Kind.VALUE
+                and samples.may_hold_type("None", operand, block)
+            ):
                 source = ast.unparse(operand)
                 yield Hazard(
                     path, f"({source}) is None", f"`{source}` must not be None"
@@ -49,7 +52,11 @@ def hazards(
                 and kind_of(index, kinds) is Kind.VALUE
                 and kind_of(whole, kinds) in (Kind.VALUE, Kind.TENSORS)
             ):
-                for failure, problem in _lacks(whole, index, is_mapping(whole)):
+                is_mapping = samples.may_hold_type("dict", whole, block) and any(
+                    isinstance(each, dict)
+                    for each in samples.values(whole, block, step)
+                )
+                for failure, problem in _lacks(whole, index, is_mapping):
                     yield Hazard(path, failure, problem)
 
 

@@ -6,7 +6,6 @@ all raise one `ValueError` that names the cause. A spec that cannot fail gets no
 
 import ast
 from collections.abc import Iterator
-from functools import partial
 
 from codegen.expr.kinds import Kind
 from codegen.program.nodes import (
@@ -66,12 +65,26 @@ class _BlockChecks:
 
     def insert(self) -> None:
         block = self._block
+        first = {
+            check
+            for step in block.steps
+            for check in self._checks[step]
+            if self._reads_only_parameters(check)
+        }
         for step in all_steps(block.steps):
             if isinstance(step, For):
                 step.body[:0] = self._flags_set(step)
         rewrite(block.steps, lambda steps: [e for s in steps for e in self._checked(s)])
         block.steps[:0] = [self._set(flag, False) for flag in self._flags.values()]
         block.steps.pop()
+        # A class checks its own parameters before it builds its blocks; so do all styles.
+        block.steps.sort(key=lambda step: step not in first)
+
+    def _reads_only_parameters(self, check: Check) -> bool:
+        names = self._conditions.test(check.failure.tree).names
+        return names <= {each.name for each in self._block.parameters} and all(
+            self._samples.is_fixed(name, self._block) for name in names
+        )
 
     def _checked(self, step: Step) -> list[Step]:
         flags = [] if isinstance(step, For) else self._flags_set(step)
@@ -108,19 +121,14 @@ class _BlockChecks:
         return parsed(f"not {self._flags[missing.key]}")
 
     def _of_hazards(self, step: Step) -> Iterator[Check]:
-        is_mapping = partial(self._is_mapping, step)
         empty = {m.name for m in self._unassigned.missing(step) if m.key != m.name}
-        for path, failure, problem in hazards(step, self._conditions, is_mapping):
+        for path, failure, problem in hazards(step, self._block, self._samples):
             if failure in (f"not ({name})" for name in empty):
                 continue
             path = (*path, self._conditions.test(parsed(failure)))
             if self._samples.can_hold(path, self._block, step):
                 tree = self._conditions.expression(When(frozenset({path})))
                 yield Check(Expression(tree, step.place), problem, step.place)
-
-    def _is_mapping(self, step: Step, tree: ast.expr) -> bool:
-        values = self._samples.values(tree, self._block, step)
-        return any(isinstance(value, dict) for value in values)
 
     def _is_new(self, check: Check, nesting: Nesting) -> bool:
         """Whether it is not sure that the same check has passed already."""

@@ -12,6 +12,8 @@ from codegen.expr.annotations import alternatives
 from codegen.program.nodes import Expression, Parameter, Program, all_steps, all_values
 from codegen.program.param_types import TypeChecker
 
+Fields = frozenset[str]
+
 _PLAIN: dict[str, list[Any]] = {
     "bool": [False, True],
     "int": [1, 0, 2, 3, -1, 64],
@@ -26,20 +28,20 @@ class ParameterSamples:
     def __init__(self, program: Program, checker: TypeChecker) -> None:
         self._program, self._checker = program, checker
         self._records = {each.name: each for each in program.records}
-        self._found: dict[Parameter, list[Any]] = {}
+        self._found: dict[tuple[Parameter, Fields], list[Any]] = {}
 
-    def __call__(self, parameter: Parameter) -> list[Any]:
-        """Return valid values, the default first."""
-        if parameter not in self._found:
+    def __call__(self, parameter: Parameter, fields: Fields) -> list[Any]:
+        """Return valid values, the default first. Records vary only in `fields`."""
+        if (parameter, fields) not in self._found:
             valid = {}
-            for candidate in self._candidates(parameter):
+            for candidate in self._candidates(parameter, fields):
                 value = self._checker.conform(candidate, parameter, ())
                 if not self._checker.take_problems():
                     valid[repr(value)] = value
-            self._found[parameter] = [*valid.values()][:_MAX_SAMPLES]
-        return self._found[parameter]
+            self._found[parameter, fields] = [*valid.values()][:_MAX_SAMPLES]
+        return self._found[parameter, fields]
 
-    def _candidates(self, parameter: Parameter) -> Iterator[Any]:
+    def _candidates(self, parameter: Parameter, fields: Fields) -> Iterator[Any]:
         default = self._checker.default(parameter)
         if parameter.default:
             yield default
@@ -47,9 +49,13 @@ class ParameterSamples:
             is_number = type(mark) in (int, float)
             yield from (mark, mark - 1, mark + 1) if is_number else [mark]
         shortest = int(parameter.constraints.get("min_length", 0))
-        yield from self._of_type(parameter.annotation, min(shortest, _MAX_SAMPLES))
+        yield from self._of_type(
+            parameter.annotation, fields, min(shortest, _MAX_SAMPLES)
+        )
 
-    def _of_type(self, annotation: ast.expr, shortest: int = 0) -> Iterator[Any]:
+    def _of_type(
+        self, annotation: ast.expr, fields: Fields, shortest: int = 0
+    ) -> Iterator[Any]:
         # None goes first, where no limit on the number of samples can cut it off.
         members = sorted(
             alternatives(annotation), key=lambda m: not isinstance(m, ast.Constant)
@@ -59,7 +65,7 @@ class ParameterSamples:
                 case ast.Constant(None):
                     yield None
                 case ast.Name(name) if name in self._records:
-                    yield from self._of_record(name)
+                    yield from self._of_record(name, fields)
                 case ast.Name(name):
                     yield from _PLAIN.get(name, ())
                 case ast.Subscript(ast.Name("Literal"), choices):
@@ -70,19 +76,26 @@ class ParameterSamples:
                 case ast.Subscript(ast.Name("list"), item) | ast.Subscript(
                     _, ast.Tuple([item, ast.Constant(builtins.Ellipsis)])
                 ):
-                    items = [*islice(self._of_type(item), _MAX_SAMPLES)]
+                    items = [*islice(self._of_type(item, fields), _MAX_SAMPLES)]
                     yield from (items[:1] * (shortest + n) for n in _LENGTHS)
                     yield from ([each] * max(shortest, 1) for each in items)
                 case ast.Subscript(_, parts):
                     types = parts.elts if isinstance(parts, ast.Tuple) else [parts]
                     yield from _one_at_a_time(
-                        [[*islice(self._of_type(each), _MAX_SAMPLES)] for each in types]
+                        [
+                            [*islice(self._of_type(each, fields), _MAX_SAMPLES)]
+                            for each in types
+                        ]
                     )
 
-    def _of_record(self, name: str) -> Iterator[Any]:
+    def _of_record(self, name: str, fields: Fields) -> Iterator[Any]:
         record = self._records[name]
         names = [field.name for field in record.fields]
-        for values in _one_at_a_time([*map(self, record.fields)]):
+        samples = [
+            self(field, fields)[: None if field.name in fields else 1]
+            for field in record.fields
+        ]
+        for values in _one_at_a_time(samples):
             yield self._checker.record(record, dict(zip(names, values, strict=True)))
 
     @cached_property

@@ -40,16 +40,17 @@ from codegen.program.passes.conditions import (
     parsed,
 )
 from codegen.program.passes.dataflow import Nesting, nested_steps
-from codegen.program.passes.parameter_samples import ParameterSamples
+from codegen.program.passes.parameter_samples import Fields, ParameterSamples
 from codegen.program.passes.reads import reads
 
 Variables = dict[str, Any]
+Definition = Parameter | Let | For | None
 
 # Past any of these limits, the answer is unknown.
 _MAX_NAMES = 24
 _MAX_COMBINATIONS = 3_000
 _MAX_EVALUATIONS = 100_000
-_MAX_ROUNDS = 8
+_MAX_ROUNDS = 4
 
 
 class _TooMuchWorkError(Exception):
@@ -72,7 +73,7 @@ class _Index:
             if isinstance(step, Producer) and step.target.append:
                 self.appends[step.target.append].append(step)
 
-    def definition(self, name: str, at: Step) -> Parameter | Let | For | None:
+    def definition(self, name: str, at: Step) -> Definition:
         """Return the one thing that gives `name` its value at a step, if there is one."""
         steps = self.assignments[name]
         for loop, _ in reversed(self.nestings[at]):
@@ -123,9 +124,13 @@ class Samples:
         self._of_parameter = ParameterSamples(program, self._checker)
         self._index = cache(_Index)
         self._arguments = cache(self._find_arguments)
+        self._combinations = cache(self._find_combinations)
         self._answers: dict[object, list[Any]] = {}
         self._evaluator = TensorEvaluator()
         self._evaluations = 0
+        self._field_types: dict[str, list[str]] = defaultdict(list)
+        for field in (field for record in program.records for field in record.fields):
+            self._field_types[field.name].append(ast.unparse(field.annotation))
 
     def conditions(self, block: Block) -> BlockConditions:
         return self._index(block).conditions
@@ -136,8 +141,48 @@ class Samples:
         sources = len(index.assignments[name]) + (name in index.parameters)
         return sources <= 1 and not index.appends[name]
 
+    def may_hold_type(self, word: str, tree: ast.expr, block: Block) -> bool:
+        """Whether a value may be or contain a "None" or a "dict", going by types alone.
+
+        This is far quicker than trying samples, and spares most of those.
+        """
+        pending, seen = [tree], set[str]()
+        index = self._index(block)
+        while pending:
+            match part := pending.pop():
+                case ast.Attribute(_, field):
+                    if any(word in each for each in self._field_types[field]):
+                        return True
+                case ast.Name(name) if name not in seen:
+                    seen.add(name)
+                    declared = index.parameters.get(name)
+                    if len(seen) > _MAX_NAMES or (
+                        declared and word in ast.unparse(declared.annotation)
+                    ):
+                        return True
+                    steps = index.assignments[name]
+                    if block.variables.get(name) is Kind.VALUE:
+                        pending += [self._tree(s.values[0]) for s in steps[:_MAX_NAMES]]
+                case ast.Constant(value):
+                    if type(value).__name__.startswith(word):
+                        return True
+                case ast.Dict() if word == "dict":
+                    return True
+                case _:
+                    parts = ast.iter_child_nodes(part)
+                    pending += (
+                        getattr(x, "iter", x)
+                        for x in parts
+                        if not isinstance(x, ast.keyword)
+                    )
+        return False
+
     def can_hold(self, path: Path, block: Block, at: Step) -> bool | None:
         """Whether some parameters reach the step with `path` true; None if unknown."""
+        index = self._index(block)
+        known = index.conditions.known(index.nestings[at])
+        if any(test.negated() in (*known, *path) for test in path):
+            return False
         values = self.values(parsed(conjunction(path)), block, at)
         if any(value is not UNKNOWN and value for value in values):
             return True
@@ -146,11 +191,14 @@ class Samples:
     def values(self, tree: ast.expr, block: Block, at: Step) -> list[Any]:
         """Return what an expression gives at a step, for the samples that reach it."""
         try:
-            return self._values(tree, block, at)
+            return self._values(tree, block, at, frozenset())
         except _TooMuchWorkError:
             return [UNKNOWN]
 
-    def _values(self, tree: ast.expr, block: Block, at: Step) -> list[Any]:
+    def _values(
+        self, tree: ast.expr, block: Block, at: Step, fields: Fields
+    ) -> list[Any]:
+        """`fields` are those that a block which gets the value reads of its records."""
         index = self._index(block)
         names = _names(Expression(tree, at.place))
         definitions = self._definitions(names, index, at)
@@ -162,10 +210,14 @@ class Samples:
             if not more.keys().isdisjoint(definitions):
                 tests[test] = None
                 definitions |= more
-        key = block, ast.dump(tree), *tests, *definitions.items()
+        key = block, ast.dump(tree), fields, *tests, *definitions.items()
         if key not in self._answers:
             reached = [parsed(test.source) for test in tests]
-            rows = self._combinations(definitions, block)
+            steps = (d for d in definitions.values() if isinstance(d, Step))
+            trees = [tree, *reached, *(self._tree(step.values[0]) for step in steps)]
+            nodes = (node for each in trees for node in ast.walk(each))
+            fields |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+            rows = self._combinations((*definitions.items(),), block, fields)
             # A switch that a shape decides is still either on or off in all the tests.
             for name in sorted({*_switches(reached)}.difference(names)):
                 rows = _limited(
@@ -185,9 +237,9 @@ class Samples:
 
     def _definitions(
         self, names: Iterable[str], index: _Index, at: Step
-    ) -> dict[str, Parameter | Let | For | None]:
+    ) -> dict[str, Definition]:
         """Return what the names depend on, each after what it depends on in turn."""
-        found: dict[str, Parameter | Let | For | None] = {}
+        found: dict[str, Definition] = {}
         started: set[str] = set()
 
         def add(name: str) -> None:
@@ -208,18 +260,21 @@ class Samples:
             add(name)
         return found
 
-    def _combinations(
-        self, definitions: dict[str, Parameter | Let | For | None], block: Block
+    def _find_combinations(
+        self, pairs: tuple[tuple[str, Definition], ...], block: Block, fields: Fields
     ) -> list[Variables]:
+        definitions = dict(pairs)
         unknown = dict.fromkeys(definitions, UNKNOWN)
         parameters = [d for d in definitions.values() if isinstance(d, Parameter)]
         rows = [unknown]
         if block is self._program.model:
             for each in parameters:
-                samples = [{each.name: x} for x in self._of_parameter(each)]
+                samples = [{each.name: x} for x in self._of_parameter(each, fields)]
                 rows = _limited(row | sample for row in rows for sample in samples)
         elif parameters:
-            rows = [unknown | row for row in self._arguments(block, (*parameters,))]
+            rows = [
+                unknown | row for row in self._arguments(block, (*parameters,), fields)
+            ]
         for step in dict.fromkeys(definitions.values()):
             if isinstance(step, Let | For):
                 rows = _limited(
@@ -256,13 +311,13 @@ class Samples:
         return callers
 
     def _find_arguments(
-        self, block: Block, parameters: tuple[Parameter, ...]
+        self, block: Block, parameters: tuple[Parameter, ...], fields: Fields
     ) -> list[Variables]:
         rows: dict[str, Variables] = {}
         for made, caller, step in self._callers[block]:
             given = (made.arguments.get(p.name, p.default) for p in parameters)
             tree = ast.List([*map(self._tree, given)], ast.Load())
-            for values in self._values(tree, caller, step):
+            for values in self._values(tree, caller, step, fields):
                 row = {
                     p.name: self._checker.conform(value, p, ())
                     for p, value in zip(parameters, values, strict=True)
