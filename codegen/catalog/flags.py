@@ -30,6 +30,10 @@ _FLAGGED: dict[str, dict[Flag, str]] = {
         """,
         "adds_loss": "ActivityRegularization",
         "updates_state": "BatchNormalization SpectralNormalization",
+        "ignores_training": "Dense EinsumDense",
+        "trains_sublayers": "Pipeline",
+        "builds_constants": "Normalization",
+        "misses_sublayers": "ConvLSTM?D GroupedQueryAttention MultiHeadAttention",
     },
     "op": {
         "returns_list": """

@@ -42,6 +42,14 @@ Flag = Literal[
     "adds_loss",
     # A call of the layer in training changes its weights.
     "updates_state",
+    # The layer's `call` takes `training`, and never reads it.
+    "ignores_training",
+    # Unless it is given a mode, the layer tells the layers inside it to train.
+    "trains_sublayers",
+    # The layer's `build` makes tensors that are no weights, and keeps them.
+    "builds_constants",
+    # The layer makes sublayers, which the constructor's `trainable` does not reach.
+    "misses_sublayers",
 ]
 
 _JSON_TYPES = {
@@ -105,3 +113,5 @@ class Signature(NamedTuple):
     # Whether a function takes `**kwargs`, as `ops.rearrange` does for the axes' lengths.
     takes_any_keyword: bool = False
     flags: tuple[Flag, ...] = ()
+    # For a layer that `misses_sublayers`, the arguments of its `build`.
+    build: tuple[str, ...] = ()

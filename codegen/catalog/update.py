@@ -124,6 +124,7 @@ def _describe(family: str, name: str, member: Any) -> dict[str, Any]:
         return {"refusal": knowledge.REFUSALS[name]}
     is_class = inspect.isclass(member)
     arguments = _constructor_arguments(member) if is_class else _arguments(member)
+    flags = flags_of(family, name)
     call: Table = {}
     if family == "layer":
         call = _arguments(member.call)
@@ -134,7 +135,8 @@ def _describe(family: str, name: str, member: Any) -> dict[str, Any]:
     return {
         "backends": ["tensorflow"] if name in knowledge.TENSORFLOW_ONLY else [],
         "takes_any_keyword": not is_class and _takes_any_keyword(member),
-        "flags": flags_of(family, name),
+        "flags": flags,
+        "build": [*_arguments(member.build)] if "misses_sublayers" in flags else [],
         "arguments": {
             argument: row | knowledge.about_argument(family, name, argument, row)
             for argument, row in arguments.items()

@@ -14,22 +14,15 @@ from codegen.catalog.signature import Signature
 from codegen.program.nodes import Block, Expression, Foreign, Object, all_values
 from codegen.render.traits import Traits, is_named
 
-# They make sublayers that the constructor's `trainable` does not reach. Beside each are
-# the required arguments of its `build`, and the optional one.
-_ATTENTION = ("query_shape", "value_shape"), "key_shape"
-_CONVOLUTIONAL = ("inputs_shape",), "states_shape"
-_LATE_BUILDERS = {
-    "GroupedQueryAttention": _ATTENTION,
-    "MultiHeadAttention": _ATTENTION,
-    **{f"ConvLSTM{rank}D": _CONVOLUTIONAL for rank in (1, 2, 3)},
-}
+# The required arguments of a layer's `build`, and the optional one.
+BuildShapes = tuple[tuple[str, ...], str]
 
 
 class PatchedLayer(NamedTuple):
     name: str
     passes_mask: bool
     # The arguments of its `build`, if that has to keep it frozen.
-    build_shapes: tuple[tuple[str, ...], str] | None
+    build_shapes: BuildShapes | None
 
     @property
     def base(self) -> str:
@@ -40,26 +33,24 @@ class PatchedLayer(NamedTuple):
 
 
 def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:
-    frozen = _frozen_layers(traits).intersection(_LATE_BUILDERS)
+    frozen = _frozen_layers(traits)
     masked = set(_mask_droppers(traits))
     return [
-        PatchedLayer(
-            name, name in masked, _LATE_BUILDERS[name] if name in frozen else None
-        )
+        PatchedLayer(name, name in masked, frozen.get(name))
         for name in sorted({*frozen, *masked, "Equalization"})
     ]
 
 
-def _frozen_layers(traits: Mapping[Block, Traits]) -> set[str]:
-    """Return the names of Keras' layers that some step may freeze."""
-    names: set[str] = set()
+def _frozen_layers(traits: Mapping[Block, Traits]) -> dict[str, BuildShapes]:
+    """Return the layers that some step may freeze, but whose sublayers would train."""
+    names: dict[str, BuildShapes] = {}
     blocks: set[Block] = set()
     for block, each in reversed(list(traits.items())):
         layers = [call.layer for call in each.calls if call.trainable]
         for layer in each.objects if block in blocks else all_values(*layers):
             match layer:
-                case Object(Signature(name=name)):
-                    names.add(name)
+                case Object(Signature(name=name, build=[*required, optional])):
+                    names[name] = tuple(required), optional
                 case Object(Block() as inner):
                     blocks.add(inner)
     return names
@@ -78,7 +69,7 @@ def _may_make_mask(traits: Traits) -> bool:
     callers = (caller for call in traits.calls for caller in traits.callers(call))
     return any("mask" in caller.inputs for caller in callers) or any(
         isinstance(layer.maker, Foreign)
-        or is_named(layer, "Masking")
+        or "makes_mask" in layer.flags
         or _may_be_set(layer, "mask_zero")
         for layer in traits.objects
     )

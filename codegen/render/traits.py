@@ -27,9 +27,6 @@ from codegen.spec.default_names import snake_case
 
 Maker = Signature | Block | Record | Foreign
 
-# They take `training` only for quantized calls, where Keras supplies it.
-_SAME_IN_TRAINING = frozenset({"Dense", "EinsumDense"})
-
 
 def takes_trainable(maker: Maker) -> bool:
     """Whether its constructor has the argument `trainable`."""
@@ -51,7 +48,7 @@ def is_named(layer: Object, *names: str) -> bool:
 
 def trains_by_default(layer: Object) -> bool:
     """Whether it augments images unless it is told that it is not training."""
-    if not isinstance(layer.maker, Signature) or is_named(layer, "Pipeline"):
+    if not isinstance(layer.maker, Signature) or "trains_sublayers" in layer.flags:
         return False
     return (
         "training" in layer.maker.call and layer.maker.call["training"].default is True
@@ -123,7 +120,7 @@ class Traits:
         """Whether calling the layer sets a mode, which must not outlast the call."""
         is_told = any("training" in each.inputs for each in self.callers(call))
         return is_told or any(
-            is_named(layer, "Pipeline")
+            "trains_sublayers" in layer.flags
             or (
                 isinstance(inner := layer.maker, Block)
                 and inner.is_layer
@@ -138,14 +135,14 @@ class Traits:
         if isinstance(maker, Block):
             return self._known[maker].takes_training
         if isinstance(maker, Signature) and maker.family == "layer":
-            return "training" in maker.call and maker.name not in _SAME_IN_TRAINING
+            return "training" in maker.call and "ignores_training" not in maker.flags
         return True
 
     def is_normalizing(self, layer: Object) -> bool:
         """Whether building it makes tensors, which must not belong to a passing graph."""
         if isinstance(layer.maker, Block):
             return self._known[layer.maker].normalizes
-        return is_named(layer, "Normalization")
+        return "builds_constants" in layer.flags
 
     @cached_property
     def has_ops(self) -> bool:

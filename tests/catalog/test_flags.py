@@ -1,5 +1,8 @@
 """Each flag in the catalog says what real Keras does."""
 
+import ast
+import inspect
+import textwrap
 import warnings
 from functools import cache, partial
 from typing import NamedTuple, get_args
@@ -13,6 +16,7 @@ from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 from codegen.catalog import lookup
 from codegen.catalog.signature import Flag
 from codegen.catalog.tensor import Tensor
+from codegen.expr.names import names_in
 from tests.catalog import oracle
 from tests.catalog.rules.op_draws import op_case
 from tests.catalog.test_every_layer import CASES, INPUTS, layers_of
@@ -70,6 +74,11 @@ class Observed(NamedTuple):
     may_return_input: bool
     adds_loss: bool
     updates_state: bool
+    builds_constants: bool
+
+
+def is_constant(value):
+    return ops.is_tensor(value) and not isinstance(value, keras.Variable)
 
 
 @cache
@@ -93,6 +102,7 @@ def observed(name):
         result is first,
         adds_loss,
         not all(map(np.array_equal, before, layer.weights)),
+        any(map(is_constant, vars(layer).values())),
     )
 
 
@@ -105,6 +115,37 @@ def test_every_flag_is_given():
 @pytest.mark.parametrize("flag", Observed._fields)
 def test_the_flagged_layers_are_those_that_behave_so(flag):
     assert flagged("layer", flag) == [n for n in OBSERVED if getattr(observed(n), flag)]
+
+
+def test_the_flagged_layers_are_those_whose_sublayers_stay_trainable():
+    def misses_sublayers(name):
+        arguments = lookup.find("layer", name).arguments
+        # A wrapper is frozen only after its first call.
+        if "trainable" not in arguments or any(
+            a.family == "layer" for a in arguments.values()
+        ):
+            return False
+        layer = made(name, CASES[name][name], trainable=False)
+        first, others = case_inputs(name)
+        layer(first, **others)
+        return any(weight.trainable for weight in layer.weights)
+
+    assert flagged("layer", "misses_sublayers") == [*filter(misses_sublayers, OBSERVED)]
+
+
+@pytest.mark.parametrize("name", flagged("layer", "ignores_training"))
+def test_layers_ignore_training(name):
+    tree = ast.parse(
+        textwrap.dedent(inspect.getsource(getattr(keras.layers, name).call))
+    )
+    assert "training" in lookup.find("layer", name).call
+    assert "training" not in names_in(tree)
+
+
+@pytest.mark.parametrize("name", flagged("layer", "trains_sublayers"))
+def test_layers_train_their_sublayers(name):
+    layer = getattr(keras.layers, name)([keras.layers.Dropout(0.9)])
+    assert ops.any(layer(ops.ones((2, 20))) == 0)
 
 
 def gives_compute_dtype(name, given):

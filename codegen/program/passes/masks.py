@@ -111,9 +111,13 @@ class _Ancestry(Analysis[_Tensor]):
                 readers[source].append(step)
         contested: dict[Step, list[str]] = defaultdict(list)
         unmasked: set[_Source] = set()
+        outputs = [self[label] for label in self._block.outputs]
         for step, arguments in self._arguments.items():
+            # The loss or the caller reads the mask of an output on a parallel branch.
+            parallel = (x for x in outputs if not x.ancestors & self._bits[step])
+            kept = {_ANY}.union(*(x.sources for x in parallel))
             for key in sorted(self._unmasked(step).intersection(arguments)):
-                if _ANY in arguments[key] or any(
+                if not arguments[key].isdisjoint(kept) or any(
                     not self._are_ordered(step, other, source)
                     for source in arguments[key]
                     for other in (*readers[source], *readers[_ANY])
@@ -122,7 +126,7 @@ class _Ancestry(Analysis[_Tensor]):
                 else:
                     unmasked |= arguments[key]
         inputs = frozenset(self._block.inputs)
-        returned = {s for label in self._block.outputs for s in self[label].sources}
+        returned = {source for x in outputs for source in x.sources}
         return contested, _Summary(
             inputs & unmasked, inputs if _ANY in returned else inputs & returned
         )

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from keras.src.backend.common.masking import get_keras_mask
 from numpy.testing import assert_allclose
 
 from codegen.program.nodes import Call, all_steps
@@ -79,3 +80,11 @@ def test_copies_in_and_after_a_loop_get_names_of_their_own(tmp_path):
     calls = all_steps(compiled(HEAD + steps, tmp_path).model.steps)
     names = [c.name for c in calls if isinstance(c, Call) and "copy" in c.name]
     assert names == ["masked_copy_1", "masked_copy_2"]
+
+
+def test_an_output_keeps_its_mask_for_the_loss(tmp_path):
+    spec = f"{HEAD}- {{{MHA}, from: [e, e], as: attended}}\noutputs: [e, attended]"
+    with generated(spec, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            outputs = style.build_model()(np.array([[1, 2, 0]]))
+            assert list(get_keras_mask(outputs["e"])[0]) == [True, True, False]
