@@ -40,6 +40,7 @@ demo: $(READY) ## Generate every spec in specs/ and verify it on TensorFlow.
 
 test: lint $(call installed,$(TOO_OLD)) ## Everything that CI runs.
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	$(MAKE) test-oldest
 
 test-oldest: $(READY) $(call installed,$(OLDEST)) ## The core of the tests on the oldest Keras.
 	$(call on_keras,$(OLDEST)) $(CORE)

@@ -14,7 +14,9 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self
@@ -30,6 +32,7 @@ if tuple(map(int, keras.__version__.split(".")[:2])) < (3, 10):
 import h5py
 from keras import KerasTensor, tree
 from keras.src.backend.common import global_state
+from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 from keras.src.models.functional import Functional
 from keras.src.saving import saving_lib
 from keras.src.saving.object_registration import GLOBAL_CUSTOM_NAMES
@@ -1044,6 +1047,23 @@ class _AnyStyle(_LoadsByName):
     """What the models of all styles have in common."""
 
     params: Any
+
+    def _post_build(self) -> None:
+        """Before Keras 3.14, a layer that casts its input loses the input's mask."""
+        super()._post_build()
+        if tuple(map(int, keras.__version__.split(".")[:2])) >= (3, 14):
+            return
+
+        def convert_input(policy: Any, x: Any, *args: Any) -> Any:
+            converted = type(policy).convert_input(policy, x, *args)
+            if (mask := get_keras_mask(x)) is not None:
+                set_keras_mask(converted, mask)
+            return converted
+
+        for layer in self._flatten_layers():
+            # Other models' layers have the same policy object.
+            policy = layer._dtype_policy = copy(layer._dtype_policy)
+            policy.convert_input = partial(convert_input, policy)
 
     def load_weights(
         self, filepath: Any, skip_mismatch: bool = False, **kwargs: Any

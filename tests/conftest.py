@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -26,3 +27,14 @@ def expected_keras():
         import keras
 
         assert keras.__version__ == expected, f"imported {keras.__file__}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """On an old Keras, skip a test whose package says that it needs a later one."""
+    try:
+        return (yield)
+    except ImportError as error:
+        if re.search(r"needs Keras \S+ or later for ", str(error)):
+            pytest.skip(str(error))
+        raise

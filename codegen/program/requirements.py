@@ -1,11 +1,19 @@
-"""Finds what a program names that the oldest supported Keras lacks."""
+"""Finds what a program names that older releases of Keras lack, or compute differently."""
 
 import ast
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from codegen.catalog import lookup
-from codegen.catalog.releases import OLDEST, Release, oldest_name, since
+from codegen.catalog.releases import (
+    MASKED_ATTENTION,
+    OLDEST,
+    Feature,
+    Release,
+    last_change,
+    oldest_name,
+    since,
+)
 from codegen.catalog.rules.weights import ADD_WEIGHT
 from codegen.catalog.signature import Family, Signature
 from codegen.expr.names import dotted_name, keras_function
@@ -24,6 +32,9 @@ from codegen.program.nodes import (
     all_steps,
     all_values,
 )
+from codegen.program.passes.masks import makes_mask
+
+_DIFFERS = " (older releases compute it differently)"
 
 
 class Requirement(NamedTuple):
@@ -51,25 +62,37 @@ def _of_program(program: Program) -> Iterator[Requirement]:
     for weight in (weight for block in blocks for weight in block.weights):
         values += weight.arguments.values()
         named += _by_family(ADD_WEIGHT, weight.arguments)
+    calls = [step for step in steps if isinstance(step, Call | Use)]
+    is_masked = any(makes_mask(call) or "mask" in call.inputs for call in calls)
     for value in all_values(*values):
         match value:
             case Object(Signature() as signature, arguments):
-                name = oldest_name(signature)
                 subject = f"the {signature.family} `{signature.name}`"
-                release = since("names", signature.family, name)
-                yield Requirement(release, subject, value.place)
+                name = signature.family, oldest_name(signature)
+                yield _need(subject, value.place, "names", *name)
+                if is_masked and (release := MASKED_ATTENTION.get(signature.name)):
+                    subject = f"`{signature.name}` with a mask{_DIFFERS}"
+                    yield Requirement(release, subject, value.place)
                 places = {key: each.place for key, each in arguments.items()}
                 yield from _of_arguments(signature, signature.name, places, value.place)
                 named += _by_family(signature, arguments)
             case Expression():
                 yield from _of_functions(value)
-    for step in steps:
-        if isinstance(step, Call | Use):
-            maker = step.origin.layer.maker
-            if isinstance(maker, Signature):
-                places = {key: each.place for key, each in step.inputs.items()}
-                yield from _of_given(maker, maker.name, places)
+    for call in calls:
+        if isinstance(maker := call.origin.layer.maker, Signature):
+            places = {key: each.place for key, each in call.inputs.items()}
+            yield from _of_given(maker, maker.name, places)
     yield from _of_strings(named, [*values, *_defaults(program, blocks)])
+
+
+def _need(
+    subject: str, place: Place, feature: Feature, family: Family, *names: str
+) -> Requirement:
+    added = since(feature, family, *names)
+    changed = last_change(feature, family, *names)
+    if changed > added:
+        return Requirement(changed, subject + _DIFFERS, place)
+    return Requirement(added, subject, place)
 
 
 def _of_functions(expression: Expression) -> Iterator[Requirement]:
@@ -78,7 +101,7 @@ def _of_functions(expression: Expression) -> Iterator[Requirement]:
         if isinstance(node, ast.Call) and (function := keras_function(node.func)):
             signature, written = lookup.find(*function), dotted_name(node.func)
             assert signature and written
-            yield Requirement(since("names", *function), f"`{written}`", place)
+            yield _need(f"`{written}`", place, "names", *function)
             given = [*signature.arguments][: len(node.args)]
             given += [keyword.arg for keyword in node.keywords if keyword.arg]
             places = dict.fromkeys(given, place)
@@ -91,16 +114,16 @@ def _of_arguments(
     yield from _of_given(signature, owner, given)
     for name in signature.arguments:
         if name not in given:
-            release = since("defaults", signature.family, signature.name, name)
-            yield Requirement(release, f"`{owner}` without `{name}`", place)
+            key = signature.family, signature.name, name
+            yield _need(f"`{owner}` without `{name}`", place, "defaults", *key)
 
 
 def _of_given(
     signature: Signature, owner: str, given: Mapping[str, Place]
 ) -> Iterator[Requirement]:
     for name, place in given.items():
-        release = since("arguments", signature.family, signature.name, name)
-        yield Requirement(release, f"the argument `{name}` of `{owner}`", place)
+        key = signature.family, signature.name, name
+        yield _need(f"the argument `{name}` of `{owner}`", place, "arguments", *key)
 
 
 def _by_family(
@@ -147,5 +170,5 @@ def _expressions(value: Value) -> Iterator[Expression]:
 def _of_strings_in(family: Family, expression: Expression) -> Iterator[Requirement]:
     for node in ast.walk(expression.tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            release = since("strings", family, node.value)
-            yield Requirement(release, f"the {family} `{node.value}`", expression.place)
+            subject = f"the {family} `{node.value}`"
+            yield _need(subject, expression.place, "strings", family, node.value)

@@ -9,10 +9,6 @@ from codegen.program.requirements import requirements
 RELEASE = release_of(keras.__version__)
 
 
-def needs_keras(version, reason):
-    return pytest.mark.skipif(release_of(version) > RELEASE, reason=reason)
-
-
 def skip_unless_supported(program):
     for release, subject, _ in requirements(program):
         if release > RELEASE:

@@ -63,6 +63,14 @@ NEW = {
         "3.14",
         DENSE + "compile: {optimizer: {ScheduleFreeAdamW: {}}, loss: mse}",
     ),
+    "`ops.glu` (older releases compute it differently)": (
+        "3.12",
+        "layers: [{op: ops.glu(x)}, {Dense: 2}]",
+    ),
+    "`Attention` with a mask (older releases compute it differently)": (
+        "3.12",
+        "layers: [Masking, {Attention: , from: [_, _]}]",
+    ),
     "the optimizer `lamb`": ("3.16", DENSE + "compile: {optimizer: lamb, loss: mse}"),
     "the optimizer `muon`": (
         "3.14",
@@ -100,6 +108,8 @@ def test_a_package_builds_or_names_what_keras_lacks(subject, tmp_path):
         # Before Keras 3.16 it has only its other name.
         f"layers: [{{{GROUPED}}}]",
         f"layers: [{{{GROUPED}, trainable: false}}]",
+        "layers: [{Attention: , from: [x, x]}]",
+        "layers: [{GlobalAveragePooling1D: , from: {inputs: x, mask: 'x[..., 0] > 0'}}]",
         DENSE + "compile: {optimizer: Adam, loss: mse, metrics: [accuracy]}",
         DENSE + "compile: {optimizer: {Lamb: {name: lamb}}, loss: mse}",
         DENSE + "compile: {optimizer: =method, loss: mse}\n"
@@ -107,11 +117,11 @@ def test_a_package_builds_or_names_what_keras_lacks(subject, tmp_path):
     ],
 )
 def test_what_every_release_has_gets_no_check(text, tmp_path):
+    source = (written(HEAD + text, tmp_path) / "_support.py").read_text("utf-8")
+    assert source.count("needs Keras") == 1
     with generated(HEAD + text, tmp_path) as package:
         model = package.functional.build_model()
         assert getattr(package, "compile_model", lambda same: same)(model).built
-    source = (tmp_path / "net/_support.py").read_text("utf-8")
-    assert source.count("needs Keras") == 1
 
 
 def test_the_check_names_all_that_needs_the_newest_release(tmp_path):
@@ -177,10 +187,17 @@ def test_the_pins_are_the_oldest_release():
 
 
 def test_the_catalog_knows_all_that_this_release_lacks():
+    lacking = set(history.lacking())
     newer = {
         (feature, key)
         for feature, added in lookup.additions().items()
         for key, version in added.items()
         if release_of(version) > RELEASE
     }
-    assert set(history.lacking()) == newer, "run `make catalog`"
+    assert lacking <= newer, "run `make catalog`"
+    # What is lacking as a whole has no arguments to ask about.
+    owners = {
+        ("names", key.rpartition(".")[0] if feature == "arguments" else key)
+        for feature, key in newer - lacking
+    }
+    assert owners <= lacking, "run `make catalog`"

@@ -7,6 +7,7 @@ results in the folder `KERAS_RECORDS`, and then on each older one.
 import json
 import os
 import pickle
+import re
 import warnings
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import numpy as np
 import pytest
 
 from codegen.catalog import lookup
+from codegen.findings import FindingsError
 from codegen.verify.checks.arrays import compare, is_float, tolerance
 from codegen.verify.probes.random_inputs import Inputs
 from codegen.verify.probes.random_weights import calibrate, finalize, randomise
@@ -35,7 +37,13 @@ WRITTEN = [
 ]
 RANDOM_SPECS = 36
 # The first release that agrees with the newest. docs/generated.md lists these.
-AGREES_FROM = {}
+AGREES_FROM = {
+    "Discretization": (3, 12),  # It gave int64.
+    "GRUCell": (3, 16),  # A tensor times a number was declared sparse.
+    "LSTMCell": (3, 16),
+    "SimpleRNNCell": (3, 16),
+    "scaled_custom_layer": (3, 16),
+}
 
 
 @pytest.fixture
@@ -64,26 +72,14 @@ def hold_to_record(request, tmp_path):
 def record(package, folder, modes):
     model = package.functional.build_model()
     slots = Inputs(model)
-    # The default pools of the deepest specs need more than the first length.
-    inputs = next(
-        batch
-        for shapes in slots.shapes()
-        if fits(model, batch := slots.draw(shapes, batch_size=3, seed=0))
-    )
+    shapes = [tuple(size or 6 for size in slot.shape[1:]) for slot in slots.slots]
+    inputs = slots.draw(shapes, batch_size=3, seed=0)
     randomise(model)
     calibrate(model, to_tensors(inputs))
     folder.mkdir(parents=True, exist_ok=True)
     model.save_weights(folder / "model.weights.h5")
     expected = results(package, model, folder, inputs, modes)
     (folder / "results.pickle").write_bytes(pickle.dumps((inputs, expected)))
-
-
-def fits(model, inputs):
-    try:
-        model(to_tensors(inputs))
-    except ValueError:
-        return False
-    return True
 
 
 def results(package, model, folder, inputs, modes):
@@ -132,7 +128,13 @@ def test_written_spec(hold_to_record, spec):
 @pytest.mark.parametrize("seed", range(RANDOM_SPECS))
 def test_random_spec(hold_to_record, seed):
     case = random_case(seed)
-    hold_to_record(case.spec)
+    text = json.dumps(case.spec)
+    if RELEASE < (3, 12) and "Concatenate" in text and re.search("[Mm]ask", text):
+        pytest.skip("this release cannot put a concatenated mask into a graph")
+    try:
+        hold_to_record(case.spec)
+    except FindingsError as error:
+        pytest.skip(f"the compiler refuses it, which `sweep-random` judges: {error}")
 
 
 @pytest.mark.parametrize("layer", LAYERS)

@@ -66,7 +66,7 @@ class _Tensor(NamedTuple):
 
 def protect_masks(program: Program) -> None:
     blocks = [*program.blocks, program.model]
-    if not any(_makes_mask(s) for block in blocks for s in all_steps(block.steps)):
+    if not any(makes_mask(s) for block in blocks for s in all_steps(block.steps)):
         return
     summaries: dict[Block, _Summary] = {}
     for block in blocks:
@@ -75,7 +75,7 @@ def protect_masks(program: Program) -> None:
         _insert_copies(block, contested)
 
 
-def _makes_mask(step: Step) -> bool:
+def makes_mask(step: Step) -> bool:
     return any(
         isinstance(value, Object)
         and ("makes_mask" in value.flags or "mask_zero" in value.arguments)

@@ -12,4 +12,4 @@ layers:
     trainable: false
   - {Bidirectional: {layer: {GRU: {units: 2, return_sequences: true}}}, trainable: false}
   - Gated
-  - Dense: {units: 2, activity_regularizer: {L1: 0.1}}
+  - Dense: {units: 2, kernel_regularizer: {L1: 0.1}}

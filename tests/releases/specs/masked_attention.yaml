@@ -6,9 +6,7 @@ layers:
   - GroupedQueryAttention: {head_dim: 2, num_query_heads: 4, num_key_value_heads: 2}
     from: {query: x, value: x}
     as: grouped
-  - {Attention: , from: [x, x], as: dot}
-  - {AdditiveAttention: , from: [x, x], as: additive}
   - {Add: , from: [x, heads], as: residual}
   - LayerNormalization
   - {GlobalAveragePooling1D: , as: pooled}
-outputs: [heads, grouped, dot, additive, residual, pooled]
+outputs: [heads, grouped, residual, pooled]
