@@ -16,7 +16,7 @@ from codegen.render.python import syntax as py
 from codegen.render.signatures import Declaration, fields
 from codegen.render.styles.functional import Closure, closure
 from codegen.render.styles.sequential import Chain
-from codegen.render.styles.subclass import Class, ClassWriter
+from codegen.render.styles.subclass import Class, ClassWriter, with_local_params
 from codegen.render.values import ValueWriter
 
 _SUPPORT = (
@@ -132,9 +132,13 @@ class Package:
     def inputs(self) -> ast.expr:
         return declared_inputs(self._values)
 
-    @property
-    def inputs_read_params(self) -> bool:
-        return "params" in names_in(self.inputs)
+    @cached_property
+    def make_inputs(self) -> list[ast.stmt]:
+        """The body of the subclass's method that returns `inputs`."""
+        inputs = declared_inputs(self._values)
+        names = (node for node in ast.walk(inputs) if isinstance(node, ast.Name))
+        own = {name: py.name("self.params") for name in names if name.id == "params"}
+        return with_local_params([ast.Return(py.replaced(inputs, own))])
 
     @cached_property
     def compile(self) -> ast.expr | None:

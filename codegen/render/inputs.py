@@ -24,6 +24,13 @@ def parts_of(program: Program, whole: str) -> list[ast.expr]:
     return [py.item(whole, py.constant(key)) for key in keys]
 
 
+def unpacking(program: Program, variables: list[str]) -> list[ast.stmt]:
+    """Return the statements that take several inputs out of `inputs`."""
+    if program.structure == "list":
+        return [py.assign(py.tuple_of(variables), "inputs")]
+    return list(map(py.assign, variables, parts_of(program, "inputs")))
+
+
 def declared_inputs(writer: ValueWriter) -> ast.expr:
     """Return the `keras.Input`s that the spec asks for."""
     program, tensors = writer.plan.program, {}

@@ -65,6 +65,10 @@ def stem_of(step: Call) -> str:
     )
 
 
+def kind_word(step: Call) -> str:
+    return "block" if isinstance(step.layer.maker, Block) else "layer"
+
+
 def nodes_of(*values: Value | None) -> Iterator[ast.AST]:
     for value in all_values(*values):
         if isinstance(value, Expression):

@@ -1,84 +1,205 @@
 """Rewrites a pruned body into the forms that a Python programmer would choose."""
 
 import ast
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from itertools import groupby
 
 from codegen.expr.names import names_in
 from codegen.render.python import syntax as py
 from codegen.render.python.liveness import Pruner
 
-# What is left of Black's 88 columns in the body of a method.
-_LINE_LENGTH = 80
-
-ReadAfter = Mapping[ast.stmt, set[str]]
+_SCOPES = (ast.Lambda, ast.ListComp, ast.GeneratorExp)
 
 
 def polished(
-    body: list[ast.stmt], kept: Collection[ast.stmt] = ()
+    body: list[ast.stmt], kept: Collection[ast.stmt] = (), *, indent: int = 8
 ) -> tuple[list[ast.stmt], set[str]]:
-    """Return the body without dead code and in idiom, and the outside names it reads."""
+    """Return the body without dead code and tidied, and the outside names that it reads.
+
+    `indent` is the column at which the body will stand.
+    """
     pruner = Pruner(kept)
-    return _block(pruner.prune(body), pruner.read_after), pruner.free
+    pruned = pruner.prune(body)
+    return _Rewriter(pruner.read_after).block(pruned, indent), pruner.free
 
 
-def _block(body: list[ast.stmt], read_after: ReadAfter) -> list[ast.stmt]:
-    result: list[ast.stmt] = []
-    for statement in body:
-        if isinstance(statement, ast.If):
-            statement = _branch(statement, read_after)
-        elif isinstance(statement, ast.For):
-            statement.body = _block(statement.body, read_after)
-            statement.target, statement.iter = _header(statement.target, statement.iter)
-        while result and (merged := _merged(result[-1], statement, read_after)):
-            result.pop()
-            statement = merged
-        result.append(statement)
-    return result
+class _Rewriter:
+    def __init__(self, read_after: dict[ast.stmt, set[str]]) -> None:
+        self._read_after = read_after
+
+    def block(self, body: list[ast.stmt], indent: int) -> list[ast.stmt]:
+        result: list[ast.stmt] = []
+        for original in _with_late_lists(body):
+            live = self._read_after[original]
+            for statement in self._compound(original, indent):
+                while result and (
+                    merged := _merged(result[-1], statement, live, indent)
+                ):
+                    result.pop()
+                    statement = merged
+                result.append(statement)
+        return _with_unpacking(_with_early_returns(result), indent)
+
+    def _compound(self, statement: ast.stmt, indent: int) -> list[ast.stmt]:
+        match statement:
+            case ast.If(test, then, otherwise):
+                arms = self.block(then, indent + 4), self.block(otherwise, indent + 4)
+                return [_branch(test, *arms, indent)]
+            case ast.For(target, over, body):
+                loop = py.loop(*_header(target, over), self.block(body, indent + 4))
+                return _with_copy_after(loop)
+        return [statement]
 
 
 def _merged(
-    first: ast.stmt, second: ast.stmt, read_after: ReadAfter
+    first: ast.stmt, second: ast.stmt, live: set[str], indent: int
 ) -> ast.stmt | None:
-    """Return one statement that does the work of both, if there is a plainer one."""
+    """Return one statement that does the work of both. `live` is read after them."""
     match first, second:
         case ast.Assign([ast.Name(name)], value), ast.Return(ast.Name(result)):
             return ast.Return(value) if name == result else None
-        case ast.Assign([ast.Name(name)], value), ast.Expr(
-            ast.Call(ast.Attribute(ast.Name(items), "append"), [ast.Name(added)])
-        ) if name == added and name not in read_after.get(second, {name}):
-            return py.append(items, value)
         case ast.Assign([ast.Name(name)], value), ast.Assign(
             [copy], ast.Name(original)
-        ) if name == original and name not in read_after.get(second, {name}):
-            return py.assign(copy, value)
+        ) if (name == original):
+            targets = [copy, py.name(name)] if name in live else [copy]
+            return ast.Assign(targets, value, lineno=0)
+        case ast.Assign([ast.Name(name)], ast.List([])), ast.Expr(
+            ast.Call(ast.Attribute(ast.Name(items), "append"), [added])
+        ) if name == items and name not in names_in(added):
+            return _if_one_line(py.assign(name, py.list_of([added])), indent)
+        case ast.Assign([ast.Name(name)], value), ast.Assign(
+            [items], ast.List([ast.Name(added)])
+        ) if (name == added and name not in live):
+            return _if_one_line(py.assign(items, py.list_of([value])), indent)
+        case ast.Assign([ast.Name(name)], value), ast.Expr(
+            ast.Call(ast.Attribute(ast.Name(items), "append"), [ast.Name(added)])
+        ) if (name == added and name not in live):
+            return _if_one_line(py.append(items, value), indent)
         case ast.Assign([items], ast.List([])), ast.For():
-            comprehension = _comprehension(items, second, read_after)
+            comprehension = _comprehension(items, second, live)
             return py.assign(items, comprehension) if comprehension else None
+        case ast.Assign(
+            [ast.Name(name)], ast.Name() | ast.Attribute(ast.Name("self")) as value
+        ), (ast.Assign() | ast.Expr() | ast.Return()):
+            return _without_copy(name, value, second, live)
     return None
+
+
+def _if_one_line(statement: ast.stmt, indent: int) -> ast.stmt | None:
+    return statement if py.fits(statement, indent) else None
+
+
+def _without_copy(
+    name: str,
+    original: ast.expr,
+    reader: ast.Assign | ast.Expr | ast.Return,
+    live: set[str],
+) -> ast.stmt | None:
+    """Turn `x = a; x = f(x)` into `x = f(a)`, if nothing else reads that `x`."""
+    targets = reader.targets if isinstance(reader, ast.Assign) else []
+    is_overwritten = any(_same(target, py.name(name)) for target in targets)
+    if not reader.value or (
+        not is_overwritten and name in {*live, *names_in(*targets)}
+    ):
+        return None
+    nodes = list(ast.walk(reader.value))
+    reads = [n for n in nodes if isinstance(n, ast.Name) and n.id == name]
+    if not reads or any(isinstance(node, _SCOPES) for node in nodes):
+        return None
+    reader.value = py.replaced(reader.value, dict.fromkeys(reads, original))
+    return reader
+
+
+def _with_late_lists(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Move each `items = []` down to the first statement that uses the list."""
+    waiting: dict[str, ast.stmt] = {}
+    result = []
+    for statement in body:
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.List([])) if name not in waiting:
+                waiting[name] = statement
+                continue
+        used = set(names_in(statement)) if waiting else ()
+        result += [waiting.pop(name) for name in list(waiting) if name in used]
+        result.append(statement)
+    return [*result, *waiting.values()]
+
+
+def _with_early_returns(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Return from both arms of a last `if`, if each only assigns the result."""
+    match body:
+        case [*start, ast.If() as branch, ast.Return(ast.Name(name))]:
+            return [*start, *ending] if (ending := _returning([branch], name)) else body
+    return body
+
+
+def _returning(body: list[ast.stmt], name: str) -> list[ast.stmt] | None:
+    match body:
+        case [*start, ast.Assign([ast.Name(assigned)], value)] if assigned == name:
+            return [*start, ast.Return(value)]
+        case [*start, ast.If(test, then, otherwise)]:
+            first, second = _returning(then, name), _returning(otherwise, name)
+            if first and second:
+                return [*start, ast.If(test, first, []), *second]
+    return None
+
+
+def _with_unpacking(body: list[ast.stmt], indent: int) -> list[ast.stmt]:
+    """Put `a = inputs["a"]` and `b = inputs["b"]` on one line, if they fit."""
+    result: list[ast.stmt] = []
+    for whole, group in groupby(body, _indexed):
+        run = list(group)
+        if whole and run[1:]:
+            assignments = [each for each in run if isinstance(each, ast.Assign)]
+            targets = py.tuple_of(each.targets[0] for each in assignments)
+            joined = py.assign(targets, py.tuple_of(e.value for e in assignments))
+            run = [joined] if py.fits(joined, indent) else run
+        result += run
+    return result
+
+
+def _indexed(statement: ast.stmt) -> str | None:
+    """Return what a statement takes one fixed item of, if that is all that it does."""
+    match statement:
+        case ast.Assign([ast.Name(name)], ast.Subscript(whole, ast.Constant())):
+            return None if name in names_in(whole) else py.source(whole)
+    return None
+
+
+def _with_copy_after(loop: ast.For) -> list[ast.stmt]:
+    """Copy a loop's last result once, after it, if the loop is sure to run."""
+    match loop.iter, loop.body[-1]:
+        case ast.Call(ast.Name("range"), [ast.Constant(int(count))]), ast.Assign(
+            [ast.Name(name), ast.Name(copy)], value
+        ) if (count > 0 and names_in(loop).count(copy) == 1):
+            loop.body[-1] = py.assign(name, value)
+            return [loop, py.assign(copy, name)]
+    return [loop]
 
 
 def _comprehension(
-    items: ast.expr, statement: ast.stmt, read_after: ReadAfter
+    items: ast.expr, statement: ast.stmt, live: set[str]
 ) -> ast.expr | None:
-    """Return the comprehension for a nest of loops that only appends to `items`."""
-    outlive = read_after[statement]
+    """Return the comprehension for nested loops that only append to `items`."""
     clauses: list[ast.comprehension] = []
-    while isinstance(statement, ast.For) and len(statement.body) == 1:
-        if not outlive.isdisjoint(names_in(statement.target)):
-            return None
-        clauses.append(ast.comprehension(statement.target, statement.iter, [], 0))
-        statement = statement.body[0]
-    match statement:
-        case ast.Expr(ast.Call(ast.Attribute(filled, "append"), [value])):
-            comprehension = ast.ListComp(value, clauses)
-            reads_itself = any(_same(items, node) for node in ast.walk(comprehension))
-            if _same(filled, items) and not reads_itself:
-                return comprehension
-    return None
+    while True:
+        match statement:
+            case ast.For(target, over, [statement]):
+                if not live.isdisjoint(names_in(target)):
+                    return None
+                clauses.append(ast.comprehension(target, over, [], 0))
+            case ast.If(test, [statement], []):
+                clauses[-1].ifs.append(test)
+            case ast.Expr(ast.Call(ast.Attribute(filled, "append"), [value])):
+                result = ast.ListComp(value, clauses)
+                reads_itself = any(_same(items, node) for node in ast.walk(result))
+                return result if _same(filled, items) and not reads_itself else None
+            case _:
+                return None
 
 
 def _header(target: ast.expr, over: ast.expr) -> tuple[ast.expr, ast.expr]:
-    """Return the plainest `for target in over` that binds the variables still read."""
+    """Return the simplest `for target in over` that binds the variables still read."""
     match target, over:
         case ast.Name("_"), ast.Call(ast.Name("enumerate" | "reversed"), [inner, *_]):
             return _header(target, inner)
@@ -95,9 +216,9 @@ def _header(target: ast.expr, over: ast.expr) -> tuple[ast.expr, ast.expr]:
     return target, over
 
 
-def _branch(branch: ast.If, read_after: ReadAfter) -> ast.stmt:
-    test = branch.test
-    then, otherwise = _block(branch.body, read_after), _block(branch.orelse, read_after)
+def _branch(
+    test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt], indent: int
+) -> ast.stmt:
     match then, otherwise:
         case [ast.If(inner, body, [])], []:
             return ast.If(_joined(ast.And(), test, inner), body, [])
@@ -105,7 +226,7 @@ def _branch(branch: ast.If, read_after: ReadAfter) -> ast.stmt:
             return ast.If(_joined(ast.Or(), test, other), then, rest)
         case [ast.Assign([ast.Name(name)], yes)], [ast.Assign([ast.Name(same)], no)]:
             choice = py.assign(name, ast.IfExp(test, yes, no))
-            if name == same and len(py.source(choice)) <= _LINE_LENGTH:
+            if name == same and py.fits(choice, indent):
                 return choice
     return ast.If(test, then, otherwise)
 

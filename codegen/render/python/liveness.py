@@ -1,7 +1,7 @@
 """Drops the statements whose results nothing reads.
 
-The same pass that tidies a body also cuts `build` and `call` out of one program: each
-is written whole, and keeps what its own effects depend on.
+This is also how one block becomes both `build` and `call`: each is written with all of
+the steps, and keeps only those that it needs.
 """
 
 import ast
@@ -12,15 +12,15 @@ from codegen.render.python import syntax as py
 
 
 class Pruner:
-    """Prunes one function's body. `kept` are statements wanted for a hidden effect."""
+    """Prunes one function's body. `kept` statements stay for their side effects."""
 
     def __init__(self, kept: Collection[ast.stmt] = ()) -> None:
         self._kept = kept
         self._reads: dict[ast.AST, set[str]] = {}
         # What each loop's next round reads.
         self._carried: dict[ast.For, set[str]] = {}
-        self._settled = False
-        # The names read after each loop, `append` and copy in the result.
+        self._is_stable = False
+        # The names read after each statement of the result.
         self.read_after: dict[ast.stmt, set[str]] = {}
         # The names that the result reads before it assigns them.
         self.free: set[str] = set()
@@ -28,19 +28,21 @@ class Pruner:
     def prune(self, body: list[ast.stmt]) -> list[ast.stmt]:
         # Repeating the whole body, not each loop, keeps deep nests from multiplying.
         while True:
-            self._settled, self.free = True, set()
+            self._is_stable, self.free = True, set()
             pruned = self._block(body, self.free)
-            if self._settled:
+            if self._is_stable:
                 return pruned
 
     def _block(self, body: list[ast.stmt], live: set[str]) -> list[ast.stmt]:
-        """Return the needed statements; `live` turns from after them to before."""
+        """Return the needed statements, and update `live` to what is read before them."""
         needed: list[ast.stmt] = []
         for statement in reversed(body):
+            after = set(live)
             if isinstance(statement, ast.If):
                 needed += reversed(self._branch(statement, live))
             elif kept := self._statement(statement, live):
                 needed.append(kept)
+                self.read_after[kept] = after | self.read_after.get(kept, after)
         return needed[::-1]
 
     def _statement(self, statement: ast.stmt, live: set[str]) -> ast.stmt | None:
@@ -53,8 +55,6 @@ class Pruner:
                 assigned = self._names(target)
                 if live.isdisjoint(assigned) and statement not in self._kept:
                     return None
-                if isinstance(value, ast.Name):
-                    self.read_after[statement] = set(live)
                 was_read = not live.isdisjoint(assigned)
                 live -= assigned
                 live |= self._names(value)
@@ -62,12 +62,11 @@ class Pruner:
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(items), "append"))):
                 if items not in live:
                     return None
-                self.read_after[statement] = set(live)
         live |= self._names(statement)
         return statement
 
     def _branch(self, branch: ast.If, live: set[str]) -> list[ast.stmt]:
-        live_otherwise = set(live)
+        after, live_otherwise = set(live), set(live)
         otherwise = self._block(branch.orelse, live_otherwise)
         then = self._block(branch.body, live)
         live |= live_otherwise
@@ -75,8 +74,11 @@ class Pruner:
             return then
         live |= self._names(branch.test)
         if then:
-            return [ast.If(branch.test, then, otherwise)]
-        return [ast.If(py.negated(branch.test), otherwise, [])]
+            pruned = ast.If(branch.test, then, otherwise)
+        else:
+            pruned = ast.If(py.negated(branch.test), otherwise, [])
+        self.read_after[pruned] = after
+        return [pruned]
 
     def _loop(self, loop: ast.For, live: set[str]) -> ast.stmt | None:
         variables = self._names(loop.target)
@@ -89,9 +91,9 @@ class Pruner:
         inside -= variables
         if not inside <= carried | live:
             carried |= inside
-            self._settled = False
-        pruned = py.loop(target, loop.iter, body or [ast.Pass()])
-        self.read_after[pruned] = live | (carried - variables)
+            self._is_stable = False
+        pruned = py.loop(target, loop.iter, body or self._block([ast.Pass()], set()))
+        self.read_after[pruned] = carried - variables
         live |= inside | self._names(loop.iter)
         return pruned
 

@@ -1,11 +1,15 @@
 """Short ways to build and read Python syntax trees."""
 
 import ast
+import copy
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 Code = ast.expr | str  # A string is a name, which may be dotted.
+
+LINE_LENGTH = 88  # Black's.
 
 
 def name(path: Code) -> ast.expr:
@@ -132,9 +136,60 @@ def is_not(value: Code, singleton: bool | None) -> ast.expr:
     return ast.Compare(name(value), [ast.IsNot()], [constant(singleton)])
 
 
+def replaced(tree: ast.AST, replacements: Mapping[Any, ast.expr]) -> Any:
+    """Return the tree, changed in place, with the given nodes replaced."""
+    return _Replacer(replacements).visit(tree)
+
+
+class _Replacer(ast.NodeTransformer):
+    def __init__(self, replacements: Mapping[Any, ast.expr]) -> None:
+        self._replacements = replacements
+
+    def visit(self, node: ast.AST) -> Any:
+        return self._replacements.get(node) or self.generic_visit(node)
+
+
+def fits(statement: ast.stmt, indent: int) -> bool:
+    """Whether Black leaves the statement on one line."""
+    return indent + len(source(statement)) <= LINE_LENGTH
+
+
 def source(code: ast.AST | Sequence[ast.stmt]) -> str:
     if not isinstance(code, ast.AST):
         return "\n".join(map(source, code))
     written = ast.unparse(code)
+    if _MAY_BE_CLUTTERED.search(written):
+        written = ast.unparse(_Declutterer().visit(copy.deepcopy(code)))
     # Black's own quotes, where that is safe, spare it a second pass.
     return written if '"' in written or "\\" in written else written.replace("'", '"')
+
+
+_MAY_BE_CLUTTERED = re.compile(r"\(\(.* for |return \(|, \w+ = \(|\de-0|\*\* \(-")
+
+
+class _Declutterer(ast.NodeTransformer):
+    """Drops the brackets and zeros that `ast.unparse` adds and Black keeps.
+
+    The result is only for printing: it has names that hold source text.
+    """
+
+    def visit(self, node: ast.AST) -> Any:
+        match self.generic_visit(node):
+            case ast.Call(_, [ast.GeneratorExp() as items], []) as call:
+                call.args = [_without_brackets(items)]
+            case (
+                ast.Return(ast.Tuple([_, _, *_]) as items)
+                | ast.Assign([ast.Tuple()], ast.Tuple([_, _, *_]) as items)
+            ) as statement:
+                statement.value = _without_brackets(items)
+            case ast.BinOp(
+                _, ast.Pow(), ast.UnaryOp(ast.USub(), ast.Constant())
+            ) as power:
+                power.right = ast.Name(ast.unparse(power.right))
+            case ast.Constant(float(number)) if "e-0" in repr(number) and number > 0:
+                return ast.Name(repr(number).replace("e-0", "e-"))
+        return node
+
+
+def _without_brackets(items: ast.expr) -> ast.expr:
+    return ast.Name(ast.unparse(items)[1:-1])

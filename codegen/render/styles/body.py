@@ -4,6 +4,7 @@ import ast
 from abc import ABC, abstractmethod
 
 from codegen.catalog.signature import Signature
+from codegen.expr.functions import FUNCTIONS
 from codegen.expr.kinds import Kind
 from codegen.namespace import Namespace
 from codegen.program.nodes import (
@@ -14,6 +15,7 @@ from codegen.program.nodes import (
     Expression,
     For,
     If,
+    Items,
     Let,
     Loss,
     Op,
@@ -36,19 +38,25 @@ class BodyWriter(ValueWriter, ABC):
 
     def __init__(self, plan: Plan, block: Block) -> None:
         super().__init__(plan, block)
-        self.names = Namespace(self.locals.taken)
+        self.names = Namespace([*self.locals.taken, *FUNCTIONS, "inputs"])
         self.inputs = [self.locals.variables[label] for label in block.inputs]
         # The variable that holds `_` now: a label if the last step gave one.
         self.previous = self.inputs[0]
         self._unlabelled = self.locals.variables[PREVIOUS]
         # For each loop around the present step, the variable that counts its rounds.
         self.rounds: list[str] = []
+        # The counters of finished loops, which only other loops may use again.
+        self.indices: set[str] = set()
 
     @abstractmethod
     def call(self, step: Call) -> list[ast.stmt]: ...
 
     @abstractmethod
     def use(self, step: Use) -> list[ast.stmt]: ...
+
+    def new_variable(self, *candidates: str) -> str:
+        free = [name for name in candidates if name not in self.indices]
+        return self.names.claim(*free or [f"{candidates[-1]}_"])
 
     def variable(self, name: str) -> ast.expr:
         return py.name(self.previous) if name == PREVIOUS else super().variable(name)
@@ -103,10 +111,11 @@ class BodyWriter(ValueWriter, ABC):
         return self.bind(step.target, self.tensor(step.value))
 
     def loss(self, step: Loss) -> list[ast.stmt]:
+        loss = self.new_variable("loss", "extra_loss")
         # Under mixed precision, Keras cannot add a half-precision loss to the others.
         floatx = py.call("keras.config.floatx")
-        loss = py.call("ops.cast", self.tensor(step.value), floatx)
-        return [ast.Expr(py.call("self.add_loss", loss))]
+        add = ast.Expr(py.call("self.add_loss", py.call("ops.cast", loss, floatx)))
+        return [py.assign(loss, self.tensor(step.value)), add]
 
     def check(self, step: Check) -> list[ast.stmt]:
         error = py.call("ValueError", py.constant(step.message))
@@ -116,9 +125,17 @@ class BodyWriter(ValueWriter, ABC):
         value = self.value(step.value)
         is_list = self.block.variables[step.name] is Kind.TENSORS
         # A copy, so that `append` to one name leaves the other alone.
-        if is_list and not isinstance(value, ast.List | ast.ListComp):
+        if is_list and not self._is_new_list(step.value):
             return py.call("list", value)
         return value
+
+    def _is_new_list(self, value: Value) -> bool:
+        match value:
+            case Expression(ast.Subscript(ast.Name(name), ast.Slice())):
+                return name in appended_lists(self.block.steps)
+            case Expression(tree):
+                return isinstance(tree, ast.List | ast.ListComp)
+        return isinstance(value, Items) and not value.is_tuple
 
     def bind(self, target: Target, value: ast.expr) -> list[ast.stmt]:
         names = self._holders(target)
@@ -181,6 +198,7 @@ class BodyWriter(ValueWriter, ABC):
         self.rounds.pop()
         if index not in self.locals.taken:
             self.names.taken.remove(index)
+            self.indices.add(index)
         return [*start, py.loop(target, over, body)]
 
     def header(self, step: For) -> tuple[ast.expr, ast.expr, str]:
@@ -198,7 +216,7 @@ class BodyWriter(ValueWriter, ABC):
                 return target, over, self.locals.variables[count]
         wishes = ["i", "j", "k"]
         if isinstance(target, ast.Name) and "i" in self.names.taken:
-            wishes = [f"{target.id}_index"]
+            wishes = [f"{target.id}_index" if target.id[1:] else "position"]
         index = self.names.claim(*wishes)
         return py.tuple_of([index, target]), py.call("enumerate", over), index
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from codegen.namespace import identifier
 from codegen.program.nodes import Block, Call, Use
-from codegen.render.inputs import parts_of
+from codegen.render.inputs import unpacking
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.python.idioms import polished
+from codegen.render.python.long_calls import with_named_callees
 from codegen.render.signatures import Definition, define
 from codegen.render.styles.body import BodyWriter
-from codegen.render.traits import Traits, has_parts, stem_of, takes_trainable
+from codegen.render.traits import Traits, has_parts, kind_word, stem_of, takes_trainable
 
 
 class Closure(NamedTuple):
@@ -19,29 +20,27 @@ class Closure(NamedTuple):
     # The name of the outer function, and whether its layers need the caller's `name`.
     function: str
     takes_name: bool
-    # The arguments and body of the inner function, and whether it reads `params`.
+    # The arguments and body of the inner function.
     inputs: list[str]
     body: list[ast.stmt]
-    reads_params: bool
 
 
 def closure(plan: Plan, block: Block) -> Closure:
     writer = FunctionalWriter(plan, block)
     inputs, start = writer.inputs, []
     if writer.is_model and len(inputs) > 1:
-        start = list(map(py.assign, inputs, parts_of(plan.program, "inputs")))
+        start = unpacking(plan.program, inputs)
         inputs = ["inputs"]
     body, result = [*start, *writer.body()], writer.result()
     if writer.is_model and plan.renames_ops:
         result = py.call("rename_ops", result)
-    body, free = polished([*body, ast.Return(result)])
+    body, _ = polished([*body, ast.Return(result)])
     return Closure(
         define(plan, block),
         plan.names.functions[block],
         bool(plan.traits[block].calls),
         inputs,
-        body,
-        "params" in free,
+        with_named_callees(body, writer.variable_holding, indent=8),
     )
 
 
@@ -62,9 +61,15 @@ class FunctionalWriter(BodyWriter):
     def __init__(self, plan: Plan, block: Block) -> None:
         super().__init__(plan, block)
         self._variables: dict[object, str] = {}
+        self._steps: dict[ast.expr, Call] = {}
+
+    def variable_holding(self, layer: ast.expr) -> str:
+        """Return a variable for a layer that was written without one."""
+        return self._variable_for(self._steps[layer])
 
     def call(self, step: Call) -> list[ast.stmt]:
         layer = self.layer(step)
+        self._steps[layer] = step
         trainable = step.trainable if _is_frozen_later(step) else None
         if not trainable and step not in self.traits.uses:
             return self.invoke(layer, step)
@@ -119,6 +124,6 @@ class FunctionalWriter(BodyWriter):
     def _variable_for(self, step: Call) -> str:
         if step.name not in self._variables:
             stem = identifier(stem_of(step), "layer_")
-            kind = "model" if is_nested(self.traits, step) else "layer"
-            self._variables[step.name] = self.names.claim(stem, f"{stem}_{kind}")
+            kind = "model" if is_nested(self.traits, step) else kind_word(step)
+            self._variables[step.name] = self.new_variable(stem, f"{stem}_{kind}")
         return self._variables[step.name]

@@ -55,7 +55,7 @@ class Chain:
     def adder(self, block: Block) -> Adder:
         if block not in self._adders:
             writer = _SequentialWriter(self, block)
-            body, free = polished(writer.chain())
+            body, free = polished(writer.chain(), indent=4)
             self._adders[block] = Adder(
                 define(self.plan, block),
                 self.plan.names.adders.get(block, ""),

@@ -2,12 +2,12 @@
 
 import ast
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from codegen.expr.names import names_in
+from codegen.expr.names import dotted_name, names_in
 from codegen.program.nodes import Block
 from codegen.program.passes.sharing import reads_own_shapes
-from codegen.render.inputs import parts_of
+from codegen.render.inputs import parts_of, unpacking
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.python.idioms import polished
@@ -65,10 +65,10 @@ class ClassWriter:
                 if (name := caller.locals.parameters.get(p.name))
             ],
             constructor,
-            build,
+            with_local_params(build),
             shapes,
             ["inputs"] if is_whole else caller.inputs,
-            call,
+            with_local_params(call),
             caller.traits.takes_training,
             caller.traits.is_seeded,
             block in plan.wrapped,
@@ -80,12 +80,12 @@ class ClassWriter:
         slots = self._slots
         while True:
             writer = CallWriter(self._plan, self._block, slots)
-            start = []
+            start: list[ast.stmt] = []
             if writer.is_model:
                 whole = "inputs" if writer.inputs[1:] else writer.inputs[0]
-                parts = parts_of(self._plan.program, whole)
                 start = [py.assign(whole, py.call("self.conform", whole))]
-                start += map(py.assign, writer.inputs, parts)
+                if writer.inputs[1:]:
+                    start += unpacking(self._plan.program, writer.inputs)
             body, _ = polished([*start, *writer.body(), ast.Return(writer.result())])
             nodes = [node for statement in body for node in ast.walk(statement)]
             needed = {writer.stand_ins[n] for n in nodes if n in writer.stand_ins}
@@ -103,11 +103,11 @@ class ClassWriter:
         arguments = self._plan, self._block, self._slots, caller.witnesses
         if not self._block.is_layer:
             writer = BuildWriter(*arguments, in_constructor=True)
-            body, free = polished(writer.body())
+            body, free = polished(writer.body(), indent=12)
             if free.isdisjoint(writer.inputs):
                 return _with_defaults(body, writer), []
         writer = BuildWriter(*arguments, in_constructor=False)
-        body, free = polished(writer.body(), writer.kept)
+        body, free = polished(writer.body(), writer.kept, indent=12)
         tensors = self._symbolic(writer, shapes)
         start: list[ast.stmt] = []
         for position, name in enumerate(writer.inputs):
@@ -131,6 +131,20 @@ class ClassWriter:
         ]
 
 
+def with_local_params(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Start a method with `params = self.params`, if it reads that three times."""
+    reads = [
+        node
+        for statement in body
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Attribute) and dotted_name(node) == "self.params"
+    ]
+    if len(reads) < 3:
+        return body
+    local = dict.fromkeys(reads, py.name("params"))
+    return [py.assign("params", "self.params"), *(py.replaced(s, local) for s in body)]
+
+
 def _with_defaults(body: list[ast.stmt], writer: BuildWriter) -> list[ast.stmt]:
     """Put the statements that make layers under their owner's dtype and `trainable`."""
     if not writer.traits.calls:
@@ -144,34 +158,19 @@ def _use_shape(body: list[ast.stmt], tensor: str, shape: str) -> bool:
     """Read the argument `shape` instead, if its shape is all that is read of `tensor`."""
     nodes = [node for statement in body for node in ast.walk(statement)]
     mentions = sum(isinstance(node, ast.Name) and node.id == tensor for node in nodes)
-    reads = {node for node in nodes if _is_shape_of(node, tensor)}
+    # A saved model gives the shape back as a list.
+    reads: dict[ast.AST, ast.expr] = {
+        node: py.call("tuple", shape)
+        for node in nodes
+        if isinstance(node, ast.Attribute) and dotted_name(node) == f"{tensor}.shape"
+    }
     if len(reads) != mentions:
         return False
-    replacer = _ShapeReplacer(reads, shape)
-    body[:] = map(replacer.visit, body)
-    return True
-
-
-def _is_shape_of(node: ast.AST, tensor: str) -> bool:
-    match node:
-        case ast.Attribute(ast.Name(name), "shape"):
-            return name == tensor
-    return False
-
-
-class _ShapeReplacer(ast.NodeTransformer):
-    def __init__(self, reads: set[ast.AST], shape: str) -> None:
-        self._reads, self._shape = reads, shape
-
-    def visit(self, node: ast.AST) -> Any:
+    for node in nodes:
         match node:
-            case ast.Call(ast.Name("len"), [read]) if read in self._reads:
-                return py.call("len", self._shape)
-            case ast.Subscript(read, ast.Constant() | ast.UnaryOp() as axis) if (
-                read in self._reads
-            ):
-                return py.item(self._shape, axis)
-            case _ if node in self._reads:
-                # A saved model gives it back as a list.
-                return py.call("tuple", self._shape)
-        return self.generic_visit(node)
+            case ast.Call(ast.Name("len"), [read]) | ast.Subscript(
+                read, ast.Constant() | ast.UnaryOp()
+            ) if (read in reads):
+                reads[read] = py.name(shape)
+    body[:] = (py.replaced(statement, reads) for statement in body)
+    return True

@@ -1,6 +1,7 @@
 """Text with \"\"\"quotes\"\"\", a \\ and {{ braces }}: größe."""
 
-from . import _support, functional, subclass  # noqa: F401
+from . import _support as _support  # First, since it checks the version of Keras.
+from . import functional, subclass
 from .params import TensorParams
 from .weights import copy_weights, named_layers, named_weights
 

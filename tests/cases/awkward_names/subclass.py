@@ -46,8 +46,7 @@ class Tensor(GeneratedModel):
         return keras.Input((4,), name="x")
 
     def call(self, x: AnyTensor, training: bool | None = None) -> AnyTensor:
-        x = self.conform(x)
-        y = x
+        y = x = self.conform(x)
         for if_layer in self.if_blocks:
             y = if_layer(y)
         params_ = self.output_layer(y)

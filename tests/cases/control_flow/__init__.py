@@ -1,6 +1,7 @@
 """Conditions and loops that depend on parameters, on shapes and on each other."""
 
-from . import _support, functional, subclass  # noqa: F401
+from . import _support as _support  # First, since it checks the version of Keras.
+from . import functional, subclass
 from .params import ControlFlowParams, Stage
 from .weights import copy_weights, named_layers, named_weights
 

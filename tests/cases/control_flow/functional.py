@@ -51,7 +51,6 @@ def control_flow_layer(
 
     def apply(signal: KerasTensor) -> KerasTensor:
         width = params.width
-        scales = []
         tower_model = SharedBlock(
             tower(params.stages, sizes=[2, 3], name="tower"),
             name="tower",
@@ -59,6 +58,7 @@ def control_flow_layer(
         )
         first = tower_model(signal)
         x = tower_model(ops.flip(signal, 1))
+        scales = []
         for i in range(2):
             width = width * 2
             x = layers.Dense(width, name=f"dense_{i}")(x)

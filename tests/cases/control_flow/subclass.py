@@ -103,12 +103,12 @@ class ControlFlow(GeneratedModel):
     def make_layers(self, signal: KerasTensor) -> None:
         with defaults_from(self):
             width = self.params.width
-            scales = []
             self.tower = Tower(self.params.stages, sizes=[2, 3], name="tower")
             self.tower(signal)
             x = self.tower(ops.flip(signal, 1))
             self.dense_layers = []
             self.x_shapes = []
+            scales = []
             for i in range(2):
                 width = width * 2
                 self.dense_layers.append(layers.Dense(width, name=f"dense_{i}"))
@@ -130,9 +130,9 @@ class ControlFlow(GeneratedModel):
 
     def call(self, signal: Tensor, training: bool | None = None) -> Tensor:
         signal = self.conform(signal)
-        scales = []
         first = self.tower(signal, training=training)
         x = self.tower(ops.flip(signal, 1), training=training)
+        scales = []
         for i in range(2):
             x = self.dense_layers[i](x)
             x = x / math.sqrt(self.x_shapes[i][-1])

@@ -1,6 +1,7 @@
 """Blocks with weights, losses, randomness and run-time sizes."""
 
-from . import _support, functional, subclass  # noqa: F401
+from . import _support as _support  # First, since it checks the version of Keras.
+from . import functional, subclass
 from .custom_layers import Gate, PerFrame
 from .params import CustomLayersParams
 from .training import compile_model

@@ -69,12 +69,8 @@ class Gate(GeneratedLayer):
                 ops.shape(values), dtype=self.compute_dtype, seed=self.seed_generator
             ),
         )
-        self.add_loss(
-            ops.cast(
-                ops.multiply(self.scale, ops.mean(ops.power(x, 2))),
-                keras.config.floatx(),
-            )
-        )
+        loss = ops.multiply(self.scale, ops.mean(ops.power(x, 2)))
+        self.add_loss(ops.cast(loss, keras.config.floatx()))
         x = ops.reshape(
             ops.multiply(x, valid[..., None]), (ops.shape(values)[0], -1, 2)
         )

@@ -18,8 +18,7 @@ def custom_layers_layer(
     params = CustomLayersParams.model_validate(params or {})
 
     def apply(inputs: list[KerasTensor]) -> list[KerasTensor]:
-        frames = inputs[0]
-        ids = inputs[1]
+        frames, ids = inputs
         x = layers.TimeDistributed(PerFrame(), name="time_distributed")(frames)
         sequence = Gate(params.scale, name="gate")(x, ops.not_equal(ids, 0))
         last, state, carry = layers.LSTM(3, return_state=True, name="lstm")(sequence)

@@ -33,9 +33,7 @@ class CustomLayers(GeneratedModel):
         ]
 
     def call(self, inputs: list[Tensor], training: bool | None = None) -> list[Tensor]:
-        inputs = self.conform(inputs)
-        frames = inputs[0]
-        ids = inputs[1]
+        frames, ids = self.conform(inputs)
         x = self.time_distributed(frames, training=training)
         sequence = self.gate(x, ops.not_equal(ids, 0))
         last, state, carry = self.lstm(sequence, training=training)

@@ -1,6 +1,7 @@
 """A chain with blocks, frozen parts and a pinned mode, in all three styles."""
 
-from . import _support, functional, sequential, subclass  # noqa: F401
+from . import _support as _support  # First, since it checks the version of Keras.
+from . import functional, sequential, subclass
 from .params import FrozenChainParams
 from .weights import copy_weights, named_layers, named_weights
 

@@ -36,8 +36,7 @@ def build_model(
     if inputs is None:
         inputs = keras.Input((6,), name="features")
     model = GeneratedSequential([inputs], name="frozen_chain", params=params)
-    features = inputs
-    base = Pinned(as_model(unit(name="base"), features, name="base"), mode=False)
+    base = Pinned(as_model(unit(name="base"), inputs, name="base"), mode=False)
     model.add(base)
     x = model.outputs[0]
     if not params.tune:
