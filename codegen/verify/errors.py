@@ -12,11 +12,12 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Keras puts these before and after the real message.
 _WRAPPER = re.compile(r"(?:Exception|Error) encountered(?::| when calling \S+)")
 _APPENDIX = re.compile(r"Arguments received by|Full object config:")
+_TENSORFLOW_TAGS = re.compile(r"\{\{function_node \S+\}\}|\[Op:\w+\] name:")
 _LONGEST = 400
 _LIBRARIES = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
 # How Keras and its backends say that they cannot run a layer.
 _UNSUPPORTED = re.compile(
-    r"^UnimplementedError|only supports? .*NHWC|has no string tensors|requires TensorFlow"
+    r"^UnimplementedError|only supports? .*(NHWC|equal length strides)|has no string tensors|requires TensorFlow"
     r"|(not|only) (yet )?(implemented|supported|available) (with|on|in|for|by) (the )?"
     r"\W?(\w+\W? backend|CPU|TensorFlow|JAX|Torch)",
     re.IGNORECASE,
@@ -30,7 +31,7 @@ def is_users_file(file: str) -> bool:
 def describe(error: BaseException) -> list[str]:
     """Return one line that says what happened, and one for where, if in user's code."""
     text = _WRAPPER.split(_COLOUR.sub("", str(error)))[-1]
-    text = " ".join(_APPENDIX.split(text)[0].split())
+    text = " ".join(_TENSORFLOW_TAGS.sub("", _APPENDIX.split(text)[0]).split())
     if len(text) > _LONGEST:
         text = f"{text[: _LONGEST // 2]} ... {text[-_LONGEST // 2 :]}"
     summary = f"{type(error).__name__}: {text}" if text else type(error).__name__

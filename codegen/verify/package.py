@@ -157,7 +157,7 @@ class _Verification:
     def _report_shared(self, error: UnrunnableError) -> None:
         """Report a step at which every style fails."""
         cause, is_broken = error.cause, is_code_fault(error.cause)
-        notes = tuple(describe(cause))
+        notes = (*describe(cause), *error.notes)
         finding = Finding(f"every style fails {error.doing}", error.place, notes=notes)
         status: Status = "failed"
         if is_unsupported(cause):

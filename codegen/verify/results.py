@@ -87,12 +87,14 @@ class UnrunnableError(Exception):
         self,
         doing: str,
         cause: Exception,
+        *notes: str,
         place: Place | None = None,
         causes: Mapping[str, Exception] | None = None,
     ) -> None:
         super().__init__(f"{doing}: {cause}")
         self.doing = doing
         self.cause = cause
+        self.notes = notes
         self.place = place
         # Each model's own error, by the model's name.
         self.causes = causes or {}

@@ -71,11 +71,12 @@ def _located(
     """Name the loss or the metric at fault, if there is one."""
     if not refusals:
         place = places.get("loss") or next(iter(places.values()), None)
-        return UnrunnableError(error.doing, error.cause, place)
+        return UnrunnableError(error.doing, error.cause, place=place)
     culprit = min(refusals, key=lambda one: one.is_custom)
     noun = "loss" if culprit.key == "loss" else "metric"
     doing = f"{error.doing}, at the {noun} `{culprit.name}`"
-    return UnrunnableError(doing, culprit.cause, places.get(culprit.key))
+    note = f"the output has shape {culprit.output_shape}, and the most suitable targets {culprit.target_shape}"
+    return UnrunnableError(doing, culprit.cause, note, place=places.get(culprit.key))
 
 
 def _outputs(subject: Subject, batch: Any) -> Any:

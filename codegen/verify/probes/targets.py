@@ -21,6 +21,8 @@ class Refusal(NamedTuple):
     # Whether it is the user's own, which may need targets that we cannot guess.
     is_custom: bool
     cause: Exception
+    target_shape: tuple[int, ...]
+    output_shape: tuple[int, ...]
 
 
 class _Measure(NamedTuple):
@@ -48,7 +50,9 @@ class _Measure(NamedTuple):
                 if isinstance(given, str)
                 else getattr(given, "__name__", type(given).__name__)
             )
-            return Refusal(self.key, name, self.is_custom, error)
+            return Refusal(
+                self.key, name, self.is_custom, error, target.shape, tuple(output.shape)
+            )
         return None
 
 
