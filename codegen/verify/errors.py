@@ -61,7 +61,6 @@ def layer_that_raised(error: Exception, layers: Mapping[str, Any]) -> str | None
     return next(filter(None, reversed(found)), None)
 
 
-def is_raised_by_users_code(error: Exception) -> bool:
-    """Whether a `raise` in the package, or in another of the user's files, made it."""
-    last = traceback.extract_tb(error.__traceback__)[-1]
-    return is_users_file(last.filename) and (last.line or "").startswith("raise")
+def is_raised_by_library(error: Exception) -> bool:
+    """Whether it arose inside Keras or a backend, and not on a line of the user's."""
+    return not is_users_file(traceback.extract_tb(error.__traceback__)[-1].filename)

@@ -1,4 +1,4 @@
-"""Imports a generated package as it is on disk, and leaves no trace."""
+"""Imports a generated package from its source files, and unloads it afterwards."""
 
 import sys
 from collections.abc import Iterator
@@ -23,13 +23,13 @@ class _SourceLoader(SourceFileLoader):
 
 
 def styles_in(folder: Path) -> tuple[str, ...]:
-    """Return the styles on disk; the first has a graph, if any has."""
+    """Return the styles on disk, with the subclass last."""
     found = (style for style in STYLES if (folder / f"{style}.py").is_file())
     return tuple(sorted(found, key=lambda style: style == "subclass"))
 
 
 def users_files() -> tuple[str, ...]:
-    """Return the files of the imported modules that no installer has put there."""
+    """Return the files of the imported modules, except installed ones."""
     files = (
         vars(module).get("__file__")
         for module in [*sys.modules.values()]

@@ -14,7 +14,7 @@ Digests = dict[str, str | None]
 
 
 def digest_files(paths: Iterable[str | Path]) -> Digests:
-    """Hash files and folders; what is missing has None."""
+    """Hash files and folders. A missing one gets None."""
     return {str(path): _digest(Path(path)) for path in paths}
 
 

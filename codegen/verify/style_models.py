@@ -10,7 +10,7 @@ import numpy as np
 
 from codegen.verify.checks.arrays import Arrays, compare
 from codegen.verify.checks.structure import check_naming
-from codegen.verify.errors import describe, is_raised_by_users_code
+from codegen.verify.errors import describe, is_raised_by_library
 from codegen.verify.probes.random_inputs import adapt_unadapted, require_tensors
 from codegen.verify.results import MismatchError, UnrunnableError
 from codegen.verify.subject import Subject, attempt_each, fix_seeds
@@ -37,18 +37,24 @@ def build_styles(
 
 
 def check_same_refusal(error: UnrunnableError) -> None:
-    """Check that styles which all fail to build raise the same `ValueError`."""
+    """Check that styles which all fail to build raise the same `ValueError`.
+
+    If Keras refuses, its kind of error is its own choice, and its message may name the
+    layer as each style does. Then only the kinds are compared.
+    """
     (first, cause), *_ = error.causes.items()
     for style, other in error.causes.items():
-        if not isinstance(other, ValueError):
+        if is_raised_by_library(cause) and is_raised_by_library(other):
+            is_same = type(cause) is type(other)
+        elif isinstance(other, ValueError):
+            is_same = describe(cause)[0] == describe(other)[0]
+        else:
             raise MismatchError(
                 f"{style} refuses these parameters, but not with a `ValueError`",
                 *describe(other),
                 help="rule them out by a type or a bound, such as `ge: 1` or `min_length: 1`",
             )
-        # Keras' own messages name the layer, which each style does in its own way.
-        is_ours = any(map(is_raised_by_users_code, (cause, other)))
-        if is_ours and describe(cause)[0] != describe(other)[0]:
+        if not is_same:
             raise MismatchError(
                 f"{first} and {style} refuse these parameters with different errors",
                 *describe(cause),

@@ -1,4 +1,4 @@
-"""A model under test: run with its random state aligned and its layers watched."""
+"""Runs a model under test with fixed seeds, and records its layers' calls."""
 
 import random
 import zlib
@@ -64,7 +64,7 @@ def to_tensors(structure: Any) -> Any:
 
 
 def fix_seeds() -> None:
-    """Like `set_random_seed`, which would import TensorFlow and empty its caches."""
+    """Like `set_random_seed`, but without importing TensorFlow or emptying its caches."""
     random.seed(0)
     np.random.seed(0)
     global_state.set_global_attribute("global_seed_generator", None)
@@ -72,7 +72,7 @@ def fix_seeds() -> None:
 
 @contextmanager
 def intercepted(layer: Any, around: Callable[..., Any]) -> Iterator[None]:
-    """Have `around(call, *args, **kwargs)` stand in for the layer's `call`."""
+    """Replace the layer's `call` by `around(call, *args, **kwargs)`."""
     attributes = vars(layer)
     earlier = attributes.get("call")
     attributes["call"] = partial(around, layer.call)
@@ -119,7 +119,7 @@ class Subject:
 
     @contextmanager
     def aligned(self, seeds: bool = True) -> Iterator[None]:
-        """Make what a layer draws at random depend on its name alone.
+        """Seed each layer from its name, and reset the stateful ones.
 
         Each call starts from the same seed, since styles may order a shared layer's
         calls differently.
@@ -136,13 +136,13 @@ class Subject:
             yield
 
     def seeded(self, layer: str, name: str) -> Callable[..., Any]:
-        """Return what stands in for a layer's `call` to seed it by `name` first."""
+        """Return a wrapper for a layer's `call`, which seeds it from `name`."""
         parts = all_layers(self.layers[layer])
         return partial(_reseed, name, [s for p in parts for s in p._seed_generators])
 
     @contextmanager
     def watched(self, around: Callable[..., Any]) -> Iterator[None]:
-        """Have `around(name, call, *args, **kwargs)` stand in for each layer's `call`."""
+        """Replace each layer's `call` by `around(name, call, *args, **kwargs)`."""
         with ExitStack() as stack:
             for name, layer in self.layers.items():
                 stack.enter_context(intercepted(layer, partial(around, name)))
@@ -186,7 +186,7 @@ def _reseed(
 
 
 def attempt_each(doing: str, actions: Iterable[tuple[str, Callable[[], T]]]) -> list[T]:
-    """Do the same thing to each model; failing is a difference unless all fail."""
+    """Run each model's action. It is a mismatch if some raise and others do not."""
     results: dict[str, T] = {}
     errors: dict[str, Exception] = {}
     for name, action in actions:

@@ -246,7 +246,7 @@ HARMFUL = [
     Mutation(
         "a loop without rounds raises in one style",
         r"(?m)^( +)for \w+ in range\((?:self\.)?params\.depth\):",
-        r"\11 / params.depth\n\g<0>",
+        r"\g<1>1 / params.depth\n\g<0>",
         "functional.py",
         needs="layers.Embedding",
     ),

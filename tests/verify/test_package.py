@@ -8,7 +8,7 @@ from codegen.program.compiler import compile_spec
 from codegen.program.interpret.walk import walk
 from codegen.verify.package import verify_package
 from codegen.verify.spec_facts import spec_facts
-from tests.verify.mutations import HARMFUL
+from tests.verify.mutations import HARMFUL, Mutation
 
 AWKWARD = sorted((Path(__file__).parent / "specs").iterdir())
 MUTATIONS = {mutation.kind: mutation for mutation in HARMFUL}
@@ -58,7 +58,7 @@ def test_no_false_alarm(project, spec):
         ("changed momentum", "unit_batch_normalization", "moving_mean` after the step"),
         ("changed initializer", "dense", "kernel_initializer={'HeNormal'"),
         ("changed dropout rate", "dropout", "in training"),
-        ("skipped dropout", "dropout", "only the first of them makes this call"),
+        ("skipped dropout", "dropout", "only the first model calls it here"),
         (
             "`training` true by default",
             "unit_batch_normalization",
@@ -67,10 +67,10 @@ def test_no_false_alarm(project, spec):
         (
             "`training` dropped from the model's call",
             "unit_batch_normalization",
-            "does not tell it that it is training",
+            "does not call it with `training=True`",
         ),
         ("lost regulariser", "unit_conv2d", "add different losses"),
-        ("lost skip connection", "flatten", "since it is given other inputs"),
+        ("lost skip connection", "flatten", "since its inputs differ"),
         ("stopped gradient", "unit_batch_normalization", "the gradient of"),
         ("field missing from `get_config`", None, "fails to load from its .keras file"),
         ("dtype policy not passed down", "conv2d", "loses the dtype policy"),
@@ -164,3 +164,29 @@ def test_the_specs_own_losses_are_compared(project):
     loss = '("mae" if hasattr(model, "conform") else "mse")'
     source.write_text(source.read_text("utf-8").replace('"mse"', loss), "utf-8")
     assert "differ after `compile_model`" in said(verify_package(folder))
+
+
+@pytest.mark.parametrize(
+    ("files", "error", "words"),
+    [
+        ("subclass.py", "ValueError('other')", "with different errors"),
+        ("functional.py subclass.py", "KeyError('h')", "not with a `ValueError`"),
+    ],
+)
+def test_an_edge_is_refused_alike_in_every_style(project, files, error, words):
+    steps = "[{repeat: =n, do: [{Dense: 3, as: h}]}, {op: x + h}]"
+    folder = project(
+        "rounds", f"{{params: {{n: 2}}, inputs: {{x: [3]}}, layers: {steps}}}"
+    )
+    assert verify_package(folder, {"n": 0}, level="edge").status == "equivalent"
+    Mutation("", "raise ValueError.*", f"raise {error}", files).write(folder)
+    outcome = verify_package(folder, {"n": 0}, level="edge")
+    assert outcome.status == "failed"
+    assert words in said(outcome)
+
+
+def test_keras_may_refuse_an_edge_in_its_own_way(project):
+    steps = "[{Normalization: {mean: =means, variance: =means}}]"
+    spec = f"{{params: {{means: [1.0, 2.0]}}, inputs: {{x: [2]}}, layers: {steps}}}"
+    outcome = verify_package(project("means", spec), {"means": []}, level="edge")
+    assert (outcome.status, outcome.params) == ("equivalent", None)

@@ -249,6 +249,8 @@ class _ParameterSearch:
             case = None if edits is None else self._case(edits)
             if not case or any(case.trace is each.trace for each in known):
                 continue
+            if _scalar_inputs(case) > _scalar_inputs(self._base):
+                continue  # An input's shape is a list, but no model expects an empty one.
             for index, (earlier, held) in enumerate([] if case.error else groups):
                 both = (
                     None
@@ -281,6 +283,11 @@ def _progress(case: _Case, goal: Goal) -> tuple[bool, bool, int]:
         not case.error,
         len(case.trace.nodes) if case.error else 0,
     )
+
+
+def _scalar_inputs(case: _Case) -> int:
+    inputs = (node for node in case.trace.nodes if node.role == "input")
+    return sum(len(one.shape or ()) == 1 for node in inputs for one in node.outputs)
 
 
 def _is_guard(step: If | For) -> bool:

@@ -1,4 +1,4 @@
-"""Compares arrays, and says when they are not worth comparing."""
+"""Compares arrays, and finds those too uniform to show a difference."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ NOT_FINITE = "NaN or infinite"
 
 
 class Difference(NamedTuple):
-    """The largest difference between two arrays, and what is wrong if it is too much."""
+    """The largest difference between two arrays, and a message if it is too large."""
 
     size: float = 0.0
     problem: str | None = None

@@ -34,7 +34,7 @@ class Comparison:
         try:
             self.probes = find_probes(subjects[0], inputs)
         except UnrunnableError as error:
-            # It is a difference if another model runs.
+            # If another model does run, this raises a mismatch.
             each(subjects, error.doing, partial(find_probes, inputs=inputs))
             raise
         self.passes = Passes(subjects, same_layers)
@@ -110,7 +110,7 @@ class Comparison:
             fixed = self.inputs.rows is not None or None not in slot.shape[1:]
             if not fixed and first.shape[1:] == second.shape[1:]:
                 self.warn(
-                    f"of the lengths tried, `{slot.label}` takes only {first.shape[1:]}"
+                    f"`{slot.label}` was compared at one shape only, {first.shape[1:]}: the model takes no other that was tried"
                 )
         if leak := padding_leak(self.subjects[0], self.inputs, self.probes.first):
             self.warn(

@@ -154,7 +154,7 @@ def check_fit(
             )
             if layer := next(filter(other.layers.__contains__, in_inference), None):
                 message = f"{who} differ at layer `{layer}` in `fit`"
-                cause = f"{other.name} does not tell it that it is training"
+                cause = f"{other.name} does not call it with `training=True`"
                 raise MismatchError(message, cause, *error.notes, layer=layer) from None
             raise
         gap = compare(first.loss, second.loss, one.rtol, one.rtol * terms)

@@ -1,4 +1,4 @@
-"""Runs a model as `fit` traces it, where sizes and values are symbols."""
+"""Runs a model on symbolic tensors, as `fit` does when it traces."""
 
 from typing import Any
 

@@ -87,7 +87,7 @@ class Passes:
             # A model may skip a call whose result nothing reads.
             if not (others := unmatched.get(name)):
                 if self.same_layers and not skipped:
-                    skipped = name, "only the first of them makes this call"
+                    skipped = name, "only the first model calls it here"
                 continue
             outputs = to_arrays(visit.outputs)
             gaps = (
@@ -118,7 +118,7 @@ def _explain(first: Visit, second: Visit, rtol: float) -> str:
         compare(one, other, rtol).problem
         for one, other in zip(ours, theirs, strict=True)
     )
-    cause = "from the same inputs" if alike else "since it is given other inputs"
+    cause = "from the same inputs" if alike else "since its inputs differ"
     return f"{problem}, {cause}"
 
 
@@ -138,7 +138,7 @@ def _loss_gap(
 ) -> str | None:
     zero = np.zeros((), np.float32)
     one, other = first.losses.get(name, zero), second.losses.get(name, zero)
-    # Terms of either sign can cancel, and leave only their rounding.
+    # Terms of opposite signs may cancel, so the tolerance follows their sizes.
     terms = sum(abs(float(loss)) for loss in first.losses.values())
     if not compare(one, other, rtol, 0 if name else rtol * terms).problem:
         return None

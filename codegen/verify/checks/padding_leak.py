@@ -27,7 +27,7 @@ def padding_leak(subject: Subject, inputs: Inputs, batch: Any) -> str | None:
     after = after or _with_other_padding(subject, batch)
     for path, output in before.items():
         other = after[path][tuple(map(slice, output.shape))]
-        # What stands at a padded position is masked in turn.
+        # Outputs at padded positions are masked too, so they are ignored.
         for mask in masks.values():
             if output.shape[:2] == mask.shape == other.shape[:2] and output.ndim > 2:
                 output, other = output[mask], other[mask]

@@ -1,4 +1,4 @@
-"""Compares what models hold, without running them."""
+"""Compares models' weights and settings, without running them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,12 +10,12 @@ import keras
 from codegen.verify.results import MismatchError
 from codegen.verify.subject import Subject, all_layers
 
-# Keras numbers these by what was made before, so they say nothing of a layer.
+# These depend on what the process has made before, so they are not compared.
 _INCIDENTAL = {"name", "shared_object_id", "build_config"}
 
 
 def check_naming(subject: Subject) -> None:
-    """Check that the names of a model's weights and layers miss nothing."""
+    """Check that `named_weights` and `named_layers` cover every weight."""
     held = {id(weight): weight.path for weight in subject.model.weights}
     named = Counter(map(id, subject.weights.values()))
     if wrong := [path for key, path in held.items() if named[key] != 1]:
@@ -71,7 +71,7 @@ def check_training_rules(subjects: Sequence[Subject]) -> None:
 
 
 def check_settings(subjects: Sequence[Subject]) -> None:
-    """Compare the layers' arguments, for what one batch cannot show: an initializer."""
+    """Compare the layers' arguments, since outputs do not show an initializer, say."""
     for one, other in combinations(subjects, 2):
         for name in filter(other.layers.__contains__, one.layers):
             parts = all_layers(one.layers[name]), all_layers(other.layers[name])
@@ -100,7 +100,7 @@ def _check_same(
 
 def _settings(layer: Any) -> dict[str, Any]:
     config: dict[str, Any] = {}
-    # A model's config is its layers', which come next.
+    # A nested model's layers are compared one by one.
     if not isinstance(layer, keras.Model):
         try:
             config = _plain(layer.get_config())
@@ -112,7 +112,7 @@ def _settings(layer: Any) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """Return a config as data that is equal for objects that are alike."""
+    """Return a config as plain data, so that equal settings compare equal."""
     if isinstance(value, dict):
         if "class_name" in value and "config" in value:
             return {value["class_name"]: _plain(value["config"])}

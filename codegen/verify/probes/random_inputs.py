@@ -119,7 +119,7 @@ class ModelInput:
             ids = min(self.ids or usual, spread.ids or most, most)
             values = rng.integers(int(self.padding == 0 and ids > 1), ids, shape)
         else:
-            # Examples differ as a whole, so that averaging does not make them alike.
+            # Each example gets its own offset, so that pooling does not make them alike.
             whole = rng.random((*shape[:1], *[1] * (len(shape) - 1)))
             share = 0.7 * rng.random(shape) + 0.3 * whole
             values = spread.low + (spread.high - spread.low) * share
@@ -164,7 +164,7 @@ class Inputs:
         axes = [size for slot in self.slots for size in slot.shape[1:]]
         unknown = axes.count(None)
         lengths = dict.fromkeys([*_LENGTHS[:2], *filter(None, axes), *_LENGTHS[2:]])
-        # Unequal lengths show an axis taken for another, where the model allows them.
+        # Unequal lengths reveal swapped axes, where the model allows them.
         steps = [(5, 2), (17, 1)] * (unknown > 1) + [(length, 0) for length in lengths]
         for start, step in steps if unknown else [(0, 0)]:
             sizes = count(start, step)
@@ -193,7 +193,7 @@ class Inputs:
         return self.pack([slot.draw(rng, (size, *one), spread) for slot, one in pairs])
 
     def loosened(self, batch: Any) -> Any:
-        """Return a batch as raw data comes: other dtypes, and no last axis of 1."""
+        """Return a batch like raw data: other dtypes, and no last axis of 1."""
         arrays = []
         for slot, array in zip(self.slots, keras.tree.flatten(batch), strict=True):
             if len(slot.shape) > 1 and slot.shape[-1] == 1:
@@ -254,7 +254,7 @@ def symbolic_inputs(model: Any) -> Any:
 
 
 def _readers(model: Any, inputs: int) -> Iterator[tuple[int, Any]]:
-    """Yield each input's index with the layers that get its values as they are."""
+    """Yield each input's index with the layers that read its values directly."""
     graph = getattr(model, "_functional", None) or model
     if not isinstance(graph, keras.Function):
         found = _first_readers(model)

@@ -106,6 +106,6 @@ def _rescale(layer: Any, values: Array) -> None:
 
 
 def finalize(layer: Any) -> None:
-    """`Normalization` works from a copy of its weights, which this renews."""
+    """Refresh the copy of its weights that `Normalization` computes with."""
     if isinstance(layer, keras.layers.Normalization):
         layer.finalize_state()

@@ -1,4 +1,4 @@
-"""Finds weights and inputs at which comparing outputs proves something."""
+"""Finds weights and inputs for which the outputs vary, so that a difference shows."""
 
 from collections.abc import Iterator
 from math import prod
@@ -43,7 +43,7 @@ _RECIPES = (
 
 
 class Probes(NamedTuple):
-    """Batches to compare on, and why an output, by its path, says nothing or little."""
+    """Batches to compare on. `empty` and `weak` say, by path, why an output is no use."""
 
     first: Any
     # At another batch size and other lengths, where the model takes them.
@@ -55,7 +55,7 @@ class Probes(NamedTuple):
     def complaint(self) -> Finding:
         """Return the error for probes that prove nothing."""
         return Finding(
-            "the outputs prove nothing, under every scale of weights and inputs tried",
+            "the outputs prove nothing, at any scale of weights and inputs tried",
             help="give real inputs with `--data FILE.npz`",
             notes=tuple(f"output{path} is {why}" for path, why in self.empty.items()),
         )
@@ -78,7 +78,7 @@ def find_probes(
         applied = other
         try:
             verdict = search.judge(other, shapes, search.apply(other, shapes))
-        except Exception:  # Other values are only worth a try.
+        except Exception:  # The model need not take every range of values.
             continue
         if verdict[0] < score:
             seed, (score, empty, weak) = other, verdict
@@ -127,7 +127,7 @@ class _ProbeSearch:
                 except Exception as error:
                     errors.append(error)
                     continue
-                # JAX answers a length that is too short or too long with NaN.
+                # On JAX, a length that is too short or too long gives NaN, not an error.
                 if not _flaws(outputs):
                     return shapes, outputs
                 if fallback is None and all(one.size for one in outputs.values()):
@@ -157,7 +157,7 @@ class _ProbeSearch:
         return (len(empty), len(weak)), empty, weak
 
     def second(self, seed: int, shapes: Shapes) -> Any:
-        """Return a batch as unlike the first as the model takes."""
+        """Return a batch of another size and other lengths, if the model takes them."""
         first = self.draw(seed, shapes, 0)
         flaws = None
         for other, size in self._alternatives(shapes):

@@ -242,3 +242,8 @@ def test_a_branch_that_is_too_large_to_run_is_missed(program_of):
 def test_the_edges_that_types_and_bounds_allow(program_of, params, steps, edges):
     program = program_of(SPEC.format(params=params, steps=steps))
     assert parameter_cases(program).edges == edges
+
+
+def test_an_inputs_shape_is_never_emptied(program_of):
+    spec = "{params: {shape: [4, 2]}, inputs: {x: =shape}, layers: [ReLU]}"
+    assert parameter_cases(program_of(spec)).edges == []
