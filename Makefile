@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 SWEEP := $(BIN)/pytest -m sweep
+OLD_KERAS := build/old-keras
+DRAW := KERAS_BACKEND=tensorflow TF_ENABLE_ONEDNN_OPTS=0 $(BIN)/python -m tests.importer.old_versions.draw
 
 # Other releases of Keras, and PyTorch, go in folders of their own, for PYTHONPATH.
 KERAS := $(VENV)/keras
@@ -19,7 +21,7 @@ VERIFY_SMALL := $(SWEEP) --quiet tests/releases/test_verify.py
 
 .PHONY: test-oldest test-jax test-torch sweep-releases
 .PHONY: demo test lint cases catalog bench lock sweep-catalog sweep-random sweep-fuzz \
-	sweep-mutants sweep-import sweep-corpus sweep-models sweep-hooks sweep-edits
+	sweep-mutants sweep-import sweep-old-keras sweep-corpus sweep-models sweep-hooks sweep-edits
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -100,6 +102,13 @@ sweep-fuzz: $(READY) ## Damaged specs and expressions.
 
 sweep-import: $(READY) ## Every model of keras.applications, and every spec's round trip.
 	$(BIN)/pytest -m 'sweep or not sweep' tests/importer/test_applications.py tests/importer/test_keras_3.py
+
+sweep-old-keras: $(READY) ## 300 random models, saved by tf-keras and by Keras 3.10.
+	rm -rf $(OLD_KERAS)
+	$(BIN)/python -m pip install --quiet --no-deps --target $(OLD_KERAS)/3.10 keras==3.10.0
+	TF_USE_LEGACY_KERAS=1 $(DRAW) tf_keras $(OLD_KERAS)/models 150
+	PYTHONPATH=$(OLD_KERAS)/3.10 $(DRAW) keras $(OLD_KERAS)/models 150
+	KERAS_CODEGEN_DRAWN=$(OLD_KERAS)/models $(SWEEP) tests/importer/old_versions
 
 sweep-corpus: $(READY) ## The model files in CORPUS=folder, which has a manifest.tsv.
 	KERAS_CODEGEN_CORPUS='$(CORPUS)' $(SWEEP) tests/importer/test_corpus.py

@@ -92,12 +92,15 @@ def verify_against(
     output: AnyPath | None = None,
     backend: str | None = None,
     params: Iterable[str] = (),
+    data: AnyPath | None = None,
     save_weights: AnyPath | None = None,
+    force: bool = False,
 ) -> "Report":
     """Give the code generated from `spec` the weights of `model`, and compare outputs.
 
-    `params` are written as for `--set`. `save_weights` names a .weights.h5 file for the
-    generated code; it is written only if nothing differs.
+    `params` are written as for `--set`. `data` names an .npz file of inputs, and maybe
+    of the outputs that `model` gave. `save_weights` names a .weights.h5 file for the
+    generated code, which is written unless a difference is found; `force` overwrites it.
     """
     from codegen.api.generation import check
     from codegen.verify.against.launch import run_against
@@ -108,6 +111,8 @@ def verify_against(
         None if output is None else Path(output),
         backend,
         [*params],
+        None if data is None else Path(data),
         None if save_weights is None else Path(save_weights),
+        force,
         lambda styles: check(spec, output, styles=styles).ok,
     )

@@ -51,8 +51,9 @@ def assert_equivalent(a: Any, b: Any, *, inputs: Any = None) -> None:
     """Raise `AssertionError` unless two Keras models are the same function.
 
     Both get the same random weights for the time of the call, and must then agree in
-    inference, in training and after a step of `fit`. Their names and nesting may
-    differ. `inputs` is a batch to compare on, in place of random ones.
+    inference, on large inputs, in training, after a step of `fit`, and in their layers'
+    settings. Their names and nesting may differ. `inputs` are examples to compare on in
+    place of random ones, with the models' own weights as well.
     """
     require_supported_keras()
     from codegen.verify.any_models import compare_models  # Imports Keras.

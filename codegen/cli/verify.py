@@ -36,7 +36,7 @@ _LABELS = {
     "--data",
     type=options.ExistingPath(),
     metavar="FILE.npz",
-    help="Real inputs to compare on, an array for each input's label.",
+    help="Real inputs to compare on, an array for each input's label. With --against, also recorded outputs.",
 )
 @click.option(
     "--against",
@@ -49,6 +49,7 @@ _LABELS = {
     metavar="FILE",
     help="With --against, write that model's weights for the generated code.",
 )
+@click.option("--force", is_flag=True, help="Overwrite the file of --save-weights.")
 @options.cache_option
 @options.format_option("text", "json", "github")
 def command(
@@ -59,6 +60,7 @@ def command(
     data: Path | None,
     against: str | None,
     save_weights: Path | None,
+    force: bool,
     cache: bool,
     format: str,
 ) -> None:
@@ -71,6 +73,8 @@ def command(
       keras-codegen verify specs/net.yaml --against old.h5 --save-weights net.weights.h5
     """
     progress = progress_printer(format)
+    if force and not save_weights:
+        raise click.UsageError("--force needs --save-weights.")
     if against is None:
         if save_weights:
             raise click.UsageError("--save-weights needs --against.")
@@ -86,15 +90,17 @@ def command(
     else:
         if len(specs) != 1 or specs[0].is_dir():
             raise click.UsageError("--against needs exactly one spec file.")
-        if len(backends) > 1 or data:
-            raise click.UsageError("--against takes one --backend, and no --data.")
+        if len(backends) > 1:
+            raise click.UsageError("--against takes one --backend.")
         report = api.verify_against(
             specs[0],
             against,
             output=output,
             backend=next(iter(backends), None),
             params=overrides,
+            data=data,
             save_weights=save_weights,
+            force=force,
         )
         for result in report.results:
             progress(0, 0, result)

@@ -8,7 +8,7 @@ from codegen.catalog import lookup
 from codegen.expr.annotations import is_type
 from codegen.expr.parser import escape
 from codegen.findings import Finding, Place
-from codegen.importer.config.differences import BLOCKS, KERAS_2
+from codegen.importer.config.differences import BLOCKS
 from codegen.importer.config.model import read_model
 from codegen.importer.folding.blocks import fold_blocks
 from codegen.importer.folding.loops import fold_loops
@@ -24,9 +24,10 @@ from codegen.importer.graph import (
 from codegen.importer.labels import authors_name, label_for
 from codegen.importer.passes.join_operations import join_operations
 from codegen.importer.passes.last_axis import tidy_axes
-from codegen.importer.passes.legacy_masks import with_old_masks
 from codegen.importer.passes.nested_models import settle_nested_models
-from codegen.importer.readers.model_file import Source, refusal
+from codegen.importer.passes.old_behaviour import with_old_behaviour
+from codegen.importer.passes.runtime_shapes import resolve_shapes
+from codegen.importer.readers.source import Source, refusal
 from codegen.importer.writer.compile_section import compile_section
 from codegen.importer.writer.steps import Steps, block_inputs
 from codegen.namespace import Namespace
@@ -48,9 +49,10 @@ class Document(NamedTuple):
 def make_document(source: Source, custom: Mapping[str, str], *, flat: bool) -> Document:
     model, warnings, _ = read_model(source, custom)
     try:
-        if source.version <= KERAS_2:
-            model.graph = with_old_masks(model.graph) or model.graph
+        model.graph = with_old_behaviour(model.graph, source, warnings).graph
         settle_nested_models(model.graph)
+        for graph in all_graphs(model.graph):
+            resolve_shapes(graph)
     except ValueError as error:
         raise refusal(source.path, f"the model cannot be imported: {error}") from error
     graphs = all_graphs(model.graph)

@@ -56,6 +56,8 @@ class Layer:
     # The name and the class in the file, by which its weights are found.
     saved_name: str = ""
     saved_class: str = ""
+    # Whether it is a generated package's class, which passes a mask on in every Keras.
+    passes_mask: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +84,7 @@ class GraphNode:
     action: Layer | Operation | Loop
     inputs: list[GraphTensor]
     outputs: list[GraphTensor]
-    # A layer's `call` arguments by name, with a `InputRef` for each tensor.
+    # A layer's `call` arguments by name, with an `InputRef` for each tensor.
     call: dict[str, Any] = field(default_factory=dict)
 
 
@@ -129,6 +131,11 @@ def wrapped(layer: Layer) -> Iterator[Layer]:
             if isinstance(item, Layer):
                 yield item
                 yield from wrapped(item)
+
+
+def inner_graph(layer: Layer) -> Graph | None:
+    """Return the graph of a nested model, or of the model in a wrapper."""
+    return next((x.graph for x in (layer, *wrapped(layer)) if x.graph), None)
 
 
 def layers_of(nodes: Iterable[GraphNode]) -> Iterator[Layer]:

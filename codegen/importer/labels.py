@@ -2,6 +2,7 @@
 
 import keyword
 import re
+from collections.abc import Container
 
 from codegen.expr.functions import FUNCTIONS
 from codegen.namespace import identifier
@@ -20,6 +21,11 @@ def authors_name(name: str, saved_class: str) -> str | None:
     if re.fullmatch(rf"[a-z\d_]+_{re.escape(saved_class)}\d+", name):
         return None
     return name.replace("/", "_")
+
+
+def is_meant(name: str, saved_class: str, stated: Container[str]) -> bool:
+    """Whether a person chose the name. Two layers may both be `dense_1` by chance."""
+    return name in stated or authors_name(name, saved_class) is not None
 
 
 def label_for(text: str) -> str:

@@ -10,19 +10,26 @@ from typing import Any
 import keras
 import numpy as np
 
-from codegen.verify.checks.arrays import Array
+from codegen.verify.checks.arrays import Array, Arrays
 from codegen.verify.checks.equivalence import Comparison
+from codegen.verify.checks.inference import (
+    assign_weights,
+    check_inference,
+    check_large_inputs,
+    row_batches,
+)
+from codegen.verify.checks.layer_settings import check_same_settings, settings_of
 from codegen.verify.checks.structure import check_training_rules, check_weights
 from codegen.verify.errors import describe
-from codegen.verify.layer_match import as_units, pair_with
+from codegen.verify.layer_match import as_units, pair_weightless, pair_with
 from codegen.verify.probes.random_inputs import Inputs, symbolic_inputs
 from codegen.verify.probes.random_weights import finalize
 from codegen.verify.results import MismatchError, UnrunnableError
-from codegen.verify.subject import all_layers, to_array, to_tensors
+from codegen.verify.subject import Subject, all_layers, to_array, to_tensors
 
 
 def compare_models(a: Any, b: Any, examples: Any = None) -> None:
-    """Raise `MismatchError` unless the models agree, given the same random weights."""
+    """Raise `MismatchError` unless the models agree, given the same weights."""
     for model in (a, b):
         if not isinstance(model, keras.Model):
             raise TypeError(f"Expected a keras.Model, got {type(model).__name__}.")
@@ -45,15 +52,45 @@ def compare_models(a: Any, b: Any, examples: Any = None) -> None:
 
 
 def _compare(a: Any, b: Any, inputs: Inputs) -> Comparison:
+    own = {id(one): to_array(one) for model in (a, b) for one in model.weights}
     subjects = [as_units("a", a), as_units("b", b)]
     comparison = Comparison(subjects, inputs, same_layers=False)
-    subjects[1] = pair_with(subjects[0], subjects[1], comparison.probes.first)
+    batch = comparison.probes.first
+    subjects[1] = pair_with(subjects[0], subjects[1], batch)
     check_weights(subjects)
+    units = list(subjects[0].layers)
+    alike = pair_weightless(subjects[0], subjects[1], batch)
     comparison.check_outputs()
     check_training_rules(subjects)
+    for name in filter(subjects[1].layers.__contains__, [*units, *alike]):
+        layers = {one.name: settings_of(one.layers[name]) for one in subjects}
+        check_same_settings(name, layers)
     comparison.note_blind_spots()
+    _check_other_values(subjects[0], subjects[1], inputs, batch, own)
     comparison.check_fit(_Trainer)
     return comparison
+
+
+def _check_other_values(
+    a: Subject, b: Subject, inputs: Inputs, batch: Any, own: dict[int, Array]
+) -> None:
+    """Compare on large inputs, and on all the given ones with each model's `own` weights."""
+
+    def give(model: Subject, values: Arrays) -> None:
+        assign_weights(model.model, map(model.weights.get, values), values.values())
+
+    def check(doing: str, batch: Any) -> None:
+        give(b, a.values())
+        check_inference([a, b], doing, batch)
+
+    drawn = a.values()
+    check_large_inputs(a, inputs, batch, check)
+    for owner in (a, b) if inputs.rows else ():
+        give(a, {key: own[id(weight)] for key, weight in owner.weights.items()})
+        for _, rows in row_batches(inputs):
+            check(f"on `inputs`, with the weights of {owner.name}", rows)
+    give(a, drawn)
+    give(b, drawn)
 
 
 def _inputs(a: Any, b: Any, examples: Any) -> Inputs:

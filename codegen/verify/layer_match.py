@@ -1,6 +1,6 @@
-"""Pairs the layers of two models that share no naming, by the values that reach them."""
+"""Pairs the layers of two differently named models, by the values that reach them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ from codegen.verify.probes.random_weights import finalize
 from codegen.verify.subject import (
     Subject,
     all_layers,
+    is_keras_layer,
     own_weights,
     to_array,
     to_arrays,
@@ -22,12 +23,24 @@ _MOST_ATTEMPTS = 50
 
 
 def as_units(name: str, model: Any) -> Subject:
-    """Name a model's layers that hold weights or draw at random, after themselves."""
-    units: dict[str, Any] = {}
-    for layer in {id(layer): layer for layer in _units(model)}.values():
-        taken = layer.name in units
-        units[f"{layer.name} ({len(units)})" if taken else layer.name] = layer
-    return _subject(name, model, units, {})
+    """Return the model with its layers that hold weights or draw random numbers."""
+    return _subject(name, model, _by_name(_units(model)), {})
+
+
+def _by_name(layers: Iterable[Any], taken: Container[str] = ()) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for layer in {id(layer): layer for layer in layers}.values():
+        is_taken = layer.name in named or layer.name in taken
+        named[f"{layer.name} ({len(named)})" if is_taken else layer.name] = layer
+    return named
+
+
+def _weightless(layer: Any) -> Iterator[Any]:
+    if not _is_whole(layer):
+        for child in layer._layers:
+            yield from _weightless(child)
+    elif not layer.variables:
+        yield layer
 
 
 def _units(layer: Any) -> Iterator[Any]:
@@ -43,10 +56,7 @@ def _units(layer: Any) -> Iterator[Any]:
 
 def _is_whole(layer: Any) -> bool:
     """Keras' own layers are made alike in any model, so their parts need no pairing."""
-    containers = (keras.Model, keras.layers.Pipeline)
-    return type(layer).__module__.startswith("keras.") and not isinstance(
-        layer, containers
-    )
+    return is_keras_layer(layer) and not isinstance(layer, keras.layers.Pipeline)
 
 
 def _weights(unit: Any) -> list[Any]:
@@ -71,8 +81,12 @@ def _form(unit: Any) -> list[Any]:
     return [(tuple(weight.shape), weight.dtype) for weight in _weights(unit)]
 
 
+def _tensors(arguments: Any) -> list[Any]:
+    return list(filter(keras.ops.is_tensor, keras.tree.flatten(arguments)))
+
+
 def _first_array(arguments: Any) -> Array | None:
-    tensor = next(filter(keras.ops.is_tensor, keras.tree.flatten(arguments)), None)
+    tensor = next(iter(_tensors(arguments)), None)
     return None if tensor is None else to_array(tensor)
 
 
@@ -99,6 +113,44 @@ def pair_with(source: Subject, target: Subject, batch: Any) -> Subject:
     with suppress(Exception):
         attempt.run(batch)
     return attempt.finish()
+
+
+def pair_weightless(source: Subject, target: Subject, batch: Any) -> list[str]:
+    """Add to both models the weightless layers of one class that get the same values.
+
+    Return the names of those that also give the same results on this batch.
+    """
+    sides = []
+    for model in (source, target):
+        layers = _by_name(_weightless(model.model), {*source.layers, *target.layers})
+        watched = Subject(model.name, model.model, {**model.layers, **layers}, {})
+        try:
+            visits = watched.run(batch, training=False).visits
+        except Exception:  # The comparison that follows reports it.
+            return []
+        sides.append({x: (layers[x], visits[x][0]) for x in visits if x in layers})
+    ours, theirs = sides
+
+    def are_equal(one: Any, other: Any) -> bool:
+        return not compare_all(
+            to_arrays(one), to_arrays(other), source.rtol, ""
+        ).problem
+
+    alike = []
+    for must_agree in (True, False):
+        for name, (layer, visit) in [*ours.items()]:
+            partners = (
+                label
+                for label, (other, seen) in theirs.items()
+                if type(other) is type(layer)
+                and are_equal(_tensors(visit.inputs), _tensors(seen.inputs))
+                and (not must_agree or are_equal(visit.outputs, seen.outputs))
+            )
+            if label := next(partners, None):
+                source.layers = {**source.layers, name: ours.pop(name)[0]}
+                target.layers = {**target.layers, name: theirs.pop(label)[0]}
+                alike += [name] if must_agree else []
+    return alike
 
 
 class _Attempt:

@@ -41,6 +41,13 @@ def all_layers(layer: Any) -> list[Any]:
     return list(layer._flatten_layers())
 
 
+def is_keras_layer(layer: Any) -> bool:
+    """Whether it is a layer of Keras, or a subclass that stands in under the same name."""
+    kinds = type(layer).__mro__
+    names = (kind.__name__ for kind in kinds if kind.__module__.startswith("keras."))
+    return kinds[0].__name__ in names and not isinstance(layer, keras.Model)
+
+
 def own_weights(layer: Any) -> list[Any]:
     """Return the weights of a layer, without those of the layers inside it."""
     return [*layer._trainable_variables, *layer._non_trainable_variables]

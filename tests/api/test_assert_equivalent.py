@@ -60,6 +60,62 @@ def test_a_difference_is_located(change, message):
         assert_equivalent(functional(), functional(**change))
 
 
+def chain(*middle, first=None, **head):
+    parts = [first or layers.Dense(8), *middle, layers.Dense(3, name="head", **head)]
+    return keras.Sequential([keras.Input((4,)), *parts])
+
+
+def test_a_weightless_layer_is_named_with_its_setting():
+    a, b = (chain(layers.Activation(kind, name="act")) for kind in ("relu", "relu6"))
+    with pytest.raises(AssertionError, match=r"layer `act`\n.*activation=relu in a"):
+        assert_equivalent(a, b)
+
+
+class Halves(keras.initializers.Initializer):
+    def __call__(self, shape, dtype=None):
+        return ops.full(shape, 0.5, dtype)
+
+
+@pytest.mark.parametrize("initializer", ["he_normal", Halves()])
+def test_another_initializer_is_named(initializer):
+    with pytest.raises(AssertionError, match=r"`head`\n.*kernel_initializer=glorot_un"):
+        assert_equivalent(chain(), chain(kernel_initializer=initializer))
+
+
+def test_settings_may_be_spelled_differently():
+    glorot = keras.initializers.VarianceScaling(1.0, "fan_avg", "uniform")
+    assert_equivalent(
+        chain(layers.LayerNormalization(1), layers.Activation("swish")),
+        chain(
+            layers.LayerNormalization(),
+            layers.Activation("silu"),
+            kernel_initializer=glorot,
+        ),
+    )
+
+
+def clipped(limit, start=None):
+    x = keras.Input((4,), dtype="int32" if start else None)
+    values = (start or layers.Dense(4))(x)
+    return keras.Model(x, ops.minimum(values, limit) if limit else values)
+
+
+@pytest.mark.parametrize("start", [lambda: None, lambda: layers.Embedding(9, 4)])
+def test_large_values_are_tried(start):
+    with pytest.raises(AssertionError, match="times as large"):
+        assert_equivalent(clipped(None, start()), clipped(50, start()))
+
+
+def test_every_given_row_runs_with_the_models_own_weights():
+    a, b = clipped(None), clipped(1e6)
+    a.layers[1].kernel.assign(np.full((4, 4), 1e5))
+    rows = np.random.default_rng(0).normal(0, 0.1, (40, 4))
+    assert_equivalent(a, b, inputs=rows)
+    rows[-1] = 5
+    with pytest.raises(AssertionError, match="with the weights of a"):
+        assert_equivalent(a, b, inputs=rows)
+
+
 def test_a_call_without_training_shows_in_fit():
     with pytest.raises(AssertionError, match="in `fit`"):
         assert_equivalent(functional(), NeverTraining())

@@ -12,12 +12,11 @@ from codegen.expr.functions import FUNCTIONS
 from codegen.importer.folding import blocks as fold_blocks
 from codegen.importer.folding import repeats
 from codegen.importer.passes import nested_models
-from codegen.importer.readers import json_values, model_file
+from codegen.importer.readers import hdf5, json_values, source
 from codegen.render import context, patched_layers, signatures
 from codegen.render.plan import Plan
 from codegen.render.styles import functional, sequential, subclass
 from codegen.render.template_filters import FILTERS
-from codegen.verify.against import weight_files
 from tests.docs.pages import PAGES, blocks, inline, quoted, rows, sections
 from tests.docs.reader import TARGETS
 from tests.support import ROOT, SPECS, compiled
@@ -126,11 +125,11 @@ def test_the_limits_of_a_spec_are_those_of_the_code():
 
 
 def test_the_limits_of_importing_are_those_of_the_code():
-    megabytes = model_file.MAX_CONFIG_BYTES / 2**20
+    megabytes = source.MAX_CONFIG_BYTES / 2**20
     expected = {
         "A config": [megabytes, json_values.MAX_VALUES, json_values.MAX_DEPTH],
         "Calls of layers": [nested_models.MAX_NODES],
-        "Weights": [weight_files.MAX_EXPANSION, weight_files._ALLOWANCE / 2**20],
+        "Weights": [hdf5.MAX_EXPANSION, hdf5._ALLOWANCE / 2**20],
         "A folded": [repeats.LONGEST, fold_blocks._MOST_BLOCKS],
     }
     assert_limits("importing.md", expected)

@@ -1,6 +1,7 @@
 """What several tests do with an imported model."""
 
 import itertools
+from pathlib import Path
 
 import yaml
 
@@ -9,6 +10,7 @@ from codegen.program.compiler import compile_spec
 from codegen.program.interpret.walk import walk
 from tests.importer.saved import write_json
 
+FILES = Path(__file__).parent / "old_versions" / "files"
 _NUMBERS = itertools.count()
 
 
@@ -48,13 +50,24 @@ def generated(spec):
     return output / spec.stem
 
 
-def against(spec, model, save_weights=None):
+def against(spec, model, save_weights=None, data=None):
     from codegen.verify.against.compare import compare
 
-    return compare(spec, (), generated(spec), {}, model, save_weights)
+    return compare(spec, (), generated(spec), {}, model, save_weights, data=data)
 
 
 def assert_matches(spec, model):
     outcome = against(spec, model)
     assert outcome.status == "equivalent", outcome.findings
     assert outcome.difference is not None, outcome.findings
+
+
+def written(folder, text):
+    (spec := folder / f"net_{next(_NUMBERS)}.yaml").write_text(text)
+    return spec
+
+
+def said(outcome):
+    """Return all the words of an outcome's only finding."""
+    (finding,) = outcome.findings
+    return "\n".join([finding.message, *finding.notes, finding.help or ""])

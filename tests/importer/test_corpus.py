@@ -70,6 +70,6 @@ def test_verifies(tmp_path, row):
     assert outcome.params == int(row["params"] or outcome.params)
     outcome = against(spec, path)
     if outcome.status == "inconclusive":
-        assert "the file has no weights" in outcome.findings[0].message
+        assert "outputs were not compared" in outcome.findings[0].message
     else:
         assert outcome.status == "equivalent", outcome.findings

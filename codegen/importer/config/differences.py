@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+Version = tuple[int, int]
+
 KERAS_1, KERAS_2, ANY = (1, 99), (2, 99), (99, 99)
 
 
@@ -12,7 +14,7 @@ class UpgradeRule(NamedTuple):
     # Globs over class names, separated by spaces.
     classes: str
     # The last version that saved it so.
-    until: tuple[int, int]
+    until: Version
     becomes: str | None = None
     renamed: Mapping[str, str] = {}
     # Arguments that became the items of one.
@@ -197,6 +199,7 @@ LAYER_CHANGES = (
         ANY,
         dropped=("has_input_vocabulary", "vocabulary_size"),
     ),
+    UpgradeRule("Random*", KERAS_2, dropped=("rng_type", "force_generator")),
     UpgradeRule("StringLookup", ANY, dropped=("vocabulary_dtype",)),
 )
 
@@ -210,10 +213,39 @@ MERGE_MODES = {
     "sum": "Add",
 }
 
-# Layers that leave a mask on their result in every version, as a regular expression,
-# and those that gave theirs the masks of all their inputs in Keras 1 and 2.
-KEEP_MASKS = r"Activation|Dense|ELU|GaussianNoise|Softmax|\w*(Dropout\w*|ReLU|(Batch|Layer)Normalization)"
+# Layers that leave a mask on their result in every version, as a regular expression.
+KEEP_MASKS = (
+    r"Activation|ActivityRegularization|Dense|ELU|GaussianNoise|OldHardSigmoid|Softmax"
+    r"|\w*(Dropout\w*|ReLU)|(Batch|Group|Layer|Unit)Normalization"
+)
+KEEP_MASKS_IN_KERAS_3 = (
+    "GroupQueryAttention",
+    "Identity",
+    "Normalization",
+    "Rescaling",
+)
+# Layers whose result's mask is made of those of all their inputs.
 MERGE_MASKS = ("Add", "Average", "Maximum", "Minimum", "Multiply", "Subtract")
+# Layers that take one `mask`, apart from recurrent ones.
+READ_MASKS = (
+    "BatchNormalization",
+    "GlobalAveragePooling1D",
+    "Softmax",
+    "TimeDistributed",
+)
+FIRST_TO_READ_MASK = {
+    "BatchNormalization": (2, 12),
+    "MultiHeadAttention": (2, 10),
+    "Softmax": (2, 4),
+}
+# Later versions merge masks with "or", and replace masked values in a product.
+LAST_TO_AND_MASKS = (3, 3)
+# In later versions MultiHeadAttention deletes the masks of its inputs.
+LAST_TO_KEEP_ATTENDED_MASKS = (3, 7)
+# With dropout, later versions' attention gives a padded step zeros, not the mean value.
+LAST_TO_AVERAGE_PADDED_STEPS = (3, 9)
+DROPS_RECURRENT_MASKS = "3.16.0"
+LAST_TO_RESIZE_CROPS = (3, 7)
 
 # Changes to initializers, regularizers, constraints, optimizers and losses.
 OBJECT_CHANGES = (
@@ -248,7 +280,7 @@ def _untruncated(scale: float, mode: str) -> dict[str, Any]:
 
 # Names that meant something else: the family and name, to the last version in which
 # they did and what says so now. A key of BLOCKS stands for that block.
-OLD_MEANINGS: dict[tuple[str, str], tuple[tuple[int, int], Any]] = {
+OLD_MEANINGS: dict[tuple[str, str], tuple[Version, Any]] = {
     ("activation", "hard_sigmoid"): (KERAS_2, "OldHardSigmoid"),
     ("initializer", "glorot_normal"): (KERAS_1, _untruncated(1.0, "fan_avg")),
     ("initializer", "he_normal"): (KERAS_1, _untruncated(2.0, "fan_in")),
@@ -360,6 +392,7 @@ TF_FUNCTIONS = {
     "argmin": Function("argmin", (), _AXIS, {"axis": 0}),
     "bias_add": Function("add", ("bias",)),
     "broadcast_to": Function("broadcast_to", ("shape",)),
+    **{name: Function(name, (), {"dtype": "dtype"}) for name in ("ones", "zeros")},
     "cast": Function("cast", ("dtype",)),
     "clip_by_value": Function("clip", ("clip_value_min", "clip_value_max")),
     "concat": Function("concatenate", (), _AXIS),
@@ -367,6 +400,8 @@ TF_FUNCTIONS = {
     "cumsum": Function("cumsum", (), _AXIS, {"axis": 0}),
     "depth_to_space": Function("depth_to_space", ("block_size",)),
     "eq": Function("equal", ("other",)),
+    "fill": Function("full", ("value",)),
+    "floor_div": Function("floor_divide", ("y",)),
     "floordiv": Function("floor_divide", ("y",)),
     "floormod": Function("mod", ("y",)),
     "gather": Function("take", ("indices",), _AXIS, {"axis": 0}),
@@ -381,6 +416,9 @@ TF_FUNCTIONS = {
     "one_hot": Function("one_hot", ("depth",), _AXIS),
     "pad": Function("pad", ("paddings",), {"constant_values": "constant_values"}),
     "pow": Function("power", ("y",)),
+    "range": Function(
+        "arange", (), {"limit": "stop", "delta": "step", "dtype": "dtype"}
+    ),
     "repeat": Function("repeat", ("repeats",), _AXIS),
     "resize": Function(
         "image.resize", ("size",), {"method": "interpolation", "antialias": "antialias"}
@@ -388,6 +426,7 @@ TF_FUNCTIONS = {
     "reshape": Function("reshape", ("shape",)),
     "reverse": Function("flip", (), _AXIS),
     "roll": Function("roll", ("shift",), _AXIS),
+    "shape": Function("shape"),
     "space_to_depth": Function("space_to_depth", ("block_size",)),
     "split": Function("split", ("num_or_size_splits",), _AXIS),
     "stop_gradient": Function("stop_gradient"),
@@ -399,17 +438,25 @@ TF_FUNCTIONS = {
     "where": Function("where", ("x", "y")),
 }
 
+# Where those names are. `tf.strings.split` and `tf.sparse.add` are other functions.
+TF_NAMESPACES = ("", "__operators__", "image", "linalg", "math", "nn")
+# Arguments that change nothing at these values.
+TF_DEFAULTS = {"data_format": ("NHWC", "NWC", "N...C"), "out_type": ("int32", "int64")}
+
 # A `TensorFlowOpLayer` holds a kernel: its function above, and its inputs after the
 # first. One that is not listed has the function's name in CamelCase, and its order.
 TF_KERNELS = {
     "AddV2": ("add", ("y",)),
     "BatchMatMulV2": ("matmul", ("b",)),
+    "ConcatV2": ("concat", ()),
     "ExpandDims": ("expand_dims", ("axis",)),
     "MatMul": ("matmul", ("b",)),
     "Mul": ("multiply", ("y",)),
     "Neg": ("negative", ()),
+    "Pack": ("stack", ()),
     "RealDiv": ("divide", ("y",)),
     "SelectV2": ("where", ("x", "y")),
+    "StridedSlice": ("__operators__.getitem", ()),
     "Sub": ("subtract", ("y",)),
     "Transpose": ("transpose", ("perm",)),
     **{
@@ -433,6 +480,6 @@ OPERATION_NAMES = {
     "RMSNorm": "rms_normalization",
 }
 
-# Until this version Keras 3 saved `training=False` in the call of each layer that has
-# it as a default, and ignored it.
+# Until this version Keras 3 saved the default of `training` in each layer's call, and
+# then ignored it.
 LAST_TO_SAVE_DEFAULT_TRAINING = (3, 15)

@@ -18,3 +18,15 @@ def without_helper(entry: Entry, model_name: object) -> tuple[Entry, dict[str, A
         return entry | {"module": "keras.layers", "registered_name": None}, {}
     inner, _ = without_helper(config["layer"], model_name)
     return inner | {"name": config["name"]}, {"training": config["mode"]}
+
+
+def without_helpers(value: Any) -> Any:
+    """Return a config with a plain layer in place of every helper in it, of any package."""
+    if isinstance(value, list):
+        return [without_helpers(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "class_name" in value and "config" in value:
+        package = str(value.get("registered_name")).partition(">")[0]
+        value, _ = without_helper(value, package)
+    return {key: without_helpers(item) for key, item in value.items()}

@@ -21,7 +21,7 @@ from codegen.importer.config.upgrade import (
 )
 from codegen.importer.graph import Graph, Layer
 from codegen.importer.labels import authors_name
-from codegen.importer.readers.model_file import Source
+from codegen.importer.readers.source import Source
 
 Entry = dict[str, Any]
 
@@ -61,6 +61,7 @@ class Translator:
             entry, isinstance(model, dict) and model.get("name")
         )
         layer = self._layer(inner)
+        layer.passes_mask = str(entry.get("module")).endswith("._support")
         if call:
             # The file has its weights under the helper's class.
             layer.saved_class = entry["class_name"]
@@ -234,6 +235,18 @@ def can_learn(signature: Signature) -> bool:
     return bool(families & {"initializer", "layer"}) or signature.name.endswith(
         ("Attention", "Normalization")
     )
+
+
+def with_defaults(kind: str, **arguments: Any) -> Layer:
+    """Return a layer of Keras that the file did not have."""
+    signature = find_exactly("layer", kind)
+    assert signature
+    defaults = {
+        key: default_of(key, argument)
+        for key, argument in signature.arguments.items()
+        if key not in ("name", "trainable", "dtype")
+    }
+    return Layer(kind, defaults | arguments)
 
 
 def default_of(key: str, argument: Argument) -> Any:

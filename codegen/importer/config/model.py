@@ -23,7 +23,7 @@ from codegen.importer.graph import (
 )
 from codegen.importer.labels import authors_name
 from codegen.importer.passes.nested_models import set_trainable
-from codegen.importer.readers.model_file import Source, refusal
+from codegen.importer.readers.source import Source, refusal
 
 
 class ParsedModel(NamedTuple):
@@ -238,9 +238,10 @@ class _Reader:
             None if layer.graph or layer.todo else lookup.find("layer", layer.type)
         )
         for key, argument in signature.call.items() if signature else ():
-            is_default = node.call.get(key) is False and argument.default is False
+            default = argument.default
+            is_default = isinstance(default, bool) and node.call.get(key) is default
             if is_default and (
-                key != "training" or self._saved_default_training(layer)
+                key != "training" or self._saved_default_training(layer, default)
             ):
                 del node.call[key]
         if signature and "training" not in signature.call:
@@ -262,7 +263,9 @@ class _Reader:
         grow(node.outputs, inbound_nodes.count_results(layer, node.call))
 
     def _call_custom(self, node: GraphNode, layer: Layer, positional: int) -> None:
-        if node.call.get("training") is False and self._saved_default_training(layer):
+        if node.call.get("training") is False and self._saved_default_training(
+            layer, False
+        ):
             del node.call["training"]
         if positional > 1:
             layer.todo = (
@@ -270,13 +273,13 @@ class _Reader:
                 "write this step with their names in `from`"
             )
 
-    def _saved_default_training(self, layer: Layer) -> bool:
+    def _saved_default_training(self, layer: Layer, default: bool) -> bool:
         version = self.source.version
         if version == LAST_TO_SAVE_DEFAULT_TRAINING and self.source.form == "json":
             self.translator.warn(
-                f"`training=False` in the call of `{layer.saved_name}` is left out: "
+                f"`training={default}` in the call of `{layer.saved_name}` is left out: "
                 "Keras saved it without being asked to, until version 3.15",
-                "if it was meant, write `from: {inputs: _, training: false}`",
+                f"if it was meant, write `from: {{inputs: _, training: {str(default).lower()}}}`",
             )
         return KERAS_2 < version <= LAST_TO_SAVE_DEFAULT_TRAINING
 

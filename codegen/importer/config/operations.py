@@ -131,16 +131,34 @@ def _relu(
     )
 
 
+def tf_namespace(path: str) -> str:
+    """Return `math` for `compat.v1.math.add`."""
+    return path.removeprefix("compat.v1.").rpartition(".")[0]
+
+
+def kernel_function(kernel: str) -> str:
+    """Return the name of the function that a `TensorFlowOpLayer`'s kernel computes."""
+    name = re.sub("(?<=.)(?=[A-Z])", "_", kernel).lower()
+    return differences.TF_KERNELS.get(kernel, (name,))[0]
+
+
 def _from_function(
     path: str, args: list[Any], kwargs: dict[str, Any]
 ) -> tuple[str, list[Any], dict[str, Any]]:
     name = path.rpartition(".")[2]
     given = {k: v for k, v in kwargs.items() if k != "name" and v is not None}
+    for key, harmless in differences.TF_DEFAULTS.items():
+        if given.get(key) in harmless:
+            del given[key]
     if name == "getitem" and given.keys() <= {"slice_spec"}:
         return "get_item", [args[0], _index(given.get("slice_spec"))], {}
     function = differences.TF_FUNCTIONS.get(name)
     # The functions of TensorFlow 1 have the same names, and other results.
-    if function is None or path.startswith("compat.v1.image"):
+    if (
+        function is None
+        or tf_namespace(path) not in differences.TF_NAMESPACES
+        or path.startswith("compat.v1.image")
+    ):
         raise InexpressibleError(f"`tf.{path}` has no known equivalent")
     missing = [key for key in function.positional if key not in given]
     positional = [given.pop(key, None) for key in function.positional]
@@ -205,9 +223,9 @@ def _from_kernel(
         return _from_function("concat", [operands[:-1]], {"axis": operands[-1]})
     if kernel == "Pack":
         return _from_function("stack", [operands], attributes)
-    name = re.sub("(?<=.)(?=[A-Z])", "_", kernel).lower()
+    name = kernel_function(kernel)
     function = differences.TF_FUNCTIONS.get(name, differences.Function(name))
-    name, rest = differences.TF_KERNELS.get(kernel, (name, function.positional))
+    _, rest = differences.TF_KERNELS.get(kernel, (name, function.positional))
     if len(operands) > len(rest) + 1:
         raise InexpressibleError(f"the kernel `{kernel}` has no known equivalent")
     given = attributes | dict(zip(rest, operands[1:], strict=False))

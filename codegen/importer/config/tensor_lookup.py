@@ -64,7 +64,7 @@ class Results:
         return reference.call - (reference.layer not in self.counted_from_zero)
 
     def slotted(self, saved_call: Any, inputs: list[GraphTensor]) -> Any:
-        """Return the call with a `InputRef` for each tensor, which is added to `inputs`."""
+        """Return the call with an `InputRef` for each tensor, which is added to `inputs`."""
 
         def slot(reference: Reference) -> InputRef:
             inputs.append(self.tensor(reference))

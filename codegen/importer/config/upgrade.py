@@ -44,24 +44,6 @@ def upgrade(
     return upgraded
 
 
-def idle_arguments(
-    name: str, config: dict[str, Any], version: tuple[int, int]
-) -> set[str]:
-    """Return those of a layer's arguments that Keras has lost, and that did nothing."""
-    idle: set[str] = set()
-    for change in differences.LAYER_CHANGES:
-        if (
-            version <= change.until
-            and change.classes != "*"
-            and _matches(name, change.classes)
-        ):
-            idle.update(change.dropped)
-            idle.update(
-                key for key, value in change.only.items() if config.get(key) == value
-            )
-    return idle
-
-
 @cache
 def _matches(name: str, globs: str) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs.split())

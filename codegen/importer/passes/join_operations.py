@@ -31,29 +31,31 @@ def join_operations(graph: Graph) -> None:
     nodes: list[GraphNode] = []
     for node in graph.nodes:
         while nodes and len(nodes[-1].outputs) == 1 == len(read[nodes[-1].outputs[0]]):
-            joined = _joined(nodes[-1], node)
-            if joined is None:
+            both = _joined_if_short(nodes[-1], node)
+            if both is None:
                 break
             nodes.pop()
-            node = joined
+            node = both
         nodes.append(node)
     graph.nodes = nodes
 
 
-def _joined(inner: GraphNode, outer: GraphNode) -> GraphNode | None:
-    (tensor,) = inner.outputs
-    if not (
-        isinstance(inner.action, Operation) and isinstance(outer.action, Operation)
-    ):
+def _joined_if_short(inner: GraphNode, outer: GraphNode) -> GraphNode | None:
+    are_operations = all(isinstance(x.action, Operation) for x in (inner, outer))
+    if not are_operations or inner.outputs[0] not in outer.inputs:
         return None
-    if tensor not in outer.inputs:
-        return None
-    at = outer.inputs.index(tensor)
+    both = joined(inner, outer)
+    assert isinstance(both.action, Operation)
+    return both if len(both.action.source) <= _LONGEST_JOINED else None
+
+
+def joined(inner: GraphNode, outer: GraphNode) -> GraphNode:
+    """Return the operation `outer`, with `inner` written in where it first reads it."""
+    assert isinstance(inner.action, Operation) and isinstance(outer.action, Operation)
+    at = outer.inputs.index(inner.outputs[0])
     inputs = [*outer.inputs[:at], *inner.inputs, *outer.inputs[at + 1 :]]
     slots = [f"_{number}" for number in range(len(inputs))]
     end = at + len(inner.inputs)
     part = filled(inner.action, slots[at:end])
     source = filled(outer.action, [*slots[:at], part, *slots[end:]])
-    if len(source) > _LONGEST_JOINED:
-        return None
     return GraphNode(Operation(source), inputs, outer.outputs)

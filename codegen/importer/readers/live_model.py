@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from codegen.findings import Finding, FindingsError, did_you_mean
-from codegen.importer.readers.model_file import Source, as_source, read_source, refusal
+from codegen.importer.readers.model_file import read_source
+from codegen.importer.readers.source import Source, as_source, refusal
 from codegen.importer.readers.vocabularies import fill_from_model
 from codegen.path_errors import why_unreachable
 

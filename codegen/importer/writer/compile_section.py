@@ -5,7 +5,7 @@ from typing import Any
 
 from codegen.catalog.signature import Family
 from codegen.importer.config.upgrade import InexpressibleError, keras_object, plain
-from codegen.importer.readers.model_file import Source
+from codegen.importer.readers.source import Source
 
 
 def compile_section(

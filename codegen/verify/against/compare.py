@@ -2,44 +2,51 @@
 
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import keras
 
-from codegen.findings import Finding, FindingsError, Place
-from codegen.importer.config.differences import KERAS_2
-from codegen.importer.config.model import read_model
-from codegen.importer.graph import Graph, Layer, Model
-from codegen.importer.labels import label_for
-from codegen.importer.passes.legacy_masks import with_old_masks
+from codegen.findings import Finding, Place
+from codegen.importer.config.differences import KERAS_1, KERAS_2
+from codegen.importer.config.model import ParsedModel, read_model
+from codegen.importer.graph import Graph
+from codegen.importer.layer_weights import Weights, stored_weights
+from codegen.importer.passes.old_behaviour import with_old_behaviour
+from codegen.importer.readers.h5_file import WeightsOnlyError
 from codegen.importer.readers.live_model import source_of
-from codegen.importer.readers.model_file import Source, WeightsOnlyError, refusal
+from codegen.importer.readers.source import Source, refusal
 from codegen.program.compiler import compile_spec
 from codegen.program.interpret.walk import walk
 from codegen.project.atomic_files import write_file
+from codegen.project.paths import shown
 from codegen.spec.loader import load_spec
 from codegen.spec.steps import LayerStep, all_steps
-from codegen.verify.against import transfer
-from codegen.verify.against.graphs import SpecModel, pair_layers
-from codegen.verify.against.original import UnopenedError, open_original
-from codegen.verify.against.weight_files import (
-    Weights,
-    check_weights_file,
-    stored_weights,
-)
+from codegen.verify.against.config_check import check_inputs, check_layers
+from codegen.verify.against.ends import Ends
+from codegen.verify.against.keras2_original import Keras2Original
+from codegen.verify.against.keras3_original import Keras3Original
+from codegen.verify.against.original import Original
+from codegen.verify.against.outputs_check import OutputsCheck, random_inputs
+from codegen.verify.against.pairing import Pairing, SpecModel, pair_layers
+from codegen.verify.against.recorded import Data, read_recorded
+from codegen.verify.against.safe_config import CannotRunError, objects_in
+from codegen.verify.against.transfer import Transfer, holders
 from codegen.verify.against.weight_layouts import Layout
-from codegen.verify.against.weights_only import move_weights_only
-from codegen.verify.checks.outputs import Passes
+from codegen.verify.against.weights_only import transfer_weights_only
 from codegen.verify.errors import describe
 from codegen.verify.package_loader import loaded_package, styles_in
-from codegen.verify.probes.random_inputs import Inputs
-from codegen.verify.probes.search import find_probes
 from codegen.verify.results import MismatchError, Outcome, UnrunnableError
 from codegen.verify.style_models import build_styles
 from codegen.verify.subject import Subject, all_layers
+
+_RECORD = (
+    "record its outputs where it still runs, and give them with `--data FILE.npz`: "
+    "`numpy.savez(FILE, x0=x, y0=model.predict(x))`"
+)
 
 
 def compare(
@@ -50,40 +57,76 @@ def compare(
     model: str | Path,
     save_weights: Path | None,
     is_current: bool = True,
+    data: Path | None = None,
 ) -> Outcome:
     """Run in this process. Raises `FindingsError` if the weights cannot be moved.
 
     `is_current` says that the code is what the spec gives now.
     """
     with warnings.catch_warnings(action="ignore"), loaded_package(folder) as package:
-        styles = styles_in(folder)
-        outcome = Outcome("equivalent", styles)
+        outcome = Outcome("inconclusive", styles_in(folder))
         try:
-            subjects = build_styles(package, styles, params)
-            outcome = outcome._replace(params=subjects[0].model.count_params())
-            comparison = _Comparison(package, subjects, spec, modules, params)
-            comparison.run(model, is_saving=save_weights is not None)
-            if comparison.difference is None and not is_current:
-                # Layers were paired by the spec, and no output shows if the code agrees.
-                message = "the generated code is not what the spec gives now"
-                raise _UnprovenError(
-                    Finding(message, Place(spec), "run `generate` first")
-                )
-            if save_weights:
-                _save(subjects[0].model, save_weights)
+            styles = build_styles(package, outcome.styles, params)
         except MismatchError as error:
-            finding = Finding(error.message, Place(spec), notes=error.notes)
-            return outcome._replace(
-                status="failed", findings=(finding,), layer=error.layer
-            )
+            return _failed(outcome, error, Place(spec))
         except UnrunnableError as error:
-            message, notes = f"every model fails {error.doing}", describe(error.cause)
-            finding = Finding(message, Place(spec), notes=tuple(notes))
-            return outcome._replace(status="inconclusive", findings=(finding,))
-        except _UnprovenError as error:
-            return outcome._replace(status="inconclusive", findings=error.findings)
+            notes = tuple(describe(error.cause))
+            finding = Finding("every style fails to build", Place(spec), notes=notes)
+            return outcome._replace(findings=(finding,))
+        outcome = outcome._replace(params=styles[0].model.count_params())
+        comparison = _Comparison(package, styles, spec, modules, params)
+        try:
+            transfer = comparison.run(model, data, is_saving=save_weights is not None)
+        except MismatchError as error:
+            return _failed(
+                outcome, error, comparison.place_of(error.layer) or Place(spec)
+            )
+        is_proven = comparison.difference is not None
+        if not is_proven and not is_current:
+            # Layers were paired by the spec, and no output shows that the code agrees.
+            message = "the generated code is not what the spec gives now"
+            return outcome._replace(
+                findings=(Finding(message, Place(spec), "run `generate` first"),)
+            )
+        if save_weights and transfer:
+            transfer.assign_own()
+            _save(styles[0].model, save_weights)
+    if is_proven:
+        return outcome._replace(
+            status="equivalent",
+            difference=comparison.difference,
+            findings=(*comparison.warnings,),
+        )
     return outcome._replace(
-        difference=comparison.difference, findings=(*comparison.warnings,)
+        findings=(_unproven(comparison.obstacles, model, transfer, save_weights),)
+    )
+
+
+def _failed(outcome: Outcome, error: MismatchError, place: Place) -> Outcome:
+    finding = Finding(error.message, place, notes=error.notes)
+    return outcome._replace(status="failed", findings=(finding,), layer=error.layer)
+
+
+def _unproven(
+    obstacles: list[CannotRunError],
+    model: str | Path,
+    transfer: Transfer | None,
+    saved: Path | None,
+) -> Finding:
+    notes = [
+        f"the file does not name the weights of `{name}`, so those of one shape went in the order of the block's `weights`"
+        for name in (transfer.guessed if transfer else ())
+    ]
+    if saved:
+        notes.append(f"the weights were written to {shown(saved)} all the same")
+    helps = [one.help for one in obstacles if one.help]
+    if transfer and len(obstacles) == 1:
+        helps.append(_RECORD)
+    elif not transfer:
+        helps.append("give --against the file that has the weights, with `--data`")
+    message = f"outputs were not compared: {', and '.join(dict.fromkeys(map(str, obstacles)))}"
+    return Finding(
+        message, Place(Path(model)), "; or ".join(helps) or None, tuple(notes)
     )
 
 
@@ -93,149 +136,150 @@ def _save(model: Any, path: Path) -> None:
         write_file(path, file.read_bytes())
 
 
-class _UnprovenError(FindingsError):
-    """No difference was found, and none could have been."""
-
-
 class _Comparison:
     def __init__(
         self,
         package: ModuleType,
-        subjects: list[Subject],
+        styles: list[Subject],
         spec: Path,
         modules: Sequence[str],
         params: dict[str, Any],
     ) -> None:
         program = compile_spec(spec, modules=modules).program
         assert program
-        self.package, self.subjects, self.first = package, subjects, subjects[0]
-        self.inputs = [given.label for given in program.inputs]
-        self.is_keyed = program.structure == "dict"
-        weighted = {name: x for name, x in self.first.layers.items() if x.weights}
-        self.target = SpecModel(walk(program, params), weighted, _stated_names(spec))
+        self.package, self.styles, self.model = package, styles, styles[0].model
+        trace = walk(program, params)
+        self.target = SpecModel(trace, styles[0].layers, _stated_names(spec))
+        labels = [given.label for given in program.inputs], list(trace.outputs)
+        self.ends = Ends(*labels, *labels, program.structure == "dict")
+        # The largest between two outputs; None until some were compared.
         self.difference: float | None = None
+        # Why outputs could not be compared.
+        self.obstacles: list[CannotRunError] = []
         self.warnings: list[Finding] = []
 
-    def run(self, model: str | Path, *, is_saving: bool) -> None:
+    def place_of(self, layer: str | None) -> Place | None:
+        nodes = (node for node in self.target.trace.nodes if node.role == "layer")
+        return next((node.place for node in nodes if node.name == layer), None)
+
+    def run(
+        self, model: str | Path, data: Path | None, *, is_saving: bool
+    ) -> Transfer | None:
+        """Return what moves the original's weights, or None if it has none."""
         try:
-            source, original = source_of(model)
+            source, live = source_of(model)
         except WeightsOnlyError:
-            move_weights_only(Path(model), self.target)
-            self._not_compared(Path(model), "it holds weights only")
-        else:
-            self._run_on(source, original, is_saving=is_saving)
+            transfer = transfer_weights_only(Path(model), self.model, self.target)
+            self.obstacles.append(CannotRunError("the file holds weights only"))
+            self._check_recorded(transfer, self._read(data))
+            return transfer
+        parsed = read_model(source, {})
+        self.ends = self.ends.matched(source, parsed.model)
+        check_inputs(parsed.model, self.target, self.ends)
+        return self._run_on(source, parsed, live, self._read(data), is_saving)
 
-    def _run_on(self, source: Source, original: Any, *, is_saving: bool) -> None:
-        read = read_model(source, {})
-        graph, ends = read.model.graph, self._ends(source, read.model)
-        has_own, reason = original is not None, ""
-        if source.version <= KERAS_2 and (masked := with_old_masks(graph)):
-            graph, reason = masked, "Keras 3 would lose its masks on the way"
-        elif original is None:
-            check_weights_file(source)
-            try:
-                classes = self._users_classes()
-                original, has_own = open_original(source, read.model.inputs, classes)
-            except UnopenedError as error:
-                reason = str(error)
-        stored = None if has_own else stored_weights(source, read)
-        if is_saving and not has_own and stored is None:
-            help = "give --against the file that has them, such as an .h5 file"
-            raise refusal(source.path, "this file has no weights to save", help)
-        first = next(iter((stored or {}).values()), [])
-        layout = transfer.layout_of(source.version[0], source.backend, first)
-        if original is not None:
-            layers = transfer.keras_layers(graph, original)
-            if stored:
-                transfer.restore(layers, stored, layout)
-            self._compare(original, graph, layers, ends)
-        elif stored is None:
-            message = f"nothing was compared: the file has no weights, and {reason}"
-            raise _UnprovenError(Finding(message, Place(source.path)))
-        else:
-            pairs = pair_layers(
-                graph, transfer.holders(graph, stored), self.target, ends
-            )
-            transfer.move(self._layers(pairs), stored, layout, is_checked=False)
-            self._not_compared(source.path, reason)
+    def _read(self, data: Path | None) -> Data | None:
+        return read_recorded(data, self.model, self.ends) if data else None
 
-    def _compare(
+    def _run_on(
         self,
-        original: Any,
-        graph: Graph,
-        layers: dict[Layer, Any],
-        ends: tuple[list[str], list[str]],
+        source: Source,
+        parsed: ParsedModel,
+        live: Any,
+        data: Data | None,
+        is_saving: bool,
+    ) -> Transfer | None:
+        stored = stored_weights(source, parsed)
+        graph, is_outdated = with_old_behaviour(parsed.model.graph, source, [])
+        original = self._open(source, parsed.model.graph, live, is_outdated)
+        has_own = stored is not None or live is not None
+        if not has_own and (is_saving or (data and data.outputs)):
+            purpose = "to save" if is_saving else "that could give the recorded outputs"
+            help = "give --against the file that has them, such as an .h5 file"
+            raise refusal(source.path, f"this file has no weights {purpose}", help)
+        weights: Weights | None = stored
+        if original and (original.has_own_weights or stored is None):
+            weights = original.weights()
+        weighted = None if weights is None else holders(graph, weights)
+        pairing = pair_layers(graph, weighted, self.target, self.ends)
+        check_layers(pairing, self.target, is_strict=False)
+        layout = Layout(source.version <= KERAS_1, source.backend == "theano")
+        transfer = Transfer(self.model, layout, self.target.stated)
+        if weights is not None:
+            for saved, step in pairing.steps.items():
+                layers = {name: self.target.layers[name] for name in step.members}
+                transfer.add(saved, step.name, layers, weights)
+        if original:
+            self._check_original(source, parsed, original, pairing, transfer, data)
+        self._check_recorded(transfer, data)
+        if self.difference is None:
+            check_layers(pairing, self.target, is_strict=True)
+        return transfer if has_own else None
+
+    def _open(
+        self, source: Source, graph: Graph, live: Any, is_outdated: bool
+    ) -> Original | None:
+        try:
+            if source.version <= KERAS_1 or source.backend == "theano":
+                old = "Theano" if source.backend == "theano" else "Keras 1"
+                raise CannotRunError(f"nothing here can run a model of {old}")
+            if source.version <= KERAS_2:
+                return Keras2Original(source, graph)
+            if is_outdated:
+                raise CannotRunError(
+                    f"Keras {keras.version()} does not mask or crop as {source.release} did"
+                )
+            return Keras3Original(source, graph, live, self._users_classes())
+        except CannotRunError as obstacle:
+            self.obstacles.append(obstacle)
+            return None
+
+    def _check_original(
+        self,
+        source: Source,
+        parsed: ParsedModel,
+        original: Original,
+        pairing: Pairing,
+        transfer: Transfer,
+        data: Data | None,
     ) -> None:
-        weights = transfer.current_weights(layers, copy=True)
-        pairs = pair_layers(graph, transfer.holders(graph, weights), self.target, ends)
-        named = {
-            names[0]: layers[saved] for saved, names in pairs.items() if len(names) == 1
-        }
-        subject = Subject("the original", self._called_alike(original, ends), named, {})
-        passes = Passes([subject, *self.subjects], same_layers=False)
-        # Fresh or trained weights can hide a mistake that random ones show.
-        probes = find_probes(subject, Inputs(subject.model))
-        self._share(pairs, transfer.current_weights(layers, copy=False))
-        for batch in (probes.first, probes.second):
-            passes.check("with random weights", batch)
-        transfer.restore(layers, weights, Layout())
-        self._share(pairs, weights)
-        passes.check("with the original's weights", probes.first)
-        if probes.proves_nothing:
-            raise _UnprovenError(probes.complaint()._replace(help=None))
-        self.difference = passes.difference
+        has_added = any(x["class_name"] == "AddLoss" for x in objects_in(source.entry))
+        if has_added:
+            message = "the losses were not compared, since the original used `add_loss`"
+            self.warnings.append(
+                Finding(message, Place(source.path), severity="warning")
+            )
+        subject = original.as_subject(pairing.names, self.ends, self.styles[0].rtol)
+        candidates = [random_inputs(self.model, parsed.model, self.ends)]
+        candidates += [data.inputs] if data else []
+        check = OutputsCheck(self.package, self.styles, transfer)
+        run = partial(
+            check.check_original, original, subject, candidates, losses=not has_added
+        )
+        self._attempt(check, run)
 
-    def _layers(self, pairs: dict[Layer, list[str]]) -> dict[Layer, list[Any]]:
-        return {
-            saved: [self.target.layers[n] for n in names]
-            for saved, names in pairs.items()
-        }
+    def _check_recorded(self, transfer: Transfer, data: Data | None) -> None:
+        if data and data.outputs:
+            check = OutputsCheck(self.package, self.styles, transfer)
+            self._attempt(check, partial(check.check_recorded, data))
 
-    def _share(self, pairs: dict[Layer, list[str]], weights: Weights) -> None:
-        transfer.move(self._layers(pairs), weights, Layout(), is_checked=True)
-        for other in self.subjects[1:]:
-            self.package.copy_weights(self.first.model, other.model)
-
-    def _not_compared(self, path: Path, reason: str) -> None:
-        message = f"the weights were moved, but outputs were not compared: {reason}"
-        help = "compare on some inputs for which you have the original's outputs"
-        self.warnings.append(Finding(message, Place(path), help, severity="warning"))
+    def _attempt(self, check: OutputsCheck, run: Callable[[], None]) -> None:
+        try:
+            run()
+        except CannotRunError as obstacle:
+            self.obstacles.append(obstacle)
+        except UnrunnableError as error:
+            reason = (
+                f"the spec's model fails {error.doing} ({describe(error.cause)[0]})"
+            )
+            self.obstacles.append(CannotRunError(reason))
+        else:
+            self.difference = max(self.difference or 0.0, check.difference)
 
     def _users_classes(self) -> dict[str, type]:
-        classes = {type(layer) for layer in all_layers(self.first.model)}
+        classes = {type(layer) for layer in all_layers(self.model)}
         ours = ("keras.", f"{self.package.__name__}.custom_layers")
         return {c.__name__: c for c in classes if not c.__module__.startswith(ours)}
-
-    def _ends(self, source: Source, model: Model) -> tuple[list[str], list[str]]:
-        """Return the spec's labels in the order of the original's inputs and outputs."""
-        graph, ends = model.graph, []
-        for side, tensors, labels in (
-            ("inputs", graph.inputs, self.inputs),
-            ("outputs", graph.outputs, list(self.target.trace.outputs)),
-        ):
-            if len(tensors) != len(labels):
-                message = (
-                    f"it has {len(tensors)} {side}, and the spec has {len(labels)}"
-                )
-                raise refusal(source.path, message)
-            keys = model.input_keys if side == "inputs" else model.output_keys
-            names = keys or [graph.labels.get(tensor, "") for tensor in tensors]
-            names = [name if name in labels else label_for(name) for name in names]
-            ends.append(names if sorted(names) == sorted(labels) else labels)
-        return ends[0], ends[1]
-
-    def _called_alike(self, original: Any, ends: tuple[list[str], list[str]]) -> Any:
-        """Return the original with its inputs and outputs packed as the spec's are."""
-
-        def packed(tensors: list[Any], labels: list[str], order: list[str]) -> Any:
-            by_label = dict(zip(labels, tensors, strict=True))
-            if len(tensors) == 1:
-                return tensors[0]
-            return by_label if self.is_keyed else [by_label[label] for label in order]
-
-        inputs = packed(original.inputs, ends[0], self.inputs)
-        outputs = packed(original.outputs, ends[1], list(self.target.trace.outputs))
-        return keras.Model(inputs, outputs)
 
 
 def _stated_names(spec: Path) -> set[str]:

@@ -1,4 +1,4 @@
-"""Pairs the layers of two graphs by where they stand. What could be either, is neither."""
+"""Pairs the layers of two graphs by their place. One with two candidates stays unpaired."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -12,9 +12,9 @@ class Vertex(NamedTuple):
     settings: Hashable
     # Positions of earlier vertices.
     inputs: tuple[int, ...]
-    # Whether a person would mind the order of its inputs, as in a concatenation.
+    # Whether the order of its inputs matters, as in a concatenation.
     is_ordered: bool = True
-    # What holds its weights, if it has any.
+    # The layer or block that is to be paired, if this is a call of one.
     unit: Any = None
 
 
@@ -24,7 +24,7 @@ class LayerGraph(NamedTuple):
 
 
 class _View(NamedTuple):
-    """How much of a graph is looked at. Tidying a spec changes the details."""
+    """How much of a graph is compared. A tidied spec may differ in the details."""
 
     has_details: bool
     is_all_ordered: bool
@@ -70,14 +70,14 @@ def _unique(
 
 
 def _places(
-    sketch: LayerGraph,
+    graph: LayerGraph,
     view: _View,
     anchors: dict[Any, int],
     numbers: dict[Hashable, int],
 ) -> dict[Any, list[tuple[int, int, int]]]:
     """Number each call of each unit by what it is, what it reads and what reads it.
 
-    A unit that is paired already hides what lies behind it, and so any edit there.
+    The numbering stops at a unit that is paired already, so edits beyond it do not count.
     """
 
     def number(value: Hashable) -> int:
@@ -86,32 +86,32 @@ def _places(
     def label(vertex: Vertex) -> int:
         if vertex.unit in anchors:
             return number(anchors[vertex.unit])
-        is_told = view.has_details or vertex.unit is not None or not vertex.inputs
+        shows_kind = view.has_details or vertex.unit is not None or not vertex.inputs
         return number(
-            (vertex.kind if is_told else "", view.has_details and vertex.settings)
+            (vertex.kind if shows_kind else "", view.has_details and vertex.settings)
         )
 
-    def is_passed(vertex: Vertex) -> bool:
+    def is_skipped(vertex: Vertex) -> bool:
         return not view.has_details and vertex.unit is None and len(vertex.inputs) == 1
 
     def slots(vertex: Vertex) -> list[int]:
         is_ordered = view.is_all_ordered or vertex.is_ordered
         return [slot * is_ordered for slot in range(len(vertex.inputs))]
 
-    vertices = sketch.vertices
+    vertices = graph.vertices
     before: list[int] = []
     for vertex in vertices:
         read = sorted(
             zip(slots(vertex), (before[at] for at in vertex.inputs), strict=True)
         )
-        if is_passed(vertex):
+        if is_skipped(vertex):
             before.append(read[0][1])
         else:
             before.append(
                 number((label(vertex), *(() if vertex.unit in anchors else read)))
             )
     reads: list[list[tuple[int, int]]] = [[] for _ in vertices]
-    for slot, at in enumerate(sketch.outputs):
+    for slot, at in enumerate(graph.outputs):
         reads[at].append((slot, -1))
     places = defaultdict(list)
     for position, vertex in reversed(list(enumerate(vertices))):
@@ -122,7 +122,7 @@ def _places(
             )
         )
         for slot, at in zip(slots(vertex), vertex.inputs, strict=True):
-            reads[at] += reads[position] if is_passed(vertex) else [(slot, after)]
+            reads[at] += reads[position] if is_skipped(vertex) else [(slot, after)]
         if vertex.unit is not None:
             places[vertex.unit].append((label(vertex), before[position], after))
     return places

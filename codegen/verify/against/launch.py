@@ -18,7 +18,9 @@ def run_against(
     output: Path | None,
     backend: str | None,
     overrides: list[str],
+    data: Path | None,
     save_weights: Path | None,
+    force: bool,
     is_current: Callable[[Sequence[str]], bool],
 ) -> Report:
     """`is_current` tells whether the code on disk, in these styles, is the spec's."""
@@ -29,6 +31,13 @@ def run_against(
         raise FindingsError(
             Finding("this is the model's own file", Place(save_weights))
         )
+    if save_weights and save_weights.exists() and not force:
+        help = "choose another name, or overwrite it with --force"
+        raise FindingsError(
+            Finding("this file exists already", Place(save_weights), help)
+        )
+    if data and not data.is_file():
+        raise FindingsError(Finding("there is no such file", Place(data)))
     settings = settings_for([spec], output)
     plan = plan_spec(spec, settings, overrides, None)
     if plan is None:
@@ -42,6 +51,7 @@ def run_against(
         model,
         save_weights,
         is_current(styles_in(plan.folder)),
+        data,
     )
     with Pool(backend, settings.root) as pool:
         ((_, outcome),) = pool.run(

@@ -1,42 +1,80 @@
 """Moves an original's weights into the model of a spec."""
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 
-from codegen.importer.graph import Graph, Layer, all_graphs, layers_of
-from codegen.verify.against.graphs import refuse_unpaired
-from codegen.verify.against.weight_files import StoredWeight, Weights, inner_graph
-from codegen.verify.against.weight_layouts import Layout, assign
-from codegen.verify.subject import all_layers, to_array
-
-
-def keras_layers(graph: Graph, model: Any) -> dict[Layer, Any]:
-    """Return the layer of a Keras model for each one in the graph of its config."""
-    found = {}
-    for layer in layers_of(graph.nodes):
-        found[layer] = holder = model.get_layer(layer.saved_name)
-        if inner := inner_graph(layer):
-            nested = next(x for x in all_layers(holder) if isinstance(x, keras.Model))
-            found |= keras_layers(inner, nested)
-    return found
+from codegen.findings import Finding, FindingsError
+from codegen.importer.graph import Graph, Layer, all_graphs, inner_graph, layers_of
+from codegen.importer.layer_weights import Weights
+from codegen.importer.readers.source import StoredWeight
+from codegen.verify.against.block_weights import match_block
+from codegen.verify.against.pairing import refuse_unpaired
+from codegen.verify.against.weight_layouts import Layout, converted
+from codegen.verify.checks.arrays import Array
+from codegen.verify.checks.inference import assign_weights
+from codegen.verify.subject import is_keras_layer, to_array
 
 
-def current_weights(layers: dict[Layer, Any], *, copy: bool) -> Weights:
-    """Without `copy` they are the variables themselves, which spares a model's memory."""
-    return {
-        saved: [StoredWeight(v.name, to_array(v) if copy else v) for v in layer.weights]
-        for saved, layer in layers.items()
-        if layer.weights and not inner_graph(saved)
-    }
+class Transfer:
+    """Knows which variables of the spec's model stand for each layer of the original."""
+
+    def __init__(self, model: Any, layout: Layout, stated: Collection[str]) -> None:
+        self._model, self._layout, self._stated = model, layout, stated
+        self._variables: dict[Layer, list[Any]] = {}
+        # The original's own weights, in today's layout.
+        self.own_values: dict[Layer, list[Array]] = {}
+        # The layers some of whose weights had only their order to go by.
+        self.guessed: list[str] = []
+
+    def add(
+        self, saved: Layer, step: str, layers: Mapping[str, Any], weights: Weights
+    ) -> None:
+        """`layers` stand for `saved`: the layer of that step, or those of its block."""
+        if inner := inner_graph(saved):
+            holder = next(iter(layers.values()))
+            for part, layer in _inside(inner, holder, weights).items():
+                self.add(part, layer.name, {layer.name: layer}, weights)
+            return
+        stored, first = weights[saved], next(iter(layers.values()))
+        values = [np.asarray(weight.value) for weight in stored]
+        variables = [
+            variable for layer in layers.values() for variable in layer.weights
+        ]
+        if len(layers) == 1 and is_keras_layer(first):
+            values = converted(saved.saved_name, first, values, self._layout)
+        elif not _is_same_class(saved, stored, first):
+            matched = match_block(saved.saved_name, stored, layers, step, self._stated)
+            variables = matched.variables if matched else variables
+            self.guessed += [saved.saved_name] if matched and matched.is_guess else []
+        shapes = [value.shape for value in values]
+        expected = [tuple(variable.shape) for variable in variables]
+        if shapes != expected:
+            message = (
+                f"the weights of `{saved.saved_name}` do not fit the layer `{step}`"
+            )
+            notes = f"in the original: {shapes}", f"in the spec: {expected}"
+            raise FindingsError(Finding(message, notes=notes))
+        self._variables[saved], self.own_values[saved] = variables, values
+
+    def assign_own(self) -> None:
+        """Give the spec's model the original's own weights."""
+        variables = (one for some in self._variables.values() for one in some)
+        values = (one for some in self.own_values.values() for one in some)
+        assign_weights(self._model, variables, values)
+
+    def current_values(self) -> dict[Layer, list[Array]]:
+        """Return the weights of the spec's model, as the original's layers take them."""
+        return {
+            layer: [*map(to_array, some)] for layer, some in self._variables.items()
+        }
 
 
-def restore(layers: dict[Layer, Any], weights: Weights, layout: Layout) -> None:
-    """Give the original's own layers these weights."""
-    for saved, layer in layers.items():
-        if layer.weights and not inner_graph(saved):
-            stored = weights.get(saved, [])
-            assign(saved.saved_name, stored, [layer], layout, is_checked=True)
+def _is_same_class(saved: Layer, stored: list[StoredWeight], layer: Any) -> bool:
+    """Whether the weights come from a live layer of this very class, and so in its order."""
+    return type(layer).__name__ == saved.type and all(one.is_live for one in stored)
 
 
 def holders(root: Graph, weights: Weights) -> set[Layer]:
@@ -49,24 +87,7 @@ def holders(root: Graph, weights: Weights) -> set[Layer]:
     return found
 
 
-def move(
-    pairs: dict[Layer, list[Any]], weights: Weights, layout: Layout, *, is_checked: bool
-) -> None:
-    for saved, layers in pairs.items():
-        if inner := inner_graph(saved):
-            move(
-                _inside(inner, layers[0], weights),
-                weights,
-                layout,
-                is_checked=is_checked,
-            )
-        else:
-            assign(
-                saved.saved_name, weights[saved], layers, layout, is_checked=is_checked
-            )
-
-
-def _inside(graph: Graph, holder: Any, weights: Weights) -> dict[Layer, list[Any]]:
+def _inside(graph: Graph, holder: Any, weights: Weights) -> dict[Layer, Any]:
     """Pair the layers of a model that the spec has as one layer: by name, else in order."""
     weighted = holders(graph, weights)
     ours = [
@@ -76,32 +97,10 @@ def _inside(graph: Graph, holder: Any, weights: Weights) -> dict[Layer, list[Any
         holder = holder.layer
     theirs = [layer for layer in holder._flatten_layers(False, False) if layer.weights]
     named = {layer.name: layer for layer in theirs}
-    if len(ours) == len(theirs):
-        if {layer.saved_name for layer in ours} == named.keys():
-            return {layer: [named[layer.saved_name]] for layer in ours}
-        if (
-            all(len(node.inputs) == 1 for node in graph.nodes)
-            and len(graph.outputs) == 1
-        ):
-            return {one: [other] for one, other in zip(ours, theirs, strict=True)}
-    pairs = {
-        layer: [named.pop(layer.saved_name)]
-        for layer in ours
-        if layer.saved_name in named
-    }
-    refuse_unpaired(
-        [layer.saved_name for layer in ours if layer not in pairs], [*named]
-    )
+    is_chain = all(len(x.inputs) == 1 for x in graph.nodes) and len(graph.outputs) == 1
+    has_other_names = {layer.saved_name for layer in ours} != named.keys()
+    if len(ours) == len(theirs) and is_chain and has_other_names:
+        return dict(zip(ours, theirs, strict=True))
+    pairs = {x: named.pop(x.saved_name) for x in ours if x.saved_name in named}
+    refuse_unpaired([x.saved_name for x in ours if x not in pairs], [*named])
     return pairs
-
-
-def layout_of(
-    version: str | int, backend: str | None, weights: list[StoredWeight]
-) -> Layout:
-    """Keras 1 did not save its backend, but TensorFlow's names end in `:0`."""
-    is_keras_1 = str(version).startswith("1")
-    is_unnumbered = bool(weights) and not weights[0].name.endswith(":0")
-    return Layout(
-        is_keras_1,
-        backend == "theano" or (is_keras_1 and not backend and is_unnumbered),
-    )

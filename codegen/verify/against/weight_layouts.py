@@ -1,19 +1,14 @@
-"""Gives a Keras 3 layer the weights that an older Keras saved in another layout."""
+"""Converts weights that an older Keras saved in another layout."""
 
-from collections import Counter
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
 from codegen.findings import Finding, FindingsError
-from codegen.verify.against.weight_files import StoredWeight
 from codegen.verify.checks.arrays import Array
-from codegen.verify.probes.random_weights import finalize
-from codegen.verify.subject import all_layers
 
-# Where Keras 1 kept each gate, in the order that Keras has now, by how many it has.
+# Keras 1 kept three arrays per gate. By their count: its gates, in today's order.
 _GATES = {9: (0, 1, 2), 12: (0, 2, 1, 3)}
 
 
@@ -23,62 +18,7 @@ class Layout(NamedTuple):
     is_theano: bool = False
 
 
-def assign(
-    saved_name: str,
-    stored: Sequence[StoredWeight],
-    layers: Sequence[Any],
-    layout: Layout,
-    *,
-    is_checked: bool,
-) -> None:
-    """`is_checked` says that outputs will be compared, so that a wrong guess shows."""
-    variables = [variable for layer in layers for variable in layer.weights]
-    values = [np.asarray(weight.value) for weight in stored]
-    if len(layers) == 1 and type(layers[0]).__module__.startswith("keras."):
-        values = _converted(saved_name, layers[0], values, layout)
-    elif len(values) == len(variables):
-        values = _reordered(saved_name, stored, variables, is_checked)
-    shapes = [value.shape for value in values]
-    expected = [tuple(variable.shape) for variable in variables]
-    if shapes != expected:
-        message = (
-            f"the weights of `{saved_name}` do not fit the layer `{layers[0].name}`"
-        )
-        notes = f"in the original: {shapes}", f"in the spec: {expected}"
-        raise FindingsError(Finding(message, notes=notes))
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)
-    for layer in layers:
-        for part in all_layers(layer):
-            finalize(part)
-
-
-def _reordered(
-    saved_name: str,
-    stored: Sequence[StoredWeight],
-    variables: list[Any],
-    is_checked: bool,
-) -> list[Array]:
-    """A custom layer that was written anew may make its weights in another order."""
-    named = [
-        (tuple(w.value.shape), w.name.rpartition("/")[2].partition(":")[0])
-        for w in stored
-    ]
-    wanted = [(tuple(variable.shape), variable.name) for variable in variables]
-    for size in (2, 1):
-        keys, ours = [key[:size] for key in named], [key[:size] for key in wanted]
-        if Counter(keys) == Counter(ours) and len(set(keys)) == len(keys):
-            return [np.asarray(stored[keys.index(key)].value) for key in ours]
-    if not is_checked and len({key[0] for key in named}) < len(named):
-        message = f"`{saved_name}` has weights of one shape that cannot be told apart"
-        names = ", ".join(name for _, name in named)
-        raise FindingsError(
-            Finding(message, help=f"name them as the file does: {names}")
-        )
-    return [np.asarray(weight.value) for weight in stored]
-
-
-def _converted(
+def converted(
     name: str, layer: Any, values: list[Array], layout: Layout
 ) -> list[Array]:
     if isinstance(layer, keras.layers.Bidirectional):
@@ -87,9 +27,9 @@ def _converted(
             layer.backward_layer,
             values[half:],
         )
-        return [v for side, part in sides for v in _converted(name, side, part, layout)]
+        return [v for side, part in sides for v in converted(name, side, part, layout)]
     if isinstance(layer, keras.layers.TimeDistributed):
-        return _converted(name, layer.layer, values, layout)
+        return converted(name, layer.layer, values, layout)
     kind = type(layer).__name__
     if "Conv" in kind:
         values = [_kernel(name, layer, v, layout) if v.ndim > 1 else v for v in values]

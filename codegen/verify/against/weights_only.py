@@ -5,14 +5,16 @@ import re
 from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from codegen.importer.readers.model_file import as_text, refusal
+from codegen.importer.graph import Layer
+from codegen.importer.labels import is_meant
+from codegen.importer.readers import h5_file
+from codegen.importer.readers.source import StoredWeight, refusal
 from codegen.program.interpret.trace import TraceNode
-from codegen.verify.against.graphs import SpecModel, is_meant, refuse_unpaired
-from codegen.verify.against.transfer import layout_of
-from codegen.verify.against.weight_files import StoredWeight, layer_groups, opened
-from codegen.verify.against.weight_layouts import assign
+from codegen.verify.against.pairing import SpecModel, refuse_unpaired
+from codegen.verify.against.transfer import Transfer
+from codegen.verify.against.weight_layouts import Layout
 
 
 class _Saved(NamedTuple):
@@ -21,11 +23,10 @@ class _Saved(NamedTuple):
     model: str = ""
 
 
-def move_weights_only(path: Path, target: SpecModel) -> None:
-    with opened(path) as file:
-        weights = _by_layer(layer_groups(file))
-        version = as_text(file.attrs.get("keras_version", "1"))
-        backend = as_text(file.attrs.get("backend", ""))
+def transfer_weights_only(path: Path, model: Any, target: SpecModel) -> Transfer:
+    file = h5_file.read_weights(path)
+    assert file
+    weights = _by_layer(file.layers)
     if not weights:
         message = "this file holds weights only, without their layers' names"
         raise refusal(path, message, "load it into its model, and save that as .keras")
@@ -37,11 +38,12 @@ def move_weights_only(path: Path, target: SpecModel) -> None:
         [saved.name for saved in weights if saved not in pairs],
         [name for name in target.layers if name not in pairs.values()],
     )
-    layout = layout_of(version, backend, next(iter(weights.values())))
+    layout = Layout(file.is_keras_1, file.backend == "theano")
+    transfer = Transfer(model, layout, target.stated)
     for saved, name in pairs.items():
-        assign(
-            saved.name, weights[saved], [target.layers[name]], layout, is_checked=False
-        )
+        layer = Layer("", saved_name=saved.name)
+        transfer.add(layer, name, {name: target.layers[name]}, {layer: weights[saved]})
+    return transfer
 
 
 def _by_layer(
@@ -77,7 +79,7 @@ def _by_size(
     target: SpecModel,
     known: dict[_Saved, str],
 ) -> dict[_Saved, str]:
-    """Layers of one size pair in order, but only if each needs the one before."""
+    """Pair layers by their number of weights; those of one size in order, if in a chain."""
     ours, theirs = defaultdict(list), defaultdict(list)
     for saved, some in weights.items():
         ours[sum(weight.value.size for weight in some)].append(saved)

@@ -1,6 +1,6 @@
 """The models that Keras ships, under the names and parameters of their specs."""
 
-from keras import applications
+from keras import applications, initializers
 
 
 def _untrained(application, size, num_classes, **more):
@@ -25,7 +25,12 @@ def efficientnet_b0(size=224, width=1.0, depth=1.0, dropout=0.2, num_classes=100
         (1.0, 1.0, 0.2): applications.EfficientNetB0,
         (1.1, 1.2, 0.3): applications.EfficientNetB2,
     }
-    return _untrained(family[width, depth, dropout], size, num_classes)
+    model = _untrained(family[width, depth, dropout], size, num_classes)
+    # The spec starts from Keras' default initializers, and the application from others.
+    for layer in model.layers:
+        for key in vars(layer).keys() & {"kernel_initializer", "depthwise_initializer"}:
+            setattr(layer, key, initializers.GlorotUniform())
+    return model
 
 
 def densenet121(size=224, depths=(6, 12, 24, 16), num_classes=1000):

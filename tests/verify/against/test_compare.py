@@ -1,6 +1,8 @@
 """`verify --against` moves each weight to its place, or says that it cannot."""
 
+import importlib
 import json
+import sys
 import zipfile
 
 import h5py
@@ -43,8 +45,8 @@ def named(prefix, weights, end=":0"):
 def moved(spec, path, x, *, is_compared=False):
     """Return the outputs of the subclass, loaded from the weights that were saved."""
     outcome = against(spec, path, file := spec.with_name("net.weights.h5"))
-    assert outcome.status == "equivalent", outcome.findings
-    assert (outcome.difference is not None) == is_compared
+    expected = "equivalent" if is_compared else "inconclusive"
+    assert outcome.status == expected, outcome.findings
     assert is_compared or "outputs were not compared" in outcome.findings[0].message
     with loaded_package(generated(spec)) as package:
         model = package.subclass.build_model()
@@ -288,7 +290,11 @@ def test_the_command(tmp_path, monkeypatch):
         result = CliRunner().invoke(main, words.split(), catch_exceptions=False)
         assert result.exit_code == 0, result.output
     assert "largest difference" in result.output
-    assert (tmp_path / "out" / "net.weights.h5").is_file()
+    (saved := tmp_path / "out" / "net.weights.h5").write_text("precious")
+    result = CliRunner().invoke(main, words.split())
+    assert result.exit_code == 1
+    assert "--force" in result.output
+    assert saved.read_text() == "precious"
     with pytest.raises(FindingsError, match=r"end in `\.weights\.h5`"):
         api.verify_against("specs/net.yaml", "model.h5", save_weights="net.h5")
 
@@ -308,7 +314,7 @@ def test_a_mask_reaches_every_recurrent_layer_as_it_did(tmp_path):
             x = states[name] = np.tanh(x @ kernel + states[name] @ loop + bias)
     path = write_h5(tmp_path, model, {n: named(f"{n}/", w) for n, w in weights.items()})
     padded = np.pad(X, [(0, 0), (0, 2), (0, 0)])
-    assert_moves(tmp_path, path, padded, states["high"])
+    assert_moves(tmp_path, path, padded, states["high"], is_compared=True)
 
 
 OWN_LAYER = """\
@@ -344,20 +350,39 @@ def test_a_custom_layer_written_as_a_block_gets_its_weights_by_name(tmp_path):
     path, expected = with_own_layer(tmp_path)
     (spec := tmp_path / "net.yaml").write_text(OWN_BLOCK)
     np.testing.assert_allclose(moved(spec, path, X), expected, atol=1e-5)
-    spec.write_text(OWN_BLOCK.replace("gain", "factor"))
+    spec.write_text(OWN_BLOCK.replace("gain", "factor").replace("offset", "bias"))
     with pytest.raises(FindingsError, match="cannot be told apart"):
         against(spec, path)
 
 
-def test_a_mapped_custom_layer_lets_the_original_run(tmp_path, monkeypatch):
+@pytest.fixture
+def shifts(tmp_path, monkeypatch):
+    """A project that has the module `shifts`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "shifts.py").write_text(OWN_LAYER)
     (tmp_path / "pyproject.toml").write_text(
         '[tool.keras-codegen]\nmodules = ["shifts"]'
     )
-    path, _ = with_own_layer(tmp_path)
+    yield importlib.import_module("shifts")
+    del sys.modules["shifts"]
+
+
+def test_a_mapped_custom_layer_lets_an_original_of_keras_3_run(tmp_path, shifts):
+    parts = [keras.Input((3, 4)), shifts.Shift(), keras.layers.Dense(2)]
+    keras.Sequential(parts).save(path := tmp_path / "model.keras")
+    (todo,) = api.import_model(path).findings
+    assert "--custom Shift=my_package.Shift" in todo.message
     spec = imported_spec(tmp_path, path, custom={"Shift": "shifts.Shift"})
     outcome = compare(spec, ["shifts"], generated(spec), {}, path, None)
     assert (outcome.status, outcome.findings) == ("equivalent", ())
-    assert outcome.difference < 1e-5
+
+
+def test_a_ported_class_of_keras_2_is_proven_by_recorded_outputs(tmp_path, shifts):
+    path, expected = with_own_layer(tmp_path)
+    spec = imported_spec(tmp_path, path, custom={"Shift": "shifts.Shift"})
+    arguments = spec, ["shifts"], generated(spec), {}, path, None
+    (finding,) = compare(*arguments).findings
+    assert "`numpy.savez(FILE, x0=x, y0=model.predict(x))`" in finding.help
+    np.savez(data := tmp_path / "data.npz", x0=X, y0=expected)
+    assert compare(*arguments, data=data).status == "equivalent"

@@ -1,8 +1,8 @@
 """Describes an original and a spec's model in the same terms, and pairs their layers."""
 
 import ast
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from codegen.catalog import lookup
@@ -18,36 +18,57 @@ from codegen.importer.graph import (
     all_graphs,
     layers_of,
 )
-from codegen.importer.labels import authors_name
+from codegen.importer.labels import is_meant
 from codegen.importer.passes.join_operations import join_operations
 from codegen.importer.passes.nested_models import inlined
 from codegen.importer.writer.arguments import stated_arguments
 from codegen.program.interpret import trace as traced
+from codegen.verify.against.ends import Ends
 from codegen.verify.against.graph_match import LayerGraph, Vertex, pair_by_place
 
 _COMMUTATIVE = ("Add", "Average", "Maximum", "Minimum", "Multiply")
 _MOST_LISTED = 5
 
 
-class SpecModel(NamedTuple):
+class SpecModel:
     """The model of a spec."""
 
-    trace: traced.Trace
-    # The Keras layers that have weights, by flat name.
-    layers: Mapping[str, Any]
-    # The names that the spec's steps state.
-    stated: Collection[str]
+    def __init__(
+        self, trace: traced.Trace, layers: Mapping[str, Any], stated: Collection[str]
+    ) -> None:
+        self.trace = trace
+        # The Keras layers by flat name, and those of them that have weights.
+        self.all_layers = layers
+        self.layers = {name: layer for name, layer in layers.items() if layer.weights}
+        # The names that the spec's steps state.
+        self.stated = stated
+
+
+class Step(NamedTuple):
+    """A layer or a call of a block in the spec."""
+
+    name: str
+    # The flat names of its layers that have weights.
+    members: list[str]
+
+
+class Pairing(NamedTuple):
+    # The original's layers, with its nested models opened.
+    layers: list[Layer]
+    # The step that stands for each of them that has weights.
+    steps: dict[Layer, Step]
+    # The flat name of the one layer that stands for each, weights or not, if certain.
+    names: dict[Layer, str]
+    # "before" and "after", if both models have the same layers of Keras on that side.
+    plain_sides: dict[Layer, set[str]]
 
 
 def pair_layers(
-    root: Graph,
-    weighted: Collection[Layer],
-    target: SpecModel,
-    ends: tuple[list[str], list[str]],
-) -> dict[Layer, list[str]]:
-    """Return the flat names of the layers that stand for each weighted one of `root`.
+    root: Graph, weighted: Collection[Layer] | None, target: SpecModel, ends: Ends
+) -> Pairing:
+    """Pair by name, then by place. Raises `FindingsError` unless all `weighted` pair.
 
-    `ends` are the spec's labels for the original's inputs and outputs.
+    `weighted` is None if there are no weights to move.
     """
 
     def is_opened(node: GraphNode) -> bool:
@@ -56,20 +77,58 @@ def pair_layers(
 
     graph = inlined(root, is_opened)
     join_operations(graph)
-    ours = [
-        layer for layer in dict.fromkeys(layers_of(graph.nodes)) if layer in weighted
-    ]
-    # A custom layer may have been written as a block of that name.
-    blocks = {layer.name for layer in ours if _kind(layer.type) == "custom"}
-    theirs, members = _spec_sketch(target, blocks, ends)
-    pairs = _by_name(_flat_names(root, ours, target.stated), members)
-    pair_by_place(_saved_sketch(graph, set(ours)), theirs, pairs)
-    left = [layer for layer in ours if layer not in pairs]
-    spare = [name for name in members if name not in set(pairs.values())]
-    if len(left) == len(spare) == 1:
-        pairs[left.pop()] = spare.pop()
-    refuse_unpaired([layer.saved_name for layer in left], spare)
-    return {layer: members[pairs[layer]] for layer in ours}
+    layers = list(dict.fromkeys(layers_of(graph.nodes)))
+    custom = [layer for layer in layers if _kind(layer.type) == "custom"]
+    ours, (theirs, members) = _saved_graph(graph), _spec_graph(target, custom, ends)
+    units = {vertex.unit for vertex in theirs.vertices} | members.keys()
+    named = _by_name(_flat_names(root, layers, target.stated), units)
+    pairs: dict[Any, Any] = {}
+    if weighted is not None:
+        heavy = [layer for layer in layers if layer in weighted]
+        pairs = {x: named[x] for x in heavy if named.get(x) in members}
+        pair_by_place(_only(ours, set(heavy)), _only(theirs, members), pairs)
+        left = [layer for layer in heavy if layer not in pairs]
+        spare = [name for name in members if name not in set(pairs.values())]
+        if len(left) == len(spare) == 1:
+            pairs[left.pop()] = spare.pop()
+        refuse_unpaired([layer.saved_name for layer in left], spare)
+    steps = {x: Step(pairs[x], members[pairs[x]]) for x in layers if x in pairs}
+    taken = set(pairs.values())
+    pairs |= {
+        x: name for x, name in named.items() if x not in pairs and name not in taken
+    }
+    certain = set(pairs)
+    pair_by_place(ours, theirs, pairs)
+    around, others = _neighbours(ours), _neighbours(theirs)
+    same = {x for x, name in pairs.items() if around[x] == others[name]}
+    names = {x: pairs[x] for x in layers if x in certain or x in same}
+    plain_sides = {
+        layer: {
+            side
+            for side, kinds in around[layer].items()
+            if kinds == others[name][side] and "custom" not in kinds
+        }
+        for layer, name in names.items()
+    }
+    return Pairing(layers, steps, names, plain_sides)
+
+
+def _only(graph: LayerGraph, units: Container[Any]) -> LayerGraph:
+    vertices = [x if x.unit in units else x._replace(unit=None) for x in graph.vertices]
+    return graph._replace(vertices=vertices)
+
+
+def _neighbours(graph: LayerGraph) -> dict[Any, dict[str, Counter[str]]]:
+    """Count the kinds of what each unit reads, and of what reads it."""
+    found: dict[Any, dict[str, Counter[str]]] = defaultdict(
+        lambda: {"before": Counter(), "after": Counter()}
+    )
+    kinds = ["custom" if x.kind == "op" else x.kind for x in graph.vertices]
+    for position, vertex in enumerate(graph.vertices):
+        for at in vertex.inputs:
+            found[vertex.unit]["before"][kinds[at]] += 1
+            found[graph.vertices[at].unit]["after"][kinds[position]] += 1
+    return found
 
 
 def refuse_unpaired(saved: list[str], spare: list[str]) -> None:
@@ -78,7 +137,7 @@ def refuse_unpaired(saved: list[str], spare: list[str]) -> None:
         raise FindingsError(
             Finding(
                 "some layers with weights have no certain partner in the other model",
-                help="give each such step the `name` that its layer has in the original",
+                help="give each such step the `name` that its layer has in the original; write a custom layer as one block of that name",
                 notes=tuple(
                     f"in {side}: {_listed(names)}"
                     for side, names in sides.items()
@@ -91,11 +150,6 @@ def refuse_unpaired(saved: list[str], spare: list[str]) -> None:
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
     return ", ".join(f"`{name}`" for name in names[:_MOST_LISTED]) + more
-
-
-def is_meant(name: str, saved_class: str, stated: Collection[str]) -> bool:
-    """Whether two layers of this name are the same: `dense_1` may be so by chance."""
-    return name in stated or authors_name(name, saved_class) is not None
 
 
 def _flat_names(
@@ -114,7 +168,7 @@ def _flat_names(
             prefix + layer.saved_name.replace("/", "_") for prefix in prefixes[layer]
         }
         for layer in ours
-        if is_meant(layer.saved_name, layer.saved_class, stated)
+        if layer in prefixes and is_meant(layer.saved_name, layer.saved_class, stated)
     }
 
 
@@ -161,7 +215,7 @@ def _operation_vertex(source: str, inputs: Iterable[int]) -> Vertex:
     )
 
 
-def _saved_sketch(graph: Graph, weighted: set[Layer]) -> LayerGraph:
+def _saved_graph(graph: Graph) -> LayerGraph:
     vertices = [Vertex(f"input {n}", (), ()) for n in range(len(graph.inputs))]
     positions = {tensor: at for at, tensor in enumerate(graph.inputs)}
     for node in graph.nodes:
@@ -174,18 +228,29 @@ def _saved_sketch(graph: Graph, weighted: set[Layer]) -> LayerGraph:
                 inputs = [
                     inputs[one.index] for one in given if isinstance(one, InputRef)
                 ] or inputs
-            vertices.append(
-                _layer_vertex(layer, inputs, layer if layer in weighted else None)
-            )
+            vertices.append(_layer_vertex(layer, inputs, layer))
         positions |= dict.fromkeys(node.outputs, len(vertices) - 1)
     return LayerGraph(vertices, [positions[tensor] for tensor in graph.outputs])
 
 
-def _spec_sketch(
-    target: SpecModel, blocks: Collection[object], ends: tuple[list[str], list[str]]
+def _spec_graph(
+    target: SpecModel, custom: list[Layer], ends: Ends
 ) -> tuple[LayerGraph, dict[str, list[str]]]:
-    """Return the sketch, and the flat names of the layers in each of its units."""
-    inputs, outputs = ends
+    """Return the graph, and the flat names of the layers with weights in each unit.
+
+    A block is one unit if it is a layer itself, or has the name or the class of one of
+    the original's `custom` layers.
+    """
+    inputs, outputs = ends.inputs, ends.outputs
+    plain = {node.name for node in target.trace.nodes if node.role == "layer"}
+    names = {layer.saved_name.replace("/", "_") for layer in custom}
+    classes = {layer.type for layer in custom}
+
+    def is_unit(group: traced.Group) -> bool:
+        is_layer = group.name in target.all_layers and group.name not in plain
+        local = group.name.removeprefix(f"{group.parent.name}_" if group.parent else "")
+        return is_layer or group.block in classes or bool({group.name, local} & names)
+
     given = [node for node in target.trace.nodes if node.role == "input"]
     vertices = [Vertex(f"input {inputs.index(node.name)}", (), ()) for node in given]
     positions = {node: at for at, node in enumerate(given)}
@@ -196,9 +261,7 @@ def _spec_sketch(
             continue
         read = [positions[source] for source in node.sources()]
         lineage = node.group.lineage() if node.group else []
-        whole = next(
-            (g for g in lineage if g.name in target.layers or g.name in blocks), None
-        )
+        whole = next(filter(is_unit, lineage), None)
         unit = whole.name if whole else node.name
         for name in (unit, node.name):
             if name in target.layers and name not in members.setdefault(unit, []):
@@ -208,8 +271,7 @@ def _spec_sketch(
             if at == len(vertices):
                 vertices.append(Vertex("custom", (), ()))
             read = [*vertices[at].inputs, *(source for source in read if source < at)]
-            held = unit if unit in members else None
-            vertices[at] = _layer_vertex(Layer(""), read, held)
+            vertices[at] = _layer_vertex(Layer(""), read, unit)
             positions[node] = at
             continue
         if node.role == "op":
@@ -219,9 +281,7 @@ def _spec_sketch(
                 continue
         else:
             arguments = {k: _listlike(value) for k, value in node.arguments.items()}
-            vertex = _layer_vertex(
-                Layer(node.type, arguments), read, unit if unit in members else None
-            )
+            vertex = _layer_vertex(Layer(node.type, arguments), read, unit)
         positions[node] = len(vertices)
         vertices.append(vertex)
     results = [flow.node for label in outputs for flow in target.trace.outputs[label]]

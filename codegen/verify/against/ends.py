@@ -1,0 +1,61 @@
+"""Matches the original's inputs and outputs with those of the spec."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from codegen.importer.graph import Model
+from codegen.importer.labels import label_for
+from codegen.importer.readers.source import Source, refusal
+
+
+class Ends(NamedTuple):
+    # The spec's labels, in the order of the original's inputs and outputs.
+    inputs: list[str]
+    outputs: list[str]
+    # The same in the spec's own order.
+    written_inputs: list[str]
+    written_outputs: list[str]
+    # Whether the spec's model takes and gives several of them as a dict.
+    is_keyed: bool
+
+    def matched(self, source: Source, model: Model) -> "Ends":
+        """Go by name where the original has the spec's labels, and else by position."""
+        graph, sides = model.graph, []
+        for side, tensors, keys, labels in (
+            ("inputs", graph.inputs, model.input_keys, self.written_inputs),
+            ("outputs", graph.outputs, model.output_keys, self.written_outputs),
+        ):
+            if len(tensors) != len(labels):
+                message = (
+                    f"it has {len(tensors)} {side}, and the spec has {len(labels)}"
+                )
+                raise refusal(source.path, message)
+            names = keys or [graph.labels.get(tensor, "") for tensor in tensors]
+            names = [name if name in labels else label_for(name) for name in names]
+            sides.append(names if sorted(names) == sorted(labels) else labels)
+        return self._replace(inputs=sides[0], outputs=sides[1])
+
+    def pack_inputs(self, values: Sequence[Any]) -> Any:
+        """Arrange values that are in the original's order as the spec's model has them."""
+        return self._packed(values, self.inputs, self.written_inputs)
+
+    def pack_outputs(self, values: Sequence[Any]) -> Any:
+        return self._packed(values, self.outputs, self.written_outputs)
+
+    def unpack_inputs(self, batch: Any) -> list[Any]:
+        if len(self.inputs) == 1:
+            return [batch]
+        by_label = (
+            batch
+            if self.is_keyed
+            else dict(zip(self.written_inputs, batch, strict=True))
+        )
+        return [by_label[label] for label in self.inputs]
+
+    def _packed(
+        self, values: Sequence[Any], labels: list[str], order: list[str]
+    ) -> Any:
+        by_label = dict(zip(labels, values, strict=True))
+        if len(values) == 1:
+            return values[0]
+        return by_label if self.is_keyed else [by_label[label] for label in order]

@@ -1,0 +1,141 @@
+"""Decides whether Keras can load a file's config without running code from the file."""
+
+import sys
+from collections.abc import Container, Iterator
+from typing import Any
+
+import numpy as np
+
+from codegen.catalog import lookup
+from codegen.catalog.signature import Family
+from codegen.importer.config import differences
+from codegen.importer.config.operations import kernel_function, tf_namespace
+from codegen.importer.config.upgrade import is_foreign
+from codegen.importer.readers.json_values import Array
+from codegen.importer.readers.source import Source
+
+Entry = dict[str, Any]
+
+# Loading one of these runs code from the file, or opens another file.
+_UNSAFE = (
+    "__lambda__",
+    "FlaxLayer",
+    "JaxLayer",
+    "Lambda",
+    "TFSMLayer",
+    "TorchModuleWrapper",
+)
+_FAMILIES: tuple[Family, ...] = ("layer", "initializer", "regularizer", "constraint")
+# The other classes that tf-keras may load.
+_KERAS_2_CLASSES = (
+    "AddLoss",
+    "AddMetric",
+    "function",
+    "Functional",
+    "InputLayer",
+    "LocallyConnected1D",
+    "LocallyConnected2D",
+    "Model",
+    "Policy",
+    "Sequential",
+    "SyncBatchNormalization",
+    "ThresholdedReLU",
+)
+# Every function in these only computes on tensors.
+_PURE_NAMESPACES = ("__operators__", "linalg", "math", "nn", "signal")
+
+
+class CannotRunError(Exception):
+    """The original cannot be run. The message is a clause that says why."""
+
+    def __init__(self, reason: str, help: str | None = None) -> None:
+        super().__init__(reason)
+        self.help = help
+
+
+def objects_in(value: Any) -> Iterator[Entry]:
+    """Yield everything in a config that has a class, apart from what it was compiled with."""
+    if isinstance(value, dict):
+        if isinstance(value.get("class_name"), str):
+            yield value
+        value = [item for key, item in value.items() if key != "compile_config"]
+    for item in value if isinstance(value, list) else ():
+        yield from objects_in(item)
+
+
+def check_keras_3(source: Source, classes: Container[str]) -> None:
+    """`classes` are the user's own, which the spec has imported already."""
+    for entry in objects_in(source.entry):
+        _check_any(entry)
+        module = str(entry.get("module") or "builtins")
+        is_loaded = (
+            module.partition(".")[0] in ("builtins", "keras") and module in sys.modules
+        )
+        if not is_loaded and class_of(entry) not in classes:
+            raise CannotRunError(
+                f"it names the module `{module}`, which is not imported"
+            )
+
+
+def keras_2_config(source: Source) -> Entry:
+    """Return the config for tf-keras: only classes of its own, and no module's name."""
+    for entry in objects_in(source.entry):
+        _check_any(entry)
+        name, config = entry["class_name"], entry.get("config")
+        config = config if isinstance(config, dict) else {}
+        if name in ("TFOpLambda", "SlicingOpLambda"):
+            _check_function(str(config.get("function")))
+        elif name == "TensorFlowOpLayer":
+            _check_function(kernel_function(config["node_def"]["op"]))
+        elif name.startswith("GRU") and "reset_after" not in config:
+            raise CannotRunError("tf-keras would give its GRU other gates")
+        elif is_foreign(entry) and entry.get("module"):
+            raise CannotRunError(
+                f"it names the module `{entry['module']}`, which is not imported"
+            )
+        elif is_foreign(entry) or not _is_keras_2_class(name):
+            raise CannotRunError(
+                f"its `{name}` is not a class that tf-keras can run here"
+            )
+    model: Entry = _without_modules(source.entry)
+    return {"class_name": model["class_name"], "config": model["config"]}
+
+
+def class_of(entry: Entry) -> str:
+    return str(entry["class_name"]).rpartition(">")[2]
+
+
+def _check_any(entry: Entry) -> None:
+    name, config = class_of(entry), entry.get("config")
+    if name in _UNSAFE:
+        raise CannotRunError(f"loading its {name} would run code from the file")
+    if isinstance(config, dict) and isinstance(config.get("vocabulary"), str):
+        raise CannotRunError(f"its {name} would read a vocabulary from another file")
+
+
+def _is_keras_2_class(name: str) -> bool:
+    return name in _KERAS_2_CLASSES or any(
+        lookup.find(family, name) for family in _FAMILIES
+    )
+
+
+def _check_function(path: str) -> None:
+    namespace, name = tf_namespace(path), path.rpartition(".")[2]
+    is_known = (
+        namespace in differences.TF_NAMESPACES and name in differences.TF_FUNCTIONS
+    )
+    if not is_known and namespace not in _PURE_NAMESPACES:
+        raise CannotRunError(f"it calls `tf.{path}`, which may do more than compute")
+
+
+def _without_modules(value: Any) -> Any:
+    if isinstance(value, Array):
+        return np.array(value.value, value.dtype)
+    if isinstance(value, list):
+        return [_without_modules(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("class_name") == "function":
+        return str(value.get("config"))
+    dropped = ("module", "registered_name", "build_config", "compile_config")
+    return {k: _without_modules(v) for k, v in value.items() if k not in dropped}
