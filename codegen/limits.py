@@ -55,6 +55,20 @@ MAX_ITEMS = 100_000
 # Operations of one evaluator, over all of its expressions.
 MAX_WORK = 1_500_000
 
+# Imported models
+MAX_CONFIG_BYTES = 64 * 2**20
+MAX_CONFIG_VALUES = 1_000_000
+MAX_CONFIG_DEPTH = 100
+# With nested models opened.
+MAX_LAYER_CALLS = 50_000
+MAX_LAYER_RESULTS = 10_000
+# Weights may unpack to this many times their file's size, plus the allowance.
+MAX_WEIGHT_EXPANSION = 100
+WEIGHT_ALLOWANCE_BYTES = 64 * 2**20
+MAX_FOLDED_LAYERS = 100
+# Each block costs one pass over the model, so this keeps folding linear.
+MAX_FOLDED_BLOCKS = 24
+
 
 def check_count(findings: list[Finding]) -> None:
     """Stop at too many mistakes, since each one costs a search for a suggestion."""

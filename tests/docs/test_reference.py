@@ -9,10 +9,6 @@ import pytest
 from codegen import limits
 from codegen.cli.main import main
 from codegen.expr.functions import FUNCTIONS
-from codegen.importer.folding import blocks as fold_blocks
-from codegen.importer.folding import repeats
-from codegen.importer.passes import nested_models
-from codegen.importer.readers import hdf5, json_values, source
 from codegen.render import context, patched_layers, signatures
 from codegen.render.plan import Plan
 from codegen.render.styles import functional, sequential, subclass
@@ -125,12 +121,13 @@ def test_the_limits_of_a_spec_are_those_of_the_code():
 
 
 def test_the_limits_of_importing_are_those_of_the_code():
-    megabytes = source.MAX_CONFIG_BYTES / 2**20
+    megabytes = limits.MAX_CONFIG_BYTES / 2**20
     expected = {
-        "A config": [megabytes, json_values.MAX_VALUES, json_values.MAX_DEPTH],
-        "Calls of layers": [nested_models.MAX_NODES],
-        "Weights": [hdf5.MAX_EXPANSION, hdf5._ALLOWANCE / 2**20],
-        "A folded": [repeats.LONGEST, fold_blocks._MOST_BLOCKS],
+        "A config": [megabytes, limits.MAX_CONFIG_VALUES, limits.MAX_CONFIG_DEPTH],
+        "Calls of layers": [limits.MAX_LAYER_CALLS],
+        "Results of": [limits.MAX_LAYER_RESULTS],
+        "Weights": [limits.MAX_WEIGHT_EXPANSION, limits.WEIGHT_ALLOWANCE_BYTES / 2**20],
+        "A folded": [limits.MAX_FOLDED_LAYERS, limits.MAX_FOLDED_BLOCKS],
     }
     assert_limits("importing.md", expected)
 

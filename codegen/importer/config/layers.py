@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codegen.catalog.signature import Argument, Signature
-from codegen.findings import Finding, Place
+from codegen.findings import Finding, Place, shortened
 from codegen.importer.config import differences
 from codegen.importer.config.differences import KERAS_1
 from codegen.importer.config.generated_helpers import without_helper
@@ -193,7 +193,7 @@ class Translator:
             if key not in signature.arguments and value is not None
         ]
         if lost:
-            troubles.insert(0, f"Keras 3's {layer.type} has no `{_brief(lost[0])}`")
+            troubles.insert(0, f"Keras 3's {layer.type} has no `{shortened(lost[0])}`")
         if troubles:
             raise InexpressibleError(f"{troubles[0]}; write steps that do the same")
         _tidy(layer)
@@ -213,7 +213,7 @@ class Translator:
         if argument.family is None:
             if isinstance(saved, str) and not argument.takes_string(saved):
                 raise InexpressibleError(
-                    f"Keras 3 does not take `{_brief(saved)}` here"
+                    f"Keras 3 does not take `{shortened(saved)}` here"
                 )
             return plain(saved)
         if argument.family == "layer" and isinstance(saved, list):
@@ -299,15 +299,11 @@ def _comparable(value: Any) -> Any:
     return list(map(_comparable, value)) if isinstance(value, list) else value
 
 
-def _brief(text: str) -> str:
-    return text if len(text) <= 60 else f"{text[:57]}..."
-
-
 def _advice(layer: Layer, config: Entry) -> str:
     if layer.type == "Lambda":
         return "its Python code is never read; write what it did as an `op` step"
     listed = ", ".join(f"{key}={value!r}" for key, value in config.items())
-    settings = f" ({_brief(listed)})" if listed else ""
+    settings = f" ({shortened(listed)})" if listed else ""
     return (
         f"not a layer of Keras 3{settings}; write it as a block, or import again "
         f"with --custom {layer.type}=my_package.{layer.type}"

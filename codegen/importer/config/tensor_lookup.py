@@ -2,13 +2,12 @@
 
 from typing import Any
 
+from codegen import limits
 from codegen.importer.config import inbound_nodes
 from codegen.importer.config.differences import KERAS_2
 from codegen.importer.config.inbound_nodes import Reference
 from codegen.importer.config.layers import Entry, is_model
 from codegen.importer.graph import GraphNode, GraphTensor, InputRef, Operation
-
-MAX_RESULTS = 10_000
 
 
 class Results:
@@ -91,7 +90,7 @@ class Results:
 
 
 def grow(tensors: list[GraphTensor], count: int) -> list[GraphTensor]:
-    if count > MAX_RESULTS:
-        raise ValueError(f"a layer has over {MAX_RESULTS:,} results")
+    if count > limits.MAX_LAYER_RESULTS:
+        raise ValueError(f"a layer has over {limits.MAX_LAYER_RESULTS:,} results")
     tensors += [GraphTensor() for _ in range(len(tensors), count)]
     return tensors

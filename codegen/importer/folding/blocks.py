@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import count, pairwise, takewhile
 from typing import NamedTuple
 
+from codegen import limits
 from codegen.importer.folding.block_names import describe
 from codegen.importer.folding.formulas import (
     Column,
@@ -30,8 +31,6 @@ from codegen.importer.graph import (
     layers_of,
 )
 
-# Each block costs one pass over the model, so this keeps folding linear.
-_MOST_BLOCKS = 24
 _MOST_INPUTS = 3
 _MOST_PARAMETERS = 7
 # Fewer layers saved than this do not pay for a block's heading.
@@ -63,7 +62,7 @@ def fold_blocks(root: Graph) -> None:
             )
         return outlines[node]
 
-    for _ in range(_MOST_BLOCKS):
+    for _ in range(limits.MAX_FOLDED_BLOCKS):
         groups = find_repeats(all_graphs(root), outline_of, _name_family)
         for uses in _best_first(list(groups), left_for_loops):
             stretches = [use.stretch for use in uses]

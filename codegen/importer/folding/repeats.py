@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
+from codegen import limits
 from codegen.importer.graph import (
     Graph,
     GraphNode,
@@ -12,8 +13,6 @@ from codegen.importer.graph import (
     layers_of,
     readers,
 )
-
-LONGEST = 100
 
 
 class Stretch(NamedTuple):
@@ -66,7 +65,7 @@ def find_repeats(
             if mark.kind is not None and len(graph.nodes[last].outputs) == 1:
                 by_last.setdefault(mark.kind, []).append((graph, last, mark.family))
     groups = list(by_last.values())
-    for length in range(1, LONGEST + 1):
+    for length in range(1, limits.MAX_FOLDED_LAYERS + 1):
         longer: list[list[tuple[Graph, int, Hashable]]] = []
         for group in groups:
             (first, first_end, _), (final, final_end, _) = group[0], group[-1]

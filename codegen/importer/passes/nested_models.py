@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from codegen import limits
 from codegen.catalog import lookup
 from codegen.importer.config.layers import can_learn
 from codegen.importer.graph import (
@@ -20,7 +21,6 @@ from codegen.importer.graph import (
 from codegen.importer.labels import authors_name
 from codegen.namespace import Namespace
 
-MAX_NODES = 50_000
 # A nested model of fewer layers than this is not worth a block, unless it is shared.
 _FEWEST_NODES = 3
 
@@ -42,8 +42,10 @@ def inlined(graph: Graph, is_chosen: Callable[[GraphNode], bool]) -> Graph:
                 nodes.append(
                     GraphNode(node.action, given, results, _pinned(node, pinned))
                 )
-            if len(nodes) > MAX_NODES:
-                raise ValueError(f"it has over {MAX_NODES:,} calls of layers")
+            if len(nodes) > limits.MAX_LAYER_CALLS:
+                raise ValueError(
+                    f"it has over {limits.MAX_LAYER_CALLS:,} calls of layers"
+                )
             new |= zip(node.outputs, results, strict=True)
         return [new[tensor] for tensor in body.outputs]
 

@@ -5,11 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from codegen import limits
 from codegen.importer.readers.source import refusal
-
-# Weights hardly compress. A file may unpack to this many times its size, plus 64 MB.
-MAX_EXPANSION = 100
-_ALLOWANCE = 64 * 2**20
 
 
 @contextmanager
@@ -33,8 +30,14 @@ def open_checked(path: Path, member: IO[bytes] | None = None) -> Iterator[Any]:
 
 
 def check_unpacked(path: Path, size: int) -> None:
-    if size > path.stat().st_size * MAX_EXPANSION + _ALLOWANCE:
-        raise refusal(path, f"it unpacks to over {MAX_EXPANSION} times its size")
+    if (
+        size
+        > path.stat().st_size * limits.MAX_WEIGHT_EXPANSION
+        + limits.WEIGHT_ALLOWANCE_BYTES
+    ):
+        raise refusal(
+            path, f"it unpacks to over {limits.MAX_WEIGHT_EXPANSION} times its size"
+        )
 
 
 def datasets(file: Any) -> dict[str, Any]:

@@ -4,8 +4,7 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
-MAX_DEPTH = 100
-MAX_VALUES = 1_000_000
+from codegen import limits
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,14 +22,16 @@ def decoded(data: Any) -> Any:
     def visit(value: Any, depth: int) -> Any:
         nonlocal count
         count += 1
-        if count > MAX_VALUES:
-            raise ValueError(f"its config has over {MAX_VALUES:,} values")
+        if count > limits.MAX_CONFIG_VALUES:
+            raise ValueError(f"its config has over {limits.MAX_CONFIG_VALUES:,} values")
         if isinstance(value, float):
             return _as_written(value)
         if not isinstance(value, list | tuple | dict):
             return value
-        if depth > MAX_DEPTH:
-            raise ValueError(f"its config is nested over {MAX_DEPTH} levels deep")
+        if depth > limits.MAX_CONFIG_DEPTH:
+            raise ValueError(
+                f"its config is nested over {limits.MAX_CONFIG_DEPTH} levels deep"
+            )
         if isinstance(value, dict):
             return _untagged({str(k): visit(v, depth + 1) for k, v in value.items()})
         return [visit(item, depth + 1) for item in value]

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from codegen.importer.readers.json_values import MAX_DEPTH
+from codegen import limits
 
 _NUMBER_FORMATS = {"f4": "<f", "f8": "<d", "i4": "<i", "i8": "<q"}
 
@@ -23,8 +23,10 @@ def load_yaml(content: bytes | str) -> Any:
         for event in yaml.parse(content, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise ValueError(f"its config is nested over {MAX_DEPTH} levels deep")
+            if depth > limits.MAX_CONFIG_DEPTH:
+                raise ValueError(
+                    f"its config is nested over {limits.MAX_CONFIG_DEPTH} levels deep"
+                )
         return yaml.load(content, _Loader)
     except (yaml.YAMLError, RecursionError) as error:
         reason = " ".join(str(error).replace('in "<byte string>", ', "at ").split())

@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from codegen import limits
 from codegen.findings import Finding, FindingsError, Place
 from codegen.importer.readers.json_values import decoded
-
-MAX_CONFIG_BYTES = 64 * 2**20
 
 SAVE_WHOLE_HELP = (
     "save the whole model with `model.save('model.keras')`, or `model.to_json()`"
@@ -115,8 +114,8 @@ def _keys(data: Any) -> set[str]:
 
 
 def check_size(path: Path, size: int) -> None:
-    if size > MAX_CONFIG_BYTES:
-        limit = f"{MAX_CONFIG_BYTES // 2**20} MB"
+    if size > limits.MAX_CONFIG_BYTES:
+        limit = f"{limits.MAX_CONFIG_BYTES // 2**20} MB"
         raise refusal(path, f"its config is over the limit of {limit}", FORMS_HELP)
 
 
@@ -137,4 +136,4 @@ def parse_json(path: Path, content: bytes | str, *, inside: bool = True) -> Any:
 
 def read_config_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(MAX_CONFIG_BYTES + 1)
+        return file.read(limits.MAX_CONFIG_BYTES + 1)

@@ -8,9 +8,8 @@ import h5py
 import pytest
 import yaml
 
-from codegen import api
+from codegen import api, limits
 from codegen.findings import FindingsError
-from codegen.importer.readers import source
 from tests.importer.saved import functional, given, layer, sequential, write_h5
 
 MODEL = sequential([4], layer("Dense", "dense_1", units=3, activation="relu"))
@@ -145,7 +144,7 @@ def test_weights_only(tmp_path):
 
 
 def test_an_archive_is_not_unpacked_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "MAX_CONFIG_BYTES", 2**20)
+    monkeypatch.setattr(limits, "MAX_CONFIG_BYTES", 2**20)
     path = archive(tmp_path / "model.keras", config=TEXT + " " * 2**21)
     with pytest.raises(FindingsError, match="over the limit of 1 MB"):
         api.import_model(path)
