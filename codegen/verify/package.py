@@ -32,7 +32,7 @@ from codegen.verify.errors import (
 from codegen.verify.package_loader import loaded_package, styles_in, users_files
 from codegen.verify.probes.random_inputs import Inputs
 from codegen.verify.probes.user_data import read_data
-from codegen.verify.results import MismatchError, Outcome, Status, UnrunnableError
+from codegen.verify.results import CaseOutcome, MismatchError, Status, UnrunnableError
 from codegen.verify.spec_facts import SpecFacts
 from codegen.verify.style_models import (
     build_styles,
@@ -68,7 +68,7 @@ def verify_package(
     level: Level = "full",
     data: Arrays | None = None,
     facts: SpecFacts | None = None,
-) -> Outcome:
+) -> CaseOutcome:
     """Compare a package's styles in this process, on the backend that it has."""
     verification = _Verification(Task(folder, params, level, facts))
     with tempfile.TemporaryDirectory() as files:
@@ -82,7 +82,7 @@ def compare_job(
     level: Level,
     facts: SpecFacts | None,
     data: Path | None,
-) -> Outcome | Job:
+) -> CaseOutcome | Job:
     """Run the comparison in a worker, and leave the loading to a fresh one."""
     files, task = Path(tempfile.mkdtemp()), Task(folder, params, level, facts)
     verification = _Verification(task)
@@ -94,7 +94,7 @@ def compare_job(
     return outcome
 
 
-def reload_job(task: Task, files: Path, outcome: Outcome) -> Outcome:
+def reload_job(task: Task, files: Path, outcome: CaseOutcome) -> CaseOutcome:
     try:
         return _Verification(task, outcome).reload(files)
     finally:
@@ -114,18 +114,18 @@ def _whole_tracebacks() -> Iterator[None]:
 
 
 class _Verification:
-    def __init__(self, task: Task, so_far: Outcome | None = None) -> None:
+    def __init__(self, task: Task, so_far: CaseOutcome | None = None) -> None:
         # Whether there are files for `reload` to check.
         self.has_saved = False
         self._task = task
         self._styles = styles_in(task.folder)
-        self._outcome = so_far or Outcome("equivalent", self._styles)
+        self._outcome = so_far or CaseOutcome("equivalent", self._styles)
         self._layers: Mapping[str, Any] = {}
 
-    def compare(self, data: Arrays | None, files: Path) -> Outcome:
+    def compare(self, data: Arrays | None, files: Path) -> CaseOutcome:
         return self._guarded(lambda package: self._compare(package, data, files))
 
-    def reload(self, files: Path) -> Outcome:
+    def reload(self, files: Path) -> CaseOutcome:
         params, is_thorough = self._task.params, self._task.level == "thorough"
         return self._guarded(
             lambda package: check_reloads(
@@ -133,7 +133,7 @@ class _Verification:
             )
         )
 
-    def _guarded(self, checks: Callable[[ModuleType], None]) -> Outcome:
+    def _guarded(self, checks: Callable[[ModuleType], None]) -> CaseOutcome:
         try:
             with (
                 warnings.catch_warnings(action="ignore"),

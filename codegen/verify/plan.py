@@ -19,7 +19,7 @@ from codegen.verify.cases.selection import Case, choose_cases
 from codegen.verify.keras_version import require_keras_for
 from codegen.verify.package_loader import styles_in
 from codegen.verify.result_cache import Digests, digest_contents, digest_files
-from codegen.verify.results import Outcome, Result, Status
+from codegen.verify.results import CaseOutcome, Result, Status
 from codegen.verify.spec_facts import spec_facts
 from codegen.verify.workers.pool import Job
 
@@ -61,7 +61,7 @@ class VerifyPlan(NamedTuple):
         fits = _input_shapes(case) == _input_shapes(self.cases[0])
         return self.data if fits and case.kind in ("main", "branch") else None
 
-    def result(self, backend: str, outcomes: Sequence[Outcome]) -> Result:
+    def result(self, backend: str, outcomes: Sequence[CaseOutcome]) -> Result:
         """Sum up the outcomes. The worst one decides, and only its errors are shown."""
         pairs = [
             (case, outcome)
@@ -132,7 +132,9 @@ class VerifyPlan(NamedTuple):
         places = dict.fromkeys(node.place for node in nodes if node.type != "use")
         return [Finding(message, place, severity="warning") for place in places]
 
-    def _findings(self, backend: str, case: Case, outcome: Outcome) -> list[Finding]:
+    def _findings(
+        self, backend: str, case: Case, outcome: CaseOutcome
+    ) -> list[Finding]:
         """Give findings their place, and errors the command that repeats them."""
         settings = _settings(case.params)
         where = f" with {' '.join(settings)}" if case.kind != "main" else ""

@@ -8,7 +8,7 @@ from typing import Any
 
 from codegen.project.builds import cache
 from codegen.project.settings import Settings
-from codegen.verify.results import Outcome, Result
+from codegen.verify.results import CaseOutcome, Result
 
 Digests = dict[str, str | None]
 
@@ -76,9 +76,9 @@ def _hashed(value: object) -> str:
     return sha256(repr(value).encode()).hexdigest()
 
 
-def _outcome(*fields: Any) -> Outcome:
+def _outcome(*fields: Any) -> CaseOutcome:
     status, styles, params, difference, findings, layer, imported, _ = fields
     findings = tuple(cache.finding_from_json(*finding) for finding in findings)
-    return Outcome(
+    return CaseOutcome(
         status, (*styles,), params, difference, findings, layer, (*imported,)
     )

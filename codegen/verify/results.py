@@ -11,7 +11,7 @@ from codegen.findings import Finding, Place, has_errors
 Status = Literal["equivalent", "failed", "inconclusive", "skipped"]
 
 
-class Outcome(NamedTuple):
+class CaseOutcome(NamedTuple):
     """What one comparison found. `difference` is the largest between two outputs."""
 
     status: Status
@@ -33,7 +33,7 @@ class Result(NamedTuple):
     name: str
     spec: Path
     backend: str
-    outcome: Outcome
+    outcome: CaseOutcome
     cases: int = 1
     cached: bool = False
 

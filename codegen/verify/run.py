@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from codegen.findings import Finding, FindingsError
 from codegen.project.settings import Settings
 from codegen.verify.result_cache import ResultCache, digest_files
-from codegen.verify.results import Outcome, Progress, Report, Result
+from codegen.verify.results import CaseOutcome, Progress, Report, Result
 
 if TYPE_CHECKING:
     from codegen.verify.plan import VerifyPlan
@@ -105,7 +105,7 @@ class Run:
         tasks = [(plan, turn) for plan in plans for turn in range(len(plan.cases))]
         # Biggest first, so that no core is left alone with a long job at the end.
         tasks.sort(key=lambda task: -task[0].cases[task[1]].effort)
-        outcomes: dict[Path, dict[int, Outcome]] = {plan.spec: {} for plan in plans}
+        outcomes: dict[Path, dict[int, CaseOutcome]] = {plan.spec: {} for plan in plans}
         while tasks:
             running, tasks = tasks, []
             jobs = [plan.job(plan.cases[turn]) for plan, turn in running]
@@ -120,7 +120,7 @@ class Run:
                     self._finish_one(backend, plan, outcomes[plan.spec])
 
     def _finish_one(
-        self, backend: str, plan: "VerifyPlan", known: dict[int, Outcome]
+        self, backend: str, plan: "VerifyPlan", known: dict[int, CaseOutcome]
     ) -> None:
         self._done += 1
         if len(known) < len(plan.cases):

@@ -5,7 +5,7 @@ import numpy as np
 
 from codegen.verify.package_loader import loaded_package
 from codegen.verify.probes.random_inputs import Inputs
-from codegen.verify.results import Outcome
+from codegen.verify.results import CaseOutcome
 from codegen.verify.subject import to_arrays, to_tensors
 
 
@@ -20,4 +20,4 @@ def plain_check(folder):
         batch = to_tensors(inputs.draw(shapes, 4, seed=0))
         ours, theirs = to_arrays(functional(batch)), to_arrays(subclass(batch))
     same = all(np.allclose(ours[path], theirs[path], atol=1e-6) for path in ours)
-    return Outcome("equivalent" if same else "failed")
+    return CaseOutcome("equivalent" if same else "failed")

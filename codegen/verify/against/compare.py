@@ -39,7 +39,7 @@ from codegen.verify.against.weight_layouts import Layout
 from codegen.verify.against.weights_only import transfer_weights_only
 from codegen.verify.errors import describe
 from codegen.verify.package_loader import loaded_package, styles_in
-from codegen.verify.results import MismatchError, Outcome, UnrunnableError
+from codegen.verify.results import CaseOutcome, MismatchError, UnrunnableError
 from codegen.verify.style_models import build_styles
 from codegen.verify.subject import Subject, all_layers
 
@@ -58,13 +58,13 @@ def compare(
     save_weights: Path | None,
     is_current: bool = True,
     data: Path | None = None,
-) -> Outcome:
+) -> CaseOutcome:
     """Run in this process. Raises `FindingsError` if the weights cannot be moved.
 
     `is_current` says that the code is what the spec gives now.
     """
     with warnings.catch_warnings(action="ignore"), loaded_package(folder) as package:
-        outcome = Outcome("inconclusive", styles_in(folder))
+        outcome = CaseOutcome("inconclusive", styles_in(folder))
         try:
             styles = build_styles(package, outcome.styles, params)
         except MismatchError as error:
@@ -102,7 +102,7 @@ def compare(
     )
 
 
-def _failed(outcome: Outcome, error: MismatchError, place: Place) -> Outcome:
+def _failed(outcome: CaseOutcome, error: MismatchError, place: Place) -> CaseOutcome:
     finding = Finding(error.message, place, notes=error.notes)
     return outcome._replace(status="failed", findings=(finding,), layer=error.layer)
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 from codegen.findings import Finding, FindingsError
 from codegen.project.signals import signals_deferred, unwinding_on_signals
-from codegen.verify.results import Outcome
+from codegen.verify.results import CaseOutcome
 from codegen.verify.workers.backends import require
 
 # Imports this copy of `codegen`, even if the current folder holds another.
@@ -44,7 +44,7 @@ _ENVIRONMENT = {
 class Job(NamedTuple):
     """A call of `function`, written "module:name", in a process of its own.
 
-    It returns an `Outcome`, or another `Job` that a fresh process then continues
+    It returns an `CaseOutcome`, or another `Job` that a fresh process then continues
     with. A `FindingsError`, any other exception and a crash become a failed outcome.
     """
 
@@ -82,7 +82,7 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, CaseOutcome]]:
         """Start the jobs in order, and yield each one's index and outcome as it ends."""
         requests, replies = self._server.stdin, self._server.stdout
         assert requests and replies

@@ -30,7 +30,7 @@ from codegen.project.builds.builder import usable_cores
 from codegen.project.builds.process_pool import MAX_WORKERS
 from codegen.project.signals import TERMINATING
 from codegen.verify.errors import describe
-from codegen.verify.results import Outcome
+from codegen.verify.results import CaseOutcome
 from codegen.verify.workers.pool import Job
 
 _FORKS = sys.platform == "linux"
@@ -103,7 +103,9 @@ def _workers() -> int:
     return max(1, min(workers, memory // _BYTES_PER_WORKER))
 
 
-def _schedule(jobs: list[Job], requests: IO[bytes]) -> Iterator[tuple[int, Outcome]]:
+def _schedule(
+    jobs: list[Job], requests: IO[bytes]
+) -> Iterator[tuple[int, CaseOutcome]]:
     context: Any = multiprocessing.get_context("fork" if _FORKS else "spawn")
     waiting = deque(enumerate(jobs))
     running: dict[Any, tuple[int, BaseProcess]] = {}
@@ -129,10 +131,10 @@ def _schedule(jobs: list[Job], requests: IO[bytes]) -> Iterator[tuple[int, Outco
                 yield index, reply
 
 
-def _receive(receiver: Any, process: BaseProcess) -> Job | Outcome:
+def _receive(receiver: Any, process: BaseProcess) -> Job | CaseOutcome:
     with receiver:
         try:
-            reply: Job | Outcome = receiver.recv()
+            reply: Job | CaseOutcome = receiver.recv()
         except EOFError:
             process.join()
             log = _log_of(process.pid)
@@ -140,7 +142,7 @@ def _receive(receiver: Any, process: BaseProcess) -> Job | Outcome:
                 log.read_text("utf-8", "replace").splitlines() if log.exists() else []
             )
             finding = Finding(_crash(process.exitcode or 0), notes=tuple(last[-2:]))
-            return Outcome("failed", findings=(finding,))
+            return CaseOutcome("failed", findings=(finding,))
     process.kill()
     return reply
 
@@ -170,8 +172,8 @@ def _work(job: Job, sender: Connection) -> None:
     try:
         reply = pkgutil.resolve_name(job.function)(*job.arguments)
     except FindingsError as error:
-        reply = Outcome("failed", findings=error.findings)
+        reply = CaseOutcome("failed", findings=error.findings)
     except Exception as error:
         summary, *notes = describe(error)
-        reply = Outcome("failed", findings=(Finding(summary, notes=tuple(notes)),))
+        reply = CaseOutcome("failed", findings=(Finding(summary, notes=tuple(notes)),))
     sender.send(reply)

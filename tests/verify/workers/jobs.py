@@ -7,7 +7,7 @@ import sys
 import keras
 
 from codegen.findings import Finding, FindingsError
-from codegen.verify.results import Outcome
+from codegen.verify.results import CaseOutcome
 from codegen.verify.workers.pool import Job
 
 
@@ -16,7 +16,7 @@ def name_a_layer(*earlier):
     names = (*earlier, keras.layers.Dense(1).name)
     if not earlier:
         return Job(f"{__name__}:name_a_layer", names)
-    return Outcome("equivalent", names)
+    return CaseOutcome("equivalent", names)
 
 
 def get_killed():
