@@ -16,6 +16,7 @@ from codegen.program.compiler import compile_spec
 from codegen.verify.package_loader import loaded_package
 from tests.catalog import test_every_layer as every_layer
 from tests.importer.checks import assert_matches, generated, imported_spec, trace_of
+from tests.releases.installed import RELEASE
 
 
 def operations():
@@ -198,6 +199,9 @@ def test_pinned_modes_of_generated_code_come_back(tmp_path):
 
 @pytest.mark.parametrize("group", every_layer.GROUPS)
 def test_every_layer_keeps_its_settings(tmp_path, group):
+    if group == "cells" and RELEASE < (3, 16):
+        pytest.skip("this release declares a tensor times a number sparse")
+
     def settings(spec):
         with loaded_package(generated(spec)) as package:
             model = package.functional.build_model()

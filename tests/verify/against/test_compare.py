@@ -26,6 +26,7 @@ from tests.importer.saved import (
     write_h5,
     write_json,
 )
+from tests.releases.installed import RELEASE
 
 X = arrays(0, x=(2, 3, 4))["x"]
 
@@ -99,6 +100,7 @@ def test_keras_1_gru(tmp_path):
     )
 
 
+@pytest.mark.skipif(RELEASE < (3, 15), reason="no channels_first convolution on a CPU")
 @pytest.mark.parametrize("is_theano", [False, True])
 def test_keras_1_channels_first_kernels(tmp_path, is_theano):
     weights, image = arrays(2, W=(5, 2, 3, 4), b=(5,)), X[None]
