@@ -169,10 +169,11 @@ def test_verify_locates_what_keras_lacks(tmp_path, monkeypatch):
 )
 def test_a_keras_that_is_too_old_is_refused(arguments, tmp_path):
     written(HEAD + DENSE, tmp_path)
+    path = os.pathsep.join([str(TOO_OLD), *sys.path])
     run = subprocess.run(
         [sys.executable, *arguments],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(TOO_OLD)},
+        env=os.environ | {"PYTHONPATH": path},
         capture_output=True,
         text=True,
     )

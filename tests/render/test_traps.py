@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from codegen.findings import FindingsError
 from codegen.render.identifiers import RESERVED_ATTRIBUTES
 from tests.support import SPECS, compiled, generated
+from tests.templates.models import on_tensorflow, run
 
 STYLES = ("functional", "subclass")
 each_style = pytest.mark.parametrize("style", STYLES)
@@ -81,9 +82,9 @@ def test_weights_are_copied_by_name_where_positions_differ(tmp_path):
     with generated(BRANCHES, tmp_path) as package:
         functional, subclass = pair(package)
         x = sample(2, 4)
-        assert_array_equal(functional(x), subclass(x))
+        assert_array_equal(run(functional, x), run(subclass, x))
         subclass.set_weights(functional.get_weights())
-        assert not np.allclose(functional(x), subclass(x))
+        assert not np.allclose(run(functional, x), run(subclass, x))
 
 
 def test_copying_between_other_sizes_fails_and_changes_nothing(tmp_path):
@@ -99,12 +100,13 @@ def test_copying_between_other_sizes_fails_and_changes_nothing(tmp_path):
 def test_a_subclass_reloads_with_its_weights_in_a_fresh_process(tmp_path):
     with generated(SPECS / "transformer.yaml", tmp_path) as package:
         model = build(package, "subclass")
-        np.save(tmp_path / "expected.npy", model(np.array([[1, 2, 0]])))
+        np.save(tmp_path / "expected.npy", run(model, np.array([[1, 2, 0]])))
         model.save(tmp_path / "model.keras")
     script = (
         "import keras, numpy as np, transformer\n"
         "model = keras.saving.load_model('model.keras')\n"
-        "assert (model(np.array([[1, 2, 0]])).numpy() == np.load('expected.npy')).all()"
+        "outputs = keras.ops.convert_to_numpy(model(np.array([[1, 2, 0]])))\n"
+        "assert (outputs == np.load('expected.npy')).all()"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
 
@@ -114,7 +116,7 @@ def test_a_weights_file_fits_a_subclass_built_on_other_inputs(tmp_path):
         source, target = (build(package, s, None, keras.Input((7,))) for s in STYLES)
         source.save_weights(tmp_path / "a.weights.h5")
         target.load_weights(tmp_path / "a.weights.h5")
-        assert_array_equal(source(sample(2, 7)), target(sample(2, 7)))
+        assert_array_equal(run(source, sample(2, 7)), run(target, sample(2, 7)))
 
 
 @each_style
@@ -182,7 +184,7 @@ def test_records_and_tuples_of_a_custom_layer_survive_saving(tmp_path):
     """
     with generated(spec, tmp_path) as package:
         model = reloaded(package.functional.build_model(), tmp_path)
-        assert_array_equal(model(np.ones((1, 2))), [[3, 3]])
+        assert_array_equal(run(model, np.ones((1, 2))), [[3, 3]])
 
 
 @pytest.mark.parametrize("spec", ["small_resnet.yaml", "transfer.yaml"])
@@ -266,8 +268,8 @@ def test_a_block_treats_a_mask_as_its_steps_do(tmp_path, inside, keeps_mask):
     short, padded = np.array([[1, 2]]), np.array([[1, 2, 0, 0]])
     with generated(spec, tmp_path) as package:
         functional, subclass = pair(package)
-        assert_array_equal(functional(padded), subclass(padded))
-        assert np.allclose(subclass(short), subclass(padded)) == keeps_mask
+        assert_array_equal(run(functional, padded), run(subclass, padded))
+        assert np.allclose(run(subclass, short), run(subclass, padded)) == keeps_mask
 
 
 @pytest.mark.parametrize(
@@ -295,10 +297,11 @@ def test_attention_leaves_a_parallel_branch_its_mask(tmp_path, attention):
     short, padded = np.array([[1, 2]]), np.array([[1, 2, 0, 0]])
     with generated(spec, tmp_path) as package:
         functional, subclass = pair(package)
-        assert_array_equal(functional(padded), subclass(padded))
-        assert_allclose(functional(short), functional(padded), rtol=1e-6)
+        assert_array_equal(run(functional, padded), run(subclass, padded))
+        assert_allclose(run(functional, short), run(functional, padded), rtol=1e-6)
 
 
+@on_tensorflow
 def test_a_subclass_exports_its_inputs_own_dtype(tmp_path):
     import tensorflow as tf
 
@@ -320,7 +323,7 @@ def test_shared_layers_and_blocks_reload_shared(tmp_path, style):
         model = build(package, style)
         loaded = reloaded(model, tmp_path)
     assert loaded.count_params() == 12
-    assert_array_equal(model(sample(2, 2)), loaded(sample(2, 2)))
+    assert_array_equal(run(model, sample(2, 2)), run(loaded, sample(2, 2)))
 
 
 @each_style
@@ -441,6 +444,11 @@ def test_two_applications_have_keys_of_their_own(tmp_path):
     assert set(keys[0]) == set(keys[1])
 
 
+@pytest.mark.xfail(
+    keras.backend.backend() == "torch",
+    reason="Keras tries odd lengths for an axis of any length",
+    strict=True,
+)
 @each_style
 def test_a_custom_layer_builds_around_run_time_sizes(tmp_path, style):
     spec = """
@@ -460,6 +468,7 @@ def test_a_custom_layer_builds_around_run_time_sizes(tmp_path, style):
         assert len(model.losses) == 1
 
 
+@on_tensorflow
 def test_what_adapt_learns_is_copied_and_saved(tmp_path):
     spec = """
         inputs: {age: [1], city: {shape: [1], dtype: string}}
