@@ -1,1 +1,1 @@
-"""What Keras offers, known without importing it."""
+"""Keras' classes and functions, described without importing Keras."""

@@ -1,4 +1,4 @@
-"""What Keras' signatures do not say, and the catalog script adds.
+"""Facts that Keras' signatures lack, which `update.py` adds to the catalog.
 
 Tables of arguments are keyed by `owner.argument` patterns; the first match wins.
 """

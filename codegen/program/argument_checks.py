@@ -1,4 +1,4 @@
-"""Holds a plain value to what one argument of a Keras class or function takes."""
+"""Checks a plain value against one argument of a Keras class or function."""
 
 from collections.abc import Sequence
 from typing import Any

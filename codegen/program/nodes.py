@@ -84,7 +84,7 @@ Value = Expression | Items | Entries | Object
 @dataclass(eq=False, slots=True)
 class Parameter:
     name: str
-    # A type as Python writes it, `Literal[...]` for choices; records go by their name.
+    # A type as Python writes it, `Literal[...]` for choices; a record is written by name.
     annotation: ast.expr
     # Constant, and already of that type. Absent if the parameter is required.
     default: Value | None
@@ -333,7 +333,7 @@ class Program:
     path: Path
     # The spec's own `styles`, if it has them.
     styles: tuple[str, ...] | None
-    # Those in use, each after those that it uses.
+    # The records and blocks in use, each after those that it uses.
     records: list[Record]
     blocks: list[Block]
     model: Block

@@ -1,4 +1,4 @@
-"""Holds a call's arguments to what its signature says of each."""
+"""Checks a call's arguments against its signature."""
 
 from typing import Any
 

@@ -18,7 +18,7 @@ from codegen.findings import format_value
 
 
 class NotKnownError(Exception):
-    """Stops a rule that needs something unknown. What it has recorded stands."""
+    """Stops a rule that needs an unknown value. The costs recorded so far are kept."""
 
 
 class Weights(NamedTuple):
@@ -177,7 +177,7 @@ class RuleCall:
         return Tensor(shape, tensor.dtype)
 
     def weigh(self, *groups: Weights | int) -> None:
-        """Record all of the layer's weights; a number is so many trainable ones."""
+        """Record all of the layer's weights; a number counts trainable parameters."""
         weights = [Weights(each) if isinstance(each, int) else each for each in groups]
         weights = [each for each in weights if each.size]
         policy = self.raw("dtype")

@@ -22,7 +22,7 @@ def run(
 
 
 def run_rule(rule: Rule | None, call: RuleCall) -> RuleCall:
-    """Check the arguments, then let `rule` fill in as much as can be known."""
+    """Check the arguments, then run `rule` until it needs an unknown value."""
     check_arguments(call)
     if call.signature.family in ("op", "random"):
         call.costs_nothing()

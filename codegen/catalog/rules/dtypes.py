@@ -62,5 +62,5 @@ def floating(dtype: str | None) -> str | None:
 
 
 def if_float(dtype: str | None) -> str | None:
-    """Floats keep their dtype; what becomes of others depends on the backend."""
+    """Floats keep their dtype; for other dtypes the result depends on the backend."""
     return dtype if floating(dtype) == dtype else None

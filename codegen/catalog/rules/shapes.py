@@ -102,7 +102,7 @@ def slid(
     window: Sequence[int],
     strides: Sequence[int],
 ) -> Shape:
-    """Return how many places a window takes along each spatial axis."""
+    """Return the number of window positions along each spatial axis."""
     is_valid = str(call["padding"]).lower() == "valid"
     places = []
     for length, size, stride in zip(spatial(call, shape), window, strides, strict=True):
@@ -118,5 +118,5 @@ def slid(
 
 
 def spatial_rank(call: RuleCall) -> int:
-    """Return the 2 of `Conv2D`."""
+    """Return the number of spatial axes, such as 2 for `Conv2D`."""
     return next(int(letter) for letter in call.name if letter.isdigit())

@@ -1,4 +1,4 @@
-"""Holds a model's totals to its `budget`."""
+"""Checks a model's totals against its `budget`."""
 
 from collections.abc import Iterator
 

@@ -125,7 +125,7 @@ class Calls:
         if earlier:
             help = f"the other is on {line_of(earlier, place)}; give one of them another `name`"
             if earlier == place:
-                help = 'an expression is the name as it stands, so make it differ each time, as in `=f"conv{i}"`'
+                help = 'loops add nothing to a computed name, so make it differ in each round, as in `=f"conv{i}"`'
             self.values.report(
                 f"two layers would be named {quote(name)}", place, frame, help
             )

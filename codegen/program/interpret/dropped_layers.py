@@ -1,4 +1,4 @@
-"""Finds the layers that matter, but lead nowhere at the parameters of a walk."""
+"""Finds the layers with weights or losses whose results reach no output in a walk."""
 
 from functools import partial
 from itertools import groupby

@@ -59,12 +59,12 @@ class Frame:
     trainable: Any = True
     # Whether these layers exist already, as they do when a block is shared.
     is_shared: bool = False
-    # Whether its layers' names are to be held against all others.
+    # Whether its layers' names must be checked for clashes.
     has_own_names: bool = True
     rounds: list[Round] = field(default_factory=list)
     # By step name; None where it is unknown whether the step ran.
     made: dict[str, Constructed | None] = field(default_factory=dict)
-    # Where the tensors came from whose variables hold `UNKNOWN`.
+    # For each variable that holds `UNKNOWN`, the node that made its tensors.
     unknown_results: dict[str, UnknownResult] = field(default_factory=dict)
     # Of its layers so far, as if it were not shared.
     weights: Weights = field(default_factory=dict)

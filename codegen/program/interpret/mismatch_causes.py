@@ -7,7 +7,7 @@ from codegen.findings import Place, format_value
 from codegen.program.interpret.frames import line_of
 from codegen.program.interpret.trace import Flow, TraceNode
 
-# Bounds on the search, which is only after a hint.
+# Limits on the search, which only provides a hint.
 _MAX_TENSORS = 8
 _MAX_ANCESTORS = 200
 
@@ -16,7 +16,7 @@ _WIDTHS = ("filters", "units", "output_dim")
 
 
 def likely_cause(tensors: Mapping[str, Flow], place: Place) -> str | None:
-    """Return help for a step that refused `tensors`, which go by how it wrote them."""
+    """Return help for a step that refused `tensors`, keyed as the spec names them."""
     causes: list[tuple[int, str]] = []
     for (label, one), (_, other) in permutations([*tensors.items()][:_MAX_TENSORS], 2):
         if not (one.shape and other.shape and len(one.shape) == len(other.shape)):
@@ -46,7 +46,7 @@ def _ancestors(flow: Flow) -> Iterator[TraceNode]:
 
 
 def _cause(node: TraceNode, axes: list[int], result: Flow) -> tuple[int, str] | None:
-    """Say what a layer did to one of the axes; a lower rank is a likelier mistake."""
+    """Say what a layer did to one of the axes, and rank it: the likeliest mistake lowest."""
     if node.role != "layer" or not node.inputs or not node.outputs:
         return None
     before, after, final = node.inputs[0].shape, node.outputs[0].shape, result.shape
@@ -74,6 +74,6 @@ def _cause(node: TraceNode, axes: list[int], result: Flow) -> tuple[int, str] | 
             if arguments.get(name) not in (None, 1, [1], [1, 1], (1, 1)):
                 return 0, f"is {verb} by {name}={format_value(arguments[name])}"
         if "kernel_size" in arguments and new < old:
-            return 1, f"goes from {old} to {new} for want of `padding: same`"
+            return 1, f"goes from {old} to {new} because it lacks `padding: same`"
         return 0, f"is {verb} by {node.type}"
     return None

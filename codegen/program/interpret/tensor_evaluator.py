@@ -16,7 +16,7 @@ from codegen.program.interpret.trace import Flow, TraceNode, flows_in
 
 @dataclass(frozen=True, slots=True)
 class UnknownResult(Flow):
-    """A result of which we cannot even tell whether it is one tensor or several."""
+    """A result that may be one tensor or several."""
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -43,7 +43,7 @@ def for_rules(value: Any) -> Any:
 
 
 def made_by(node: TraceNode, result: Any) -> Any:
-    """Return a result with its new tensors, and what is unknown of it, as the node's."""
+    """Return the result, with its new and unknown tensors marked as made by `node`."""
 
     def change(item: Any) -> Any:
         if isinstance(item, Flow) and item.node:
@@ -71,7 +71,7 @@ class TensorEvaluator(Evaluator):
         self.operations = 0
 
     def is_spent(self, place: Place) -> bool:
-        """Whether the allowance of work is used up, so that nothing more has a value."""
+        """Whether the work limit is reached, so that every evaluation fails."""
         try:
             self.evaluate(ast.Constant(0), {}, place)
         except FindingsError:

@@ -35,7 +35,7 @@ class Group:
 class TraceNode:
     """An input, a layer call, a tensor expression or a block's own weight."""
 
-    # "unknown" stands for steps that may or may not run, for all that we can tell.
+    # "unknown" stands for steps of which the walk cannot tell whether they run.
     role: Literal["input", "layer", "op", "weight", "unknown"]
     # The flat name; for an op, its expression.
     name: str
@@ -80,9 +80,9 @@ class Trace:
     # Steps under a condition or a loop that depends on an unknown shape.
     skipped: set[Step] = field(default_factory=set)
     findings: list[Finding] = field(default_factory=list)
-    # Those of the findings that are about the `budget`.
+    # The findings about the `budget`.
     overruns: list[Finding] = field(default_factory=list)
-    # Those that are about layers which lead nowhere.
+    # The findings about layers whose results reach no output.
     dropped: list[Finding] = field(default_factory=list)
 
     def total(self, measure: str) -> Total:

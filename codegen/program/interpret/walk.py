@@ -137,9 +137,7 @@ class _Walker:
         self._steps(block.steps, block.place, frame)
         for label in block.outputs:
             if label in block.variables and label not in frame.variables:
-                message = (
-                    f"no step has given the output `{label}` with these parameters"
-                )
+                message = f"no step assigns the output `{label}` with these parameters"
                 help = "assign it in both arms of the `if`, or before the loop"
                 self._values.report(message, _assigned_at(label, block), frame, help)
         return [
@@ -284,7 +282,7 @@ class _Walker:
             frame.rounds.pop()
 
     def _skip(self, step: If | For, frame: Frame) -> None:
-        """Go on past steps that may or may not run: all that they assign is unknown."""
+        """Skip steps that may or may not run, and mark what they assign as unknown."""
         steps, block = list(all_steps([step])), frame.block
         self._values.spend(limits.ITEMS_PER_STEP * len(steps), step.place, frame)
         self.trace.skipped.update(steps)

@@ -112,4 +112,4 @@ def _check_outputs(outputs: Sequence[Node[str]], block: Block, scope: Scope) -> 
     gives_result = any(PREVIOUS in step.assigns for step in all_steps(block.steps))
     if not outputs and len(block.inputs) > 1 and block.steps and not gives_result:
         message = f"{block.name} has several inputs and no step with a result"
-        scope.report(message, block.place, "say what it gives under `outputs`")
+        scope.report(message, block.place, "list its results under `outputs`")

@@ -99,8 +99,8 @@ def _by_keyword(
         else:
             help = nearest_or_all(name, known, "it is called with")
             if isinstance(maker, Signature) and name in maker.arguments:
-                help = "it goes among the layer's own arguments"
-            message = f"{owner} is not called with {quote(name)}"
+                help = "move it from `from` to the layer's own arguments"
+            message = f"{owner} has no call argument {quote(name)}"
             scope.report(message, node.key_place, help)
         if name == "training" and not _is_plain(value, scope, or_broken=True):
             scope.report("`training` is true, false or a condition", node.place)

@@ -20,7 +20,7 @@ from codegen.spec.text.tree import Node
 def lower_compile(
     section: models.Compile, outputs: Sequence[str], scope: Scope
 ) -> dict[str, Value]:
-    """With several `outputs`, all but the optimizer come out by label."""
+    """Return the arguments of `compile`; with several `outputs`, keyed by label."""
     options: dict[str, Value] = {}
     for key in COMPILE.arguments:
         node = getattr(section, key)

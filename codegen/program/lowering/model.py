@@ -238,7 +238,7 @@ def _batch_size(node: Node[Any], scope: Scope) -> Expression | None:
 
 
 def _has_gaps(block: Block) -> bool:
-    """Whether a mistake has taken a part of it, so that its data flow means little."""
+    """Whether a step has a mistake, which makes the block's data flow unreliable."""
     values = (value for step in all_steps(block.steps) for value in step.values)
     return any(
         isinstance(v, Expression) and is_broken(v.tree) for v in all_values(*values)
@@ -289,7 +289,7 @@ def _clashes(program: Program) -> list[Finding]:
     ]
     return hiding + [
         Finding(
-            f"the type {record.name} and {taken[record.name]} would have one name in the generated code",
+            f"the type {record.name} and {taken[record.name]} would have the same name in the generated code",
             record.place,
             "rename the type",
         )

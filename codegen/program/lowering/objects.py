@@ -122,7 +122,7 @@ def construct(
 def _check_together(
     layer: Signature, arguments: dict[str, Value], place: Place, scope: Scope
 ) -> None:
-    """Let the layer's rule see the literals, since no walk may ever come this way."""
+    """Run the layer's rule on the literal arguments, since a walk may never reach it."""
     literals = {name: constant(value) for name, value in arguments.items()}
     try:
         apply_layer(layer.name, literals, {})
@@ -145,7 +145,7 @@ def _construct_foreign(
 
 
 def _untyped(node: Node[Any], scope: Scope) -> Value:
-    """Lower an argument of a foreign class, where only a name can tell an object."""
+    """Lower an argument of a user's class. An object is recognised by its name alone."""
     if isinstance(node.value, list):
         return Items([_untyped(item, scope) for item in node.value], node.place)
     if isinstance(node.value, dict) and len(node.value) == 1:

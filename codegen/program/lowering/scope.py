@@ -22,12 +22,12 @@ class TooManyMistakesError(Exception):
 
 @dataclass(slots=True)
 class Definitions:
-    """What all of a spec shares."""
+    """The definitions and findings of a whole spec."""
 
     modules: Sequence[str] = ()
     records: dict[str, Record] = field(default_factory=dict)
     blocks: dict[str, Block] = field(default_factory=dict)
-    # Blocks that lost a part to a mistake, so that a call cannot be held to them.
+    # Blocks with a structural mistake, whose calls are therefore not checked.
     damaged: set[Block] = field(default_factory=set)
     model_parameters: frozenset[str] = frozenset()
     findings: list[Finding] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Scope:
     # The declared type of a variable, or None where there is no one type.
     types: ChainMap[str, ast.expr | None] = field(default_factory=ChainMap)
 
-    # Variables that a mistake assigned, of which not even the kind is sure.
+    # Variables assigned by a step with a mistake, whose kind is unknown.
     unsure: set[str] = field(default_factory=set)
 
     def report(self, message: str, place: Place, help: str | None = None) -> None:

@@ -91,7 +91,7 @@ class StepNames:
         return len(self._visible)
 
     def hide_since(self, mark: int) -> dict[str, Place]:
-        """Take away the names of an `if`'s first arm, which the second may use again."""
+        """Hide the names of an `if`'s first arm, since the second may reuse them."""
         return dict(self._visible.popitem() for _ in range(len(self._visible) - mark))
 
     def restore(self, hidden: dict[str, Place]) -> None:
@@ -113,7 +113,7 @@ class DefaultNames:
     """Names a block's unnamed steps `dense`, `dense_1` and so on.
 
     A loop adds its round to a name, so `dense` in a loop would become `dense_1` too.
-    Every name is therefore held against the others together with its loop depth.
+    So names are compared together with their loop depths.
     """
 
     def __init__(self) -> None:
@@ -129,7 +129,7 @@ class DefaultNames:
         self._names.add(name)
 
     def expect(self, stem: str, depth: int) -> None:
-        """Announce an unnamed step, which may come to need a number."""
+        """Note a later unnamed step, which may need a number."""
         self._rivals(stem, depth + 1)[0].add("")
 
     def choose(self, stem: str, depth: int) -> str:

@@ -66,10 +66,10 @@ class StepLowering:
         self._inputs = inputs
         self._names = names
         self._depth = 0
-        # Those whose kind is settled; the rest are only known to be assigned later.
+        # The variables whose kind is settled. The rest are assigned by later steps.
         self._defined = set(scope.variables)
         self._appended: set[str] = set()
-        # Those that have only held `[]`, which may yet turn out to be for tensors.
+        # The variables that have held only `[]`, and may still become lists of tensors.
         self._empty: set[str] = set()
         for step in written.all_steps(steps):
             self._announce(step)
@@ -144,7 +144,9 @@ class StepLowering:
         scope, maker = self._scope, None
         if step.layer == "TODO":
             why = step.arguments.value if step.arguments else None
-            message = why if isinstance(why, str) else "this step is yet to be written"
+            message = (
+                why if isinstance(why, str) else "this step has not been written yet"
+            )
             scope.report(
                 message, step.place, "replace the `TODO` step with what it stands for"
             )

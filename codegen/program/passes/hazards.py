@@ -107,19 +107,27 @@ def _operands(part: ast.expr) -> list[ast.expr]:
 
 
 def _required_values(step: Step) -> set[ast.expr]:
-    """Return what a loop runs over, and the arguments that Keras takes no None for."""
+    """Return what a loop runs over, and the arguments that take no None."""
     values = [step.over] if isinstance(step, For) else []
     for made in all_values(*step.values):
-        if isinstance(made, Object) and isinstance(made.maker, Signature):
+        if isinstance(made, Object):
             values += [
                 value
                 for name, value in made.arguments.items()
-                if isinstance(value, Expression)
-                and name in made.maker.arguments
-                and not made.maker.arguments[name].takes_type_of(None)
-                and "boolean" not in made.maker.arguments[name].types
+                if isinstance(value, Expression) and _refuses_none(made, name)
             ]
     return {value.tree for value in values}
+
+
+def _refuses_none(made: Object, name: str) -> bool:
+    match made.maker:
+        case Signature(arguments=arguments) if name in arguments:
+            is_switch = "boolean" in arguments[name].types  # None acts as false there.
+            return not (is_switch or arguments[name].takes_type_of(None))
+        case Block(parameters=parameters):
+            types = (ast.unparse(p.annotation) for p in parameters if p.name == name)
+            return any("None" not in each and each != "bool" for each in types)
+    return False
 
 
 def _may_be_none(tree: ast.expr) -> bool:

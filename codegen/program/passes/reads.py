@@ -40,7 +40,7 @@ def appended_lists(steps: Sequence[Step]) -> list[str]:
 
 
 def output_labels(model: Block) -> list[str]:
-    """Return the outputs' labels; a default output goes by the last step's."""
+    """Return the outputs' labels; an unlabelled output takes the last step's label."""
     match model.outputs, model.steps:
         case ["_"], [*_, Producer(target=target)]:
             return [*target.labels[:1]] or model.outputs

@@ -52,7 +52,7 @@ class _Chain(Analysis[frozenset[str]]):
     def findings(self) -> list[Finding]:
         block, findings = self._block, [*filter(None, self._mistakes.values())]
         if block.outputs[1:] or block.outputs[0] not in self[PREVIOUS]:
-            reason = f"`{block.name}` gives more than its last step's result"
+            reason = f"`{block.name}` has an output other than its last step's result"
             findings.append(_not_a_chain(reason, block.place))
         return findings
 
@@ -84,7 +84,7 @@ class _Chain(Analysis[frozenset[str]]):
             help = f"use a layer here, or {_HELP}"
             return _not_a_chain("an `op` is no layer", step.place, help)
         if not self._is_last(first):
-            reason = "it forks here: this step reads more than the last one's result"
+            reason = "it forks here: this step does not read just the previous result"
             return _not_a_chain(reason, first.place)
         if others:
             return _not_a_chain("this step takes a second argument", others[0].place)

@@ -21,7 +21,7 @@ def refusal(apply, *args):
             "Add",
             {},
             [LARGE, SMALL],
-            "Add needs inputs of one shape, got (None, 32, 32, 16) and (None, 16, 16, 32)",
+            "Add needs inputs of the same shape, got (None, 32, 32, 16) and (None, 16, 16, 32)",
         ),
         (
             "Concatenate",
@@ -99,4 +99,4 @@ def test_help_names_the_nearest_spelling():
 
 def test_index_out_of_range():
     error = refusal(apply_index, SMALL, (slice(None), 16))
-    assert error.message == "indexing finds no item 16 on axis 1 of (None, 16, 16, 32)"
+    assert error.message == "indexing has no item 16 on axis 1 of (None, 16, 16, 32)"

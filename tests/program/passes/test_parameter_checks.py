@@ -60,6 +60,7 @@ def checks_of(steps, folder):
         ("- Outer: =n", {"n": 0}, "cannot divide by `depth`, which is 0"),
         ("- Dense: =8 // n", {"n": 0}, "cannot divide by `n`, which is 0"),
         ("- {if: rate > 0, then: [ReLU]}", {"rate": None}, "`rate` must not be None"),
+        ("- Stack: =2 if p else None", {"p": False}, "`2 if p else None` must not be None"),
         ("- Dropout: =rate", {"rate": None}, "`rate` must not be None"),
         ("- op: _ * rate", {"rate": None}, "`rate` must not be None"),
     ],

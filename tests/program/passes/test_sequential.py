@@ -29,12 +29,12 @@ def test_all_mistakes_are_reported_at_once(tmp_path):
     findings = compile_spec(path, styles=lambda program: ["sequential"]).findings
     reasons = {f.place.line: f.message.partition(", but ")[2] for f in findings}
     assert reasons == {
-        1: "`Net` gives more than its last step's result",
+        1: "`Net` has an output other than its last step's result",
         3: "this is a second input",
         7: "an `op` is no layer",
         13: "this step calls a layer a second time",
-        16: "it forks here: this step reads more than the last one's result",
+        16: "it forks here: this step does not read just the previous result",
         17: "",
-        18: "it forks here: this step reads more than the last one's result",
+        18: "it forks here: this step does not read just the previous result",
     }
     assert [f.place.line for f in compile_spec(path).findings] == [17]

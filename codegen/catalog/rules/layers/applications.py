@@ -1,4 +1,4 @@
-"""The models of `keras.applications`, from what was measured of them."""
+"""The models of `keras.applications`, from their measured sizes."""
 
 from codegen.catalog import lookup
 from codegen.catalog.rules.call import NotKnownError, RuleCall
@@ -7,7 +7,7 @@ from codegen.catalog.tensor import Cost, Tensor
 
 # Each of them halves an image five times.
 STRIDE = 32
-# The arguments that the measurements allow for. Others must have their defaults.
+# The arguments that the measurements cover. Others must have their defaults.
 _ALLOWED_FOR = (
     "alpha",
     "classes",

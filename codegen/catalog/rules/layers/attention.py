@@ -26,11 +26,11 @@ def attention(call: RuleCall) -> Any:
     widths = query[-1], key[-1]
     if differ(*widths) and not ((is_additive or is_concat) and 1 in widths):
         raise call.refusal(
-            f"needs a query and key of one width, got {both((query, key))}"
+            f"needs a query and key of the same width, got {both((query, key))}"
         )
     if differ(key[-2], value[-2]):
         raise call.refusal(
-            f"needs a key and value of one length, got {both((key, value))}"
+            f"needs a key and value of the same length, got {both((key, value))}"
         )
     call.macs = product((*query[1:-1], key[-2], total((key[-1], value[-1]))))
     output = call.output(replaced(query, -1, value[-1]))
@@ -73,7 +73,7 @@ def grouped_query(call: RuleCall) -> Any:
     query, value, key = _query_value_key(call, rank=3)
     if query[-1] != value[-1]:
         raise call.refusal(
-            f"needs a query and value of one width, got {both((query, value))}"
+            f"needs a query and value of the same width, got {both((query, value))}"
         )
     wide, narrow = heads * call["head_dim"], groups * call["head_dim"]
     _weigh_heads(
@@ -105,11 +105,11 @@ def _query_value_key(call: RuleCall, rank: int | None = None) -> list[Shape]:
     ]
     if len(shapes[0]) != len(shapes[1]):
         raise call.refusal(
-            f"needs a query and value with as many axes, got {both(shapes[:2])}"
+            f"needs a query and value with the same number of axes, got {both(shapes[:2])}"
         )
     if shapes[1][1:-1] != shapes[2][1:-1]:
         raise call.refusal(
-            f"needs a value and key of one length, got {both(shapes[1:])}"
+            f"needs a value and key of the same length, got {both(shapes[1:])}"
         )
     return shapes
 

@@ -9,7 +9,7 @@ from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
 
 
 def augmentation(call: RuleCall) -> Any:
-    """It changes an image's values. Labels and boxes may come along in a mapping."""
+    """A layer that changes an image's values. Labels and boxes may come along in a mapping."""
     call.costs_nothing()
     for name, declared in call.signature.arguments.items():
         if name == "value_range" or declared.maximum is not None:
@@ -92,7 +92,7 @@ def _check_interval(call: RuleCall, name: str, declared: Argument) -> None:
         raise call.bad(name, "two numbers, the lowest and the highest")
     if low is None or high is None:
         return
-    # Most layers mind only an interval that lies wholly outside the range.
+    # Most layers refuse only an interval that lies wholly outside the range.
     is_strict = name.endswith("_factor") and call.name != "RandomColorJitter"
     first, last = (max(ends), min(ends)) if is_strict else ends
     if first > high or last < low:

@@ -6,7 +6,7 @@ from codegen.catalog.tensor import Shape, Tensor
 
 
 def input_shapes(call: RuleCall, *counts: int) -> list[Shape]:
-    """Return the shapes of the list that is the input, of one of those lengths."""
+    """Return the shapes in the input list, which must have an allowed length."""
     tensors = call.first_input
     if isinstance(tensors, Tensor):
         raise call.refusal(
@@ -35,7 +35,7 @@ def elementwise(call: RuleCall) -> Tensor:
         merged = (None if None in (a, b) else (b if a == 1 else a) for a, b in pairs)
         rest = (*long[:start], *merged)
     if mismatch:
-        raise call.refusal(f"needs inputs of one shape, got {both(shapes)}")
+        raise call.refusal(f"needs inputs of the same shape, got {both(shapes)}")
     return call.output((min(filter(None, batches), default=None), *rest))
 
 
@@ -57,7 +57,7 @@ def dot(call: RuleCall) -> Tensor:
             raise call.bad("axes", f"axes after the batch axis of {both(shapes)}")
     if left[axes[0]] != right[axes[1]] or differ(left[0], right[0]):
         raise call.refusal(
-            f"needs one length on the batch axis and on axes {axes[0]} and {axes[1]},"
+            f"needs equal lengths on the batch axis and on axes {axes[0]} and {axes[1]},"
             f" got {both(shapes)}"
         )
     rest = (*replaced(left, axes[0])[1:], *replaced(right, axes[1])[1:])

@@ -57,7 +57,7 @@ def group_normalization(call: RuleCall) -> Tensor:
 
 
 def normalization(call: RuleCall) -> Tensor:
-    """It learns its statistics from data, unless they are written."""
+    """A layer that learns its statistics from data, unless the spec gives them."""
     call.macs = 0
     written = _lengths(call["mean"])
     is_written = call["mean"] is not None
@@ -74,7 +74,7 @@ def normalization(call: RuleCall) -> Tensor:
     kept = [call.fixed(shape, axis) for axis in axes]
     pairs = zip(reversed(written), reversed(kept), strict=False)
     if len(written) > len(kept) or any(one not in (1, other) for one, other in pairs):
-        raise call.bad("mean", f"a number, or of shape {tuple(kept)} to suit {shape}")
+        raise call.bad("mean", f"a number, or of shape {tuple(kept)} to match {shape}")
     if not is_written:
         count = Weights(1, trainable=False, dtype="int64")
         call.weigh(Weights(2 * prod(kept), trainable=False), count)

@@ -165,7 +165,7 @@ def _stack(
 
 
 def _over_time(call: RuleCall, shape: Shape, output: Tensor, states: list[Any]) -> Any:
-    """Return the result of taking a step, whose cost is recorded, at every time."""
+    """Return the result of running the recorded step over the whole time axis."""
     call.macs = product((call.macs, shape[1]))
     if call["stateful"] and shape[0] is None:
         raise call.refusal(

@@ -71,7 +71,7 @@ def listed_layers(call: RuleCall, argument: str) -> list[Any]:
 
 
 def inner_call(argument: str, layer: Instance, value: Any, **others: Any) -> RuleCall:
-    """Call the layer that is `argument`, which then answers for any mistake."""
+    """Call the layer in `argument`. Its mistakes are reported at that argument."""
     # The table of rules imports this module, so this import has to wait.
     from codegen.catalog.rules import dispatch
 

@@ -55,7 +55,7 @@ def arange(call: RuleCall) -> Tensor:
     )
     span, step = stop - start, call["step"] or 1
     if isinstance(span, float) or isinstance(step, float) or span * step < 0:
-        raise NotKnownError  # Backends differ on rounding and on going the wrong way.
+        raise NotKnownError  # Backends differ on rounding, and on a step of the wrong sign.
     return Tensor((-(-span // step),), dtype)
 
 

@@ -53,7 +53,7 @@ def _indexed(call: RuleCall, shape: Shape, axis: int, part: Any) -> Shape:
             and length is not None
             and not -length <= part < length
         ):
-            raise call.refusal(f"finds no item {part} on axis {axis} of {shape}")
+            raise call.refusal(f"has no item {part} on axis {axis} of {shape}")
         return ()
     if part.step == 0:
         raise call.refusal("needs a step other than 0")

@@ -91,9 +91,11 @@ def tensordot(call: RuleCall) -> Tensor:
     is_possible = 0 <= count <= min(len(left), len(right))
     meet = is_possible and not any(map(differ, left[kept:], right))
     if is_possible and not meet and count > 1:
-        raise NotKnownError  # TensorFlow takes any lengths that have one product.
+        raise NotKnownError  # TensorFlow takes any lengths whose products are equal.
     if not meet:
-        raise call.bad("axes", f"a number of axes that meet in {both((left, right))}")
+        raise call.bad(
+            "axes", f"a number of axes whose lengths match in {both((left, right))}"
+        )
     shape = (*left[:kept], *right[count:])
     call.macs = product((*shape[1:], *left[kept:]))
     return Tensor(shape, dtypes.if_float(dtypes.promoted(call["x1"], call["x2"])))

@@ -23,7 +23,7 @@ _MOST_PARTS = 10_000
 def reshape(call: RuleCall) -> Tensor:
     target = lengths(call, "newshape", minimum=-1)
     shape = operand(call).shape
-    # What -1 comes to beside a run-time length is known to some backends only.
+    # Only some backends can work out -1 beside a run-time length.
     if -1 in target and (shape is None or None in target):
         raise NotKnownError
     return _like(
