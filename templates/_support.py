@@ -1223,6 +1223,10 @@ class GeneratedModel(_AnyStyle, keras.Model):
         """Build the model on these `keras.Input`s, or else on the spec's."""
         self._graph.declared = self.make_inputs() if inputs is None else inputs
         self.build(tree.map_structure(lambda x: x.shape, self._graph.declared))
+        # Keras refuses this only in the other styles.
+        names = Counter(n for n, x in named_layers(self) if hasattr(x, "_is_from_spec"))
+        if repeated := [f"`{name}`" for name in names if names[name] > 1]:
+            raise ValueError(f"Several layers are named {_listed(repeated)}.")
         return self
 
     def conform(self, inputs: Any) -> Any:

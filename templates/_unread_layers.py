@@ -14,6 +14,7 @@ from ._support import (
     _is_nested_block,
     _listed,
     _sublayers,
+    _variables_of,
     named_layers,
 )
 
@@ -32,7 +33,8 @@ def reads_every_layer(network: Callable[..., Any]) -> Any:
         sources = [x._keras_history[0] for x in inputs if x._keras_history[0]]
         earlier = {id(node) for each in sources for node in each._outbound_nodes}
         outputs = network(*args, **kwargs)
-        if not sources:
+        # A saved subclass opens, even one with such a layer.
+        if not sources or _variables_of(keras.saving.deserialize_keras_object):
             return outputs
         nodes = [n for x in sources for n in x._outbound_nodes if id(n) not in earlier]
         made, passed = _downstream(nodes)

@@ -150,3 +150,20 @@ def test_a_size_that_needs_other_weights_is_refused(tmp_path, layers):
         for style in (package.functional, package.subclass):
             with pytest.raises(ValueError):
                 style.build_model({"n": 6})
+
+
+def test_the_styles_train_and_swap_weight_files(tmp_path):
+    spec = f"{PLAIN}  {CASES['argument'][0]}"
+    targets = {"first": np.zeros((3, 8, 1)), "second": np.zeros((3, 12, 1))}
+    with generated(spec, tmp_path) as package:
+        styles = package.functional, package.subclass
+        for one, other in (styles, styles[::-1]):
+            trained, fresh = with_ones(one.build_model()), other.build_model()
+            trained.compile("sgd", "mse")
+            losses = trained.fit(inputs(), targets, epochs=2, verbose=0).history["loss"]
+            assert losses[1] < losses[0]
+            trained.save_weights(tmp_path / "model.weights.h5")
+            fresh.load_weights(tmp_path / "model.weights.h5")
+            assert_allclose(
+                fresh(inputs())["second"], trained(inputs())["second"], 1e-6
+            )

@@ -1,5 +1,8 @@
 """Where no guard can keep a layer from leading nowhere, every style refuses it."""
 
+import json
+
+import keras
 import pytest
 
 from tests.support import compiled, generated
@@ -64,3 +67,11 @@ def test_every_style_names_the_unread_layer(tmp_path, steps, params, unread):
 )
 def test_a_spec_whose_guards_suffice_has_no_check(tmp_path, steps):
     assert not compiled(HEAD + steps, tmp_path).may_leave_layers_unread
+
+
+def test_a_saved_subclass_with_an_unread_layer_still_opens(tmp_path):
+    with generated(HEAD + SIDE + WIDE, tmp_path) as package:
+        config = keras.saving.serialize_keras_object(package.subclass.build_model())
+        narrow = json.loads(json.dumps(config).replace("[null, 4]", "[null, 2]"))
+        narrow["config"]["params"]["size"] = 2
+        assert keras.saving.deserialize_keras_object(narrow).count_params() == 3

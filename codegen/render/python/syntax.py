@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from codegen.program.passes import conditions
+
 Code = ast.expr | str  # A string is a name, which may be dotted.
 
 LINE_LENGTH = 88  # Black's.
@@ -114,22 +116,12 @@ def loop(target: Code, over: Code, body: list[ast.stmt]) -> ast.For:
     return ast.For(name(target), name(over), body, [], lineno=0)
 
 
-_OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
-    ast.Eq: ast.NotEq,
-    ast.In: ast.NotIn,
-    ast.Is: ast.IsNot,
-}
-_OPPOSITES |= {right: left for left, right in _OPPOSITES.items()}
-
-
 def negated(condition: ast.expr) -> ast.expr:
-    """Return `not condition`, as a person would write it."""
+    """Return `not condition`, as a person would write it. The result is a bool."""
     match condition:
-        case ast.Compare(left, [operator], right) if type(operator) in _OPPOSITES:
-            return ast.Compare(left, [_OPPOSITES[type(operator)]()], right)
         case ast.UnaryOp(ast.Not(), operand):
             return call("bool", operand)
-    return ast.UnaryOp(ast.Not(), condition)
+    return conditions.negated(condition)
 
 
 def is_not(value: Code, singleton: bool | None) -> ast.expr:

@@ -100,6 +100,15 @@ def test_a_spec_that_cannot_fail_has_no_check(tmp_path, steps):
     assert checks_of(steps, tmp_path) == []
 
 
+def test_every_style_refuses_names_that_clash(tmp_path):
+    steps = """- {for: i in range(n), do: [{Dense: 2, name: '=f"d{i % 2}"'}]}"""
+    styles = ["functional", "subclass", "sequential"]
+    with generated(HEAD + steps, tmp_path, styles) as package:
+        for style in styles:
+            with pytest.raises(ValueError, match="d0"):
+                getattr(package, style).build_model({"n": 3})
+
+
 def test_a_check_is_made_once(tmp_path):
     steps = "- Dense: =8 // n\n- {if: p, then: [Dense: =4 // n]}"
     assert checks_of(steps, tmp_path) == ["cannot divide by `n`, which is 0"]
