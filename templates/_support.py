@@ -61,6 +61,39 @@ def defaults_from(owner: keras.Layer) -> Iterator[None]:
             layer.trainable = False
 
 
+@contextmanager
+def eagerly() -> Iterator[None]:
+    """Make real tensors here, even if `build` runs inside a graph or a trace."""
+    scope: Any = nullcontext()
+    if keras.backend.backend() == "tensorflow":
+        scope = sys.modules["tensorflow"].init_scope()
+    elif keras.backend.backend() == "jax":
+        scope = sys.modules["jax"].ensure_compile_time_eval()
+    elif keras.backend.backend() == "torch":
+        core = sys.modules["keras.src.backend.torch.core"]
+        if str(core.get_device()) == "meta":  # Where Keras works out shapes.
+            scope = keras.device(core.DEFAULT_DEVICE)
+    with scope:
+        yield
+
+
+def as_int(value: Any, name: str) -> Any:
+    """Return a whole number, such as 8.0, as an int."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if isinstance(value, str) or int(value) == value:
+            return int(value)
+    raise ValueError(f"`{name}` must be a whole number, got {value!r}")
+
+
+def as_ints(values: Any, name: str, length: int) -> Any:
+    """Return `length` whole numbers as a tuple of ints."""
+    if isinstance(values, Iterable) and not isinstance(values, str | dict):
+        numbers = tuple(as_int(value, name) for value in values)
+        if len(numbers) == length:
+            return numbers
+    raise ValueError(f"`{name}` must be {length} whole numbers, got {values!r}")
+
+
 def finish_freezing(model: keras.Layer) -> None:
     """Freeze the sublayers that frozen layers made while they were being built."""
     for layer in model._flatten_layers():

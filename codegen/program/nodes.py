@@ -157,6 +157,8 @@ class Call(Producer):
     inputs: dict[str, Value]
     target: Target
     place: Place
+    # Whether the spec gives the step no `name`.
+    has_default_name: bool = False
 
     @property
     def origin(self) -> Call:

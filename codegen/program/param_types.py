@@ -31,7 +31,7 @@ Steps = tuple[str | int, ...]
 RECORD_AS_TEXT = "in a model's `params` a record's name is text; write `{type: Name, default: {...}}`"
 LENGTHS = ("min_length", "max_length")
 
-_CONSTRAINTS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
+CONSTRAINTS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "ge": ("be at least", operator.ge),
     "gt": ("be above", operator.gt),
     "le": ("be at most", operator.le),
@@ -152,7 +152,7 @@ class TypeChecker:
         if value is None or value is UNKNOWN:
             return value
         for name, bound in parameter.constraints.items():
-            words, holds = _CONSTRAINTS[name]
+            words, holds = CONSTRAINTS[name]
             if not holds(value, bound):
                 message = (
                     f"`{dotted(path)}` must {words} {bound}, got {format_value(value)}"

@@ -21,7 +21,14 @@ from codegen.render.values import ValueWriter
 
 _SUPPORT = (
     *("InlineLayer", "Pinned", "as_model", "defaults_from", "infer", "params_of"),
-    *("reads_each_shape", "reads_every_layer", "rename_ops"),
+    *(
+        "as_int",
+        "as_ints",
+        "eagerly",
+        "reads_each_shape",
+        "reads_every_layer",
+        "rename_ops",
+    ),
 )
 _PER_OUTPUT = ("loss", "loss_weights", "metrics", "weighted_metrics")
 

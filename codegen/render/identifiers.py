@@ -25,8 +25,8 @@ def _words(text: str) -> frozenset[str]:
 
 # What the templates import or define at the top of a module.
 _GLOBALS = RESERVED_CLASSES | _words(
-    "as_model build_model defaults_from infer keras layers math ops params_of"
-    " reads_each_shape reads_every_layer rename_ops to_jsonable_python"
+    "as_int as_ints as_model build_model defaults_from eagerly infer keras layers math"
+    " ops params_of reads_each_shape reads_every_layer rename_ops to_jsonable_python"
 )
 # Classes of `_support.py` that give way to a spec's names, and what they are then called.
 _SUPPORT_ALIASES = {
@@ -40,7 +40,7 @@ _SUPPORT_ALIASES = {
 }
 # What the templates use inside a function, and what linters take for digits.
 _LOCALS = _words(
-    "apply autocast bool dict dtype enumerate float input_shape kwargs len"
+    "apply autocast bool dict dtype enumerate float input_shape iter kwargs len next"
     " list model name params range self str super trainable training tuple zip I O l"
 )
 # What a generated model has.
@@ -73,6 +73,11 @@ class Globals:
         self.adders = {
             block: names.claim(f"add_{self.functions[block]}")
             for block in program.blocks
+        }
+        self.adapters = {
+            parameter: names.claim(f"_{self.functions[block]}_{parameter.name}".upper())
+            for block in program.blocks
+            for parameter in block.parameters
         }
         values = [value for each in traits.values() for value in each.values]
         paths = {

@@ -58,14 +58,14 @@ def _frozen_layers(traits: Mapping[Block, Traits]) -> dict[str, BuildShapes]:
 
 def _mask_droppers(traits: Mapping[Block, Traits]) -> Iterator[str]:
     """Yield the layers that may get a mask which Keras 3.16.0 would not pass on."""
-    if any(map(_may_make_mask, traits.values())):
+    if any(map(may_make_mask, traits.values())):
         for each in traits.values():
             for layer in filter(_keeps_time_axis, each.objects):
                 assert isinstance(layer.maker, Signature)
                 yield layer.maker.name
 
 
-def _may_make_mask(traits: Traits) -> bool:
+def may_make_mask(traits: Traits) -> bool:
     callers = (caller for call in traits.calls for caller in traits.callers(call))
     return any("mask" in caller.inputs for caller in callers) or any(
         isinstance(layer.maker, Foreign)

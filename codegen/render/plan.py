@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-from codegen.catalog import lookup
 from codegen.program.nodes import Block, Program
 from codegen.program.passes.dtypes import DtypeAnalysis
 from codegen.program.passes.sharing import shape_readers, shared_blocks
 from codegen.render.identifiers import Globals, Locals
+from codegen.render.op_names import may_clash
 from codegen.render.patched_layers import PatchedLayer, patched_layers
 from codegen.render.traits import traits_of
 
@@ -43,22 +43,4 @@ class Plan:
     @cached_property
     def renames_ops(self) -> bool:
         """Whether the name that Keras gives an op may be that of one of the layers."""
-        inline = [each for each in self.traits.values() if not each.block.is_layer]
-        if not any(each.has_ops for each in inline):
-            return False
-        calls = self.traits[self.program.model].calls
-        if not all(isinstance(call.name, str) for call in calls):
-            return True
-        # A block's layers add to its name, as `log` makes `log_softmax`.
-        ops = [name.rpartition(".")[2] for name in [*lookup.names("op"), "get_item"]]
-        starts = {op.partition("_")[0] for op in ops}
-        names = [(str(c.name), isinstance(c.layer.maker, Block)) for c in calls]
-        names += [(each.name, False) for each in self.program.inputs]
-        return any(
-            (
-                name.partition("_")[0] in starts
-                if is_block
-                else name.rstrip("_0123456789") in ops
-            )
-            for name, is_block in names
-        )
+        return may_clash(self.program, self.traits)

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 from codegen.expr.names import names_in
 from codegen.program.nodes import Block, Parameter
-from codegen.program.passes.reads import reads
+from codegen.render.checks import argument_check, field_constraints
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.values import ValueWriter, has_plain_default, in_signature_order
-
-_CHECKED_TYPES = {"Literal", "tuple"}
 
 
 class Declaration(NamedTuple):
@@ -30,6 +28,8 @@ class Definition(NamedTuple):
     parameters: list[Declaration]
     # For the arguments that have limits, or that a saved config turns into plain data.
     checks: list[ast.stmt]
+    # What the checks need at the top of the module.
+    adapters: list[ast.stmt]
     inputs: int
     outputs: int
 
@@ -37,7 +37,13 @@ class Definition(NamedTuple):
 def define(plan: Plan, block: Block) -> Definition:
     writer = ValueWriter(plan, block)
     parameters = [] if writer.is_model else in_signature_order(block)
-    read = {each.name.id for each in reads(*writer.traits.values)}
+    records = {record.name for record in plan.program.records}
+    checks = [
+        argument_check(
+            p, writer.locals.parameters[p.name], records, plan.names.adapters[p]
+        )
+        for p in parameters
+    ]
     return Definition(
         plan.names.classes[block],
         _documentation(block, writer.locals.parameters),
@@ -49,11 +55,8 @@ def define(plan: Plan, block: Block) -> Definition:
             )
             for p in parameters
         ],
-        [
-            _check(writer.locals.parameters[p.name], p, p.name in read)
-            for p in parameters
-            if p.constraints or has_records(plan, p) or _mentions(p, _CHECKED_TYPES)
-        ],
+        [statement for check in checks for statement in check.statements],
+        [adapter for check in checks for adapter in check.adapters],
         len(block.inputs),
         len(block.outputs),
     )
@@ -71,7 +74,7 @@ def fields(plan: Plan, parameters: list[Parameter]) -> list[Declaration]:
     declarations = []
     for parameter in parameters:
         default = writer.value(parameter.default) if parameter.default else None
-        options = _constraints(parameter)
+        options = field_constraints(parameter)
         if parameter.description:
             options["description"] = py.constant(parameter.description)
         if options:
@@ -83,22 +86,5 @@ def fields(plan: Plan, parameters: list[Parameter]) -> list[Declaration]:
 
 
 def has_records(plan: Plan, parameter: Parameter) -> bool:
-    return _mentions(parameter, {record.name for record in plan.program.records})
-
-
-def _mentions(parameter: Parameter, names: set[str]) -> bool:
-    return not names.isdisjoint(names_in(parameter.annotation))
-
-
-def _constraints(parameter: Parameter) -> dict[str, ast.expr]:
-    return {key: py.constant(limit) for key, limit in parameter.constraints.items()}
-
-
-def _check(argument: str, parameter: Parameter, is_read: bool) -> ast.stmt:
-    annotation = parameter.annotation
-    if parameter.constraints:
-        field = py.call("Field", **_constraints(parameter))
-        annotation = py.item("Annotated", py.tuple_of([annotation, field]))
-    validate = py.attribute(py.call("TypeAdapter", annotation), "validate_python")
-    checked = py.call(validate, argument)
-    return py.assign(argument, checked) if is_read else ast.Expr(checked)
+    names = names_in(parameter.annotation)
+    return any(record.name in names for record in plan.program.records)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from codegen.catalog.signature import Signature
-from codegen.expr.kinds import Kind, kind_of
 from codegen.expr.names import keras_function
 from codegen.program.nodes import (
     Block,
@@ -23,7 +22,7 @@ from codegen.program.nodes import (
     all_steps,
     all_values,
 )
-from codegen.spec.default_names import snake_case
+from codegen.render.layer_names import layer_stems
 
 Maker = Signature | Block | Record | Foreign
 
@@ -55,18 +54,15 @@ def trains_by_default(layer: Object) -> bool:
     )
 
 
-def stem_of(step: Call) -> str:
-    """Return the word that a variable for the step's layer is named after."""
-    if isinstance(step.name, str):
-        return step.name
-    maker = step.layer.maker
-    return snake_case(
-        maker.path.rpartition(".")[2] if isinstance(maker, Foreign) else maker.name
-    )
-
-
-def kind_word(step: Call) -> str:
-    return "block" if isinstance(step.layer.maker, Block) else "layer"
+def counter_of(loop: For) -> str | None:
+    """Return the spec's own variable that counts a loop's rounds from 0, if any."""
+    match loop.variables, loop.over.tree:
+        case (ast.Name(name), ast.Call(ast.Name("range"), [_])) | (
+            ast.Tuple([ast.Name(name), _]),
+            ast.Call(ast.Name("enumerate"), [_], []),
+        ) if name not in assigned_in(list(all_steps(loop.body))):
+            return name
+    return None
 
 
 def nodes_of(*values: Value | None) -> Iterator[ast.AST]:
@@ -149,13 +145,9 @@ class Traits:
         return "builds_constants" in layer.flags
 
     @cached_property
-    def has_ops(self) -> bool:
-        """Whether it computes on tensors outside of layers."""
-        return any(
-            isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call | ast.Subscript)
-            and kind_of(node, self.block.variables) is not Kind.VALUE
-            for node in nodes_of(*self.values)
-        )
+    def stems(self) -> dict[Call, str]:
+        """What the variable or attribute for each step's layer is named after."""
+        return layer_stems(self.block)
 
     @cached_property
     def is_seeded(self) -> bool:

@@ -159,6 +159,7 @@ class StepLowering:
         inputs = call_inputs(maker, step.source, step.place, scope)
         trainable = self._trainable(step.trainable, maker) if step.trainable else None
         call = Call(layer, name, trainable, inputs, target, step.place)
+        call.has_default_name = step.name is None
         self._names.remember(call)
         return call
 

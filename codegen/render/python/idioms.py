@@ -38,7 +38,7 @@ class _Rewriter:
                     result.pop()
                     statement = merged
                 result.append(statement)
-        return _with_unpacking(_with_early_returns(result), indent)
+        return _with_unpacking(_with_early_returns(_with_chains(result)), indent)
 
     def _compound(self, statement: ast.stmt, indent: int) -> list[ast.stmt]:
         match statement:
@@ -60,9 +60,8 @@ def _merged(
             return ast.Return(value) if name == result else None
         case ast.Assign([ast.Name(name)], value), ast.Assign(
             [copy], ast.Name(original)
-        ) if (name == original):
-            targets = [copy, py.name(name)] if name in live else [copy]
-            return ast.Assign(targets, value, lineno=0)
+        ) if (name == original and name not in live):
+            return py.assign(copy, value)
         case ast.Assign([ast.Name(name)], ast.List([])), ast.Expr(
             ast.Call(ast.Attribute(ast.Name(items), "append"), [added])
         ) if name == items and name not in names_in(added):
@@ -123,6 +122,20 @@ def _with_late_lists(body: list[ast.stmt]) -> list[ast.stmt]:
         result += [waiting.pop(name) for name in list(waiting) if name in used]
         result.append(statement)
     return [*result, *waiting.values()]
+
+
+def _with_chains(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Turn `a = f(x); x = a` into `x = a = f(x)`."""
+    result: list[ast.stmt] = []
+    for statement in body:
+        match result[-1:], statement:
+            case [ast.Assign([ast.Name(name) as first], value)], ast.Assign(
+                [ast.Name() as copy], ast.Name(original)
+            ) if (name == original):
+                result[-1] = ast.Assign([copy, first], value, lineno=0)
+            case _:
+                result.append(statement)
+    return result
 
 
 def _with_early_returns(body: list[ast.stmt]) -> list[ast.stmt]:

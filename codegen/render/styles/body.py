@@ -23,13 +23,12 @@ from codegen.program.nodes import (
     Target,
     Use,
     Value,
-    all_steps,
 )
 from codegen.program.passes.reads import appended_lists
 from codegen.render.inputs import structured
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
-from codegen.render.traits import Maker, assigned_in
+from codegen.render.traits import Maker, assigned_in, counter_of
 from codegen.render.values import ValueWriter
 
 
@@ -93,7 +92,7 @@ class BodyWriter(ValueWriter, ABC):
             case Op():
                 return self.op(step)
             case Let():
-                return [py.assign(self.variable(step.name), self._let_value(step))]
+                return self.let(step)
             case Loss():
                 return self.loss(step)
             case Check():
@@ -109,6 +108,9 @@ class BodyWriter(ValueWriter, ABC):
 
     def op(self, step: Op) -> list[ast.stmt]:
         return self.bind(step.target, self.tensor(step.value))
+
+    def let(self, step: Let) -> list[ast.stmt]:
+        return [py.assign(self.variable(step.name), self._let_value(step))]
 
     def loss(self, step: Loss) -> list[ast.stmt]:
         loss = self.new_variable("loss", "extra_loss")
@@ -208,12 +210,8 @@ class BodyWriter(ValueWriter, ABC):
             index = self.names.claim("i", "j", "k")
             return py.name(index), over, index
         target = self.expression(step.variables)
-        match step.variables, step.over.tree:
-            case (ast.Name(count), ast.Call(ast.Name("range"), [_])) | (
-                ast.Tuple([ast.Name(count), _]),
-                ast.Call(ast.Name("enumerate"), [_], []),
-            ) if count not in assigned_in(list(all_steps(step.body))):
-                return target, over, self.locals.variables[count]
+        if counter := counter_of(step):
+            return target, over, self.locals.variables[counter]
         wishes = ["i", "j", "k"]
         if isinstance(target, ast.Name) and "i" in self.names.taken:
             wishes = [f"{target.id}_index" if target.id[1:] else "position"]

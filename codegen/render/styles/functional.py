@@ -3,16 +3,16 @@
 import ast
 from typing import NamedTuple
 
-from codegen.namespace import identifier
 from codegen.program.nodes import Block, Call, Use
 from codegen.render.inputs import unpacking
+from codegen.render.layer_names import kind_word
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.python.idioms import polished
 from codegen.render.python.long_calls import with_named_callees
 from codegen.render.signatures import Definition, define
 from codegen.render.styles.body import BodyWriter
-from codegen.render.traits import Traits, has_parts, kind_word, stem_of, takes_trainable
+from codegen.render.traits import Traits, has_parts, takes_trainable
 
 
 class Closure(NamedTuple):
@@ -123,7 +123,7 @@ class FunctionalWriter(BodyWriter):
 
     def _variable_for(self, step: Call) -> str:
         if step.name not in self._variables:
-            stem = identifier(stem_of(step), "layer_")
+            stem = self.traits.stems[step]
             kind = "model" if is_nested(self.traits, step) else kind_word(step)
             self._variables[step.name] = self.new_variable(stem, f"{stem}_{kind}")
         return self._variables[step.name]

@@ -2,11 +2,12 @@
 
 import ast
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from codegen.expr.names import dotted_name, names_in
 from codegen.program.nodes import Block
 from codegen.program.passes.sharing import reads_own_shapes
+from codegen.render.constants import Constant, constants_in
 from codegen.render.inputs import parts_of, unpacking
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
@@ -47,7 +48,14 @@ class Class(NamedTuple):
 class ClassWriter:
     def __init__(self, plan: Plan, block: Block) -> None:
         self._plan, self._block = plan, block
-        self._slots = Slots(plan.traits[block], plan.locals[block].parameters)
+        self._use_constants(constants_in(block, plan.dtypes.arrays))
+
+    def _use_constants(self, constants: list[Constant]) -> None:
+        plan, block = self._plan, self._block
+        self._constants = constants
+        self._slots = Slots(
+            plan.traits[block], plan.locals[block].parameters, constants
+        )
 
     def write(self) -> Class:
         plan, block = self._plan, self._block
@@ -76,36 +84,49 @@ class ClassWriter:
         )
 
     def _call(self) -> tuple[CallWriter, list[ast.stmt]]:
-        """Write `call`, walking the layers of each loop whose variables it can spare."""
-        slots = self._slots
+        """Write `call`, with loops over the layers wherever that is enough."""
         while True:
+            slots = self._slots
             writer = CallWriter(self._plan, self._block, slots)
-            start: list[ast.stmt] = []
-            if writer.is_model:
-                whole = "inputs" if writer.inputs[1:] else writer.inputs[0]
-                start = [py.assign(whole, py.call("self.conform", whole))]
-                if writer.inputs[1:]:
-                    start += unpacking(self._plan.program, writer.inputs)
-            body, _ = polished([*start, *writer.body(), ast.Return(writer.result())])
+            body = [*self._conforming(writer), *writer.body()]
+            body, _ = polished([*body, ast.Return(writer.result())], writer.kept)
             nodes = [node for statement in body for node in ast.walk(statement)]
-            needed = {writer.stand_ins[n] for n in nodes if n in writer.stand_ins}
-            if not needed:
-                break
-            for loop in needed:
-                del slots.walked[loop]
-        slots.settle({node.attr for node in nodes if isinstance(node, ast.Attribute)})
-        return writer, body
+            read = {node.attr for node in nodes if _is_own_attribute(node)}
+            needed = {writer.placeholders[n] for n in nodes if n in writer.placeholders}
+            constants = [
+                each
+                for each in self._constants
+                if slots.constants[each.tree].attribute in read
+            ]
+            if len(constants) < len(self._constants):
+                self._use_constants(constants)
+            elif needed:
+                for loop in needed:
+                    del slots.over_layers[loop]
+            else:
+                slots.drop_unread_shapes(read)
+                return writer, body
+
+    def _conforming(self, writer: CallWriter) -> list[ast.stmt]:
+        """Return the statements with which a model's `call` starts."""
+        if not writer.is_model:
+            return []
+        first, *others = writer.inputs
+        whole = "inputs" if others else first
+        parts = unpacking(self._plan.program, writer.inputs) if others else []
+        return [py.assign(whole, py.call("self.conform", whole)), *parts]
 
     def _making(
         self, caller: CallWriter, shapes: list[str]
     ) -> tuple[list[ast.stmt], list[ast.stmt]]:
         """Return what goes in the constructor and what in `build`, which sees shapes."""
-        arguments = self._plan, self._block, self._slots, caller.witnesses
-        if not self._block.is_layer:
+        arguments = self._plan, self._block, self._slots, caller.optional_layers
+        block = self._block
+        if not (block.is_layer and (block.weights or caller.traits.calls)):
             writer = BuildWriter(*arguments, in_constructor=True)
             body, free = polished(writer.body(), indent=12)
             if free.isdisjoint(writer.inputs):
-                return _with_defaults(body, writer), []
+                return _in_scopes(body, writer), []
         writer = BuildWriter(*arguments, in_constructor=False)
         body, free = polished(writer.body(), writer.kept, indent=12)
         tensors = self._symbolic(writer, shapes)
@@ -116,7 +137,7 @@ class ClassWriter:
                 continue
             if writer.is_model or not _use_shape(body, name, shapes[position]):
                 start.append(py.assign(name, tensors[position]))
-        return [], [*start, *_with_defaults(body, writer)]
+        return [], [*start, *_in_scopes(body, writer)]
 
     def _symbolic(self, writer: BuildWriter, shapes: list[str]) -> list[ast.expr]:
         if writer.is_model:
@@ -131,13 +152,17 @@ class ClassWriter:
         ]
 
 
+def _is_own_attribute(node: ast.AST) -> TypeGuard[ast.Attribute]:
+    return isinstance(node, ast.Attribute) and dotted_name(node.value) == "self"
+
+
 def with_local_params(body: list[ast.stmt]) -> list[ast.stmt]:
     """Start a method with `params = self.params`, if it reads that three times."""
     reads = [
         node
         for statement in body
         for node in ast.walk(statement)
-        if isinstance(node, ast.Attribute) and dotted_name(node) == "self.params"
+        if _is_own_attribute(node) and node.attr == "params"
     ]
     if len(reads) < 3:
         return body
@@ -145,13 +170,19 @@ def with_local_params(body: list[ast.stmt]) -> list[ast.stmt]:
     return [py.assign("params", "self.params"), *(py.replaced(s, local) for s in body)]
 
 
-def _with_defaults(body: list[ast.stmt], writer: BuildWriter) -> list[ast.stmt]:
-    """Put the statements that make layers under their owner's dtype and `trainable`."""
-    if not writer.traits.calls:
+def _in_scopes(body: list[ast.stmt], writer: BuildWriter) -> list[ast.stmt]:
+    """Give layers their owner's dtype and `trainable`, and keep tables out of graphs."""
+    scopes = [py.call("defaults_from", "self")] if writer.traits.calls else []
+    arrays = writer.plan.dtypes.arrays
+    if any(
+        t in arrays or not isinstance(t, ast.ListComp) for t in writer.slots.constants
+    ):
+        scopes.append(py.call("eagerly"))
+    if not scopes:
         return body
     first = list(takewhile(writer.preamble.__contains__, body))
-    scope = ast.withitem(py.call("defaults_from", "self"))
-    return [*first, ast.With([scope], body[len(first) :], lineno=0)]
+    items = list(map(ast.withitem, scopes))
+    return [*first, ast.With(items, body[len(first) :], lineno=0)]
 
 
 def _use_shape(body: list[ast.stmt], tensor: str, shape: str) -> bool:

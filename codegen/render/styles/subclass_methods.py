@@ -9,6 +9,7 @@ from codegen.program.nodes import (
     Call,
     For,
     If,
+    Let,
     Step,
     Use,
     Value,
@@ -16,7 +17,7 @@ from codegen.program.nodes import (
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.styles.body import BodyWriter
-from codegen.render.styles.subclass_slots import Holds, Slot, Slots, key_of
+from codegen.render.styles.subclass_slots import Access, Slot, Slots
 from codegen.render.traits import (
     assigned_in,
     needs_real_tensors,
@@ -33,6 +34,8 @@ class MethodWriter(BodyWriter):
         super().__init__(plan, block)
         self.slots = slots
         self._variables: dict[Slot, str] = {}
+        # The calls that must stay even if nothing reads their results.
+        self.kept: list[ast.stmt] = []
         # A module of classes has no closures to hide.
         self.names.taken -= set(plan.names.functions.values()) - set(
             self.locals.variables.values()
@@ -46,7 +49,16 @@ class MethodWriter(BodyWriter):
     def variable(self, name: str) -> ast.expr:
         if self.block.variables.get(name) is Kind.WEIGHT:
             return py.attribute("self", self.slots.attributes[name])
+        if name in self.slots.constant_variables:
+            return self.slots.constant_variables[name].whole
         return super().variable(name)
+
+    def expression(self, tree: ast.expr) -> ast.expr:
+        slot = self.slots.constants.get(tree)
+        return slot.whole if slot else super().expression(tree)
+
+    def let(self, step: Let) -> list[ast.stmt]:
+        return [] if step.name in self.slots.constant_variables else super().let(step)
 
     def variable_for(self, slot: Slot) -> str:
         if slot not in self._variables:
@@ -55,12 +67,14 @@ class MethodWriter(BodyWriter):
 
     def use(self, step: Use) -> list[ast.stmt]:
         slot = self.slots.layers[step.origin]
-        return self.invoke(self.variable_for(slot) if slot.loops else slot.whole, step)
+        return self.invoke(
+            self.variable_for(slot) if slot.is_list else slot.whole, step
+        )
 
     def invoke_new(self, layer: ast.expr, step: Call) -> list[ast.stmt]:
         """Call a step's layer; one that a `use` needs after its round gets a variable."""
         slot = self.slots.layers[step]
-        if not (slot.loops and step in self.traits.uses):
+        if not (slot.is_list and step in self.traits.uses):
             return self.invoke(layer, step)
         variable = self.variable_for(slot)
         return [py.assign(variable, layer), *self.invoke(variable, step)]
@@ -73,15 +87,41 @@ class CallWriter(MethodWriter):
     def __init__(self, plan: Plan, block: Block, slots: Slots) -> None:
         super().__init__(plan, block, slots)
         self._step: Step | None = None
-        self._walking = False
-        # Stand-ins for what a walked loop no longer binds. One that the pruner keeps
-        # shows that `call` does need that loop as it was written.
-        self.stand_ins: dict[ast.stmt, For] = {}
-        self.witnesses: dict[If, Slot] = {}
+        self._loops_over_layers = False
+        # A loop over layers does not bind the spec's loop variables, so a placeholder
+        # does. If the pruner keeps one, `call` needs that loop as the spec wrote it.
+        self.placeholders: dict[ast.stmt, For] = {}
+        # The conditions that are written as "if this layer exists".
+        self.optional_layers: dict[If, Slot] = {}
+        # The iterators of the present outermost loop.
+        self._iterators: dict[Slot, str] = {}
+        # What the present step takes from iterators before it runs.
+        self._taken: dict[Slot, ast.stmt] = {}
 
     def step(self, step: Step) -> list[ast.stmt]:
-        self._step = step
-        return [] if step.phase == "build" else super().step(step)
+        if step.phase == "build":
+            return []
+        outer = self._step, self._taken
+        self._step, self._taken = step, {}
+        statements = super().step(step)
+        statements[:0] = self._taken.values()
+        self._step, self._taken = outer
+        if isinstance(step, For) and not self.rounds:
+            iterators, self._iterators = self._iterators.items(), {}
+            statements[:0] = (
+                py.assign(name, py.call("iter", slot.whole)) for slot, name in iterators
+            )
+        return statements
+
+    def _read(self, slot: Slot) -> ast.expr:
+        """Return the slot's value for the present round. Evaluate it exactly once."""
+        if slot.access is Access.DIRECT:
+            return slot.whole
+        if slot.access is Access.BY_ROUND:
+            return py.item(slot.whole, py.name(self.rounds[0]))
+        if slot not in self._iterators:
+            self._iterators[slot] = self.new_variable(slot.attribute)
+        return py.call("next", self._iterators[slot])
 
     def shape(self, tensor: ast.expr) -> ast.expr:
         written = self.expression(tensor)
@@ -89,15 +129,23 @@ class CallWriter(MethodWriter):
         if stem in self.inputs:
             label = self.block.inputs[self.inputs.index(stem)]
             return self.slots.shape(None, py.name(label), stem).whole
-        if self._walking:
+        if self._loops_over_layers:
             return py.name(_ROUNDS)
-        return self.slots.shape(self._step, tensor, stem).at(self.rounds)
+        slot = self.slots.shape(self._step, tensor, stem)
+        if slot.access is not Access.IN_ORDER:
+            return self._read(slot)
+        self._taken[slot] = py.assign(self.variable_for(slot), self._read(slot))
+        return py.name(self.variable_for(slot))
 
     def call(self, step: Call) -> list[ast.stmt]:
         slot = self.slots.layers[step]
-        if self._walking:
+        if self._loops_over_layers:
             return self.invoke(self.variable_for(slot), step)
-        return self.invoke_new(slot.at(self.rounds), step)
+        statements = self.invoke_new(self._read(slot), step)
+        # Where two arms share an iterator, skipping one call would shift the other's.
+        if slot.access is Access.IN_ORDER and self.slots.maker_counts[slot] > 1:
+            self.kept.append(statements[0])
+        return statements
 
     def invoke(self, layer: py.Code, step: Call | Use) -> list[ast.stmt]:
         extra = {}
@@ -110,77 +158,69 @@ class CallWriter(MethodWriter):
         return self.bind(step.target, self.apply(layer, step, **extra))
 
     def condition(self, step: If) -> ast.expr:
-        witness = self.slots.witness(step)
+        optional = self.slots.optional_layer(step)
         reads_shape = any(
             isinstance(node, ast.Attribute) and node.attr == "shape"
             for node in nodes_of(step.condition)
         )
-        # One optional layer speaks for itself; a run of them reads better by its cause.
-        is_one_layer = not self.rounds and len(step.then) + len(step.otherwise) == 1
-        if witness is None or not (reads_shape or is_one_layer):
+        if not optional or not (reads_shape or len(step.then + step.otherwise) == 1):
             return super().condition(step)
-        slot, is_then = witness
-        test: ast.expr
-        if slot.loops:
-            test = ast.Compare(key_of(self.rounds), [ast.In()], [slot.whole])
-        else:
-            self.witnesses[step] = slot
-            test = py.is_not(slot.whole, None)
-        return test if is_then else py.negated(test)
+        slot, is_then = optional
+        self.optional_layers[step] = slot
+        exists = py.is_not(slot.whole, None)
+        return exists if is_then else py.negated(exists)
 
     def header(self, step: For) -> tuple[ast.expr, ast.expr, str]:
-        if step not in self.slots.walked:
+        if step not in self.slots.over_layers:
             return super().header(step)
-        calls = [s for s in self.slots.walked[step][-1].body if isinstance(s, Call)]
-        slots = [self.slots.layers[call] for call in calls]
+        body = self.slots.over_layers[step][-1].body
+        slots = [self.slots.layers[each] for each in body if isinstance(each, Call)]
         target = py.one_or_tuple([self.variable_for(slot) for slot in slots])
         lists = [slot.whole for slot in slots]
         over = (
             py.call("zip", *lists, strict=py.constant(True)) if lists[1:] else lists[0]
         )
-        self._walking = True
-        return target, over, self.names.claim("round")
+        self._loops_over_layers = True
+        return target, over, self.names.claim(_ROUNDS)
 
     def loop(self, step: For) -> list[ast.stmt]:
-        if self._walking:
+        if self._loops_over_layers:
             return self.steps(step.body)
         *start, loop = super().loop(step)
-        if self._walking:
+        if self._loops_over_layers:
             assert isinstance(loop, ast.For)
-            nest = self.slots.walked[step]
+            nest = self.slots.over_layers[step]
             lets = [s for outer in nest[:-1] for s in outer.body]
             unbound = [
                 self.locals.variables[name] for name in assigned_in([*nest, *lets])
             ]
-            stand_in = py.assign(py.tuple_of([_ROUNDS, *unbound]), py.constant(None))
-            self.stand_ins[stand_in] = step
-            loop.body = [stand_in, *loop.body, stand_in]
-            self._walking = False
+            placeholder = py.assign(py.tuple_of([_ROUNDS, *unbound]), py.constant(None))
+            self.placeholders[placeholder] = step
+            loop.body = [placeholder, *loop.body, placeholder]
+            self._loops_over_layers = False
         return [*start, loop]
 
 
-# No spec can have this name; it stands for the numbers of a walked loop's rounds.
+# Stands for the round numbers in a loop over layers. No spec can have this name.
 _ROUNDS = "<rounds>"
 
 
 class BuildWriter(MethodWriter):
-    """Makes the layers, and calls on symbolic tensors those whose shapes decide others."""
+    """Makes the layers. Where a later layer needs a shape, it calls them symbolically."""
 
     def __init__(
         self,
         plan: Plan,
         block: Block,
         slots: Slots,
-        witnesses: dict[If, Slot],
+        optional_layers: dict[If, Slot],
         *,
         in_constructor: bool,
     ) -> None:
         super().__init__(plan, block, slots)
-        self._witnesses = witnesses
+        self._optional_layers = optional_layers
         self._in_constructor = in_constructor
         self._filled: dict[Slot, None] = {}
-        # Calls to make here although no shape depends on them.
-        self.kept: list[ast.stmt] = []
         # The statements that come before any layer is made.
         self.preamble: list[ast.stmt] = []
 
@@ -201,29 +241,37 @@ class BuildWriter(MethodWriter):
             )
             for weight in self.block.weights
         ]
-        self.preamble = [*self._remembered(None), *weights]
+        self.preamble = [*self._stored_for_call(None), *weights]
         return [*self.preamble, *super().body()]
 
     def step(self, step: Step) -> list[ast.stmt]:
-        statements = self._remembered(step)
-        if isinstance(step, If) and step in self._witnesses:
-            statements.append(py.assign(self._witnesses[step].whole, py.constant(None)))
+        statements = self._stored_for_call(step)
+        if isinstance(step, If) and step in self._optional_layers:
+            statements.append(
+                py.assign(self._optional_layers[step].whole, py.constant(None))
+            )
         statements += [] if step.phase == "call" else super().step(step)
         if isinstance(step, For) and not self.rounds:
-            statements[:0] = [slot.emptied() for slot in self._filled]
+            statements[:0] = (py.assign(s.whole, py.list_of([])) for s in self._filled)
             self._filled.clear()
         return statements
 
-    def _remembered(self, step: Step | None) -> list[ast.stmt]:
-        return [
+    def _stored_for_call(self, step: Step | None) -> list[ast.stmt]:
+        """Return the statements that keep the tables and shapes which the step reads."""
+        trees = self.slots.constants_of.get(step, ()) if step else ()
+        tables = [
+            self.slots.constants[tree].store(BodyWriter.expression(self, tree))
+            for tree in trees
+        ]
+        return tables + [
             self._store(slot, self.shape(tensor))
             for tensor, slot in self.slots.shapes.get(step, {}).values()
         ]
 
     def _store(self, slot: Slot, value: ast.expr) -> ast.stmt:
-        if slot.holds is not Holds.ONE:
+        if slot.is_list:
             self._filled[slot] = None
-        return slot.store(value, self.rounds)
+        return slot.store(value)
 
     def call(self, step: Call) -> list[ast.stmt]:
         layer = self.construct(step.layer)
@@ -233,9 +281,9 @@ class BuildWriter(MethodWriter):
         if step.trainable and takes_trainable(step.layer.maker):
             layer.keywords.append(ast.keyword("trainable", self.value(step.trainable)))
         elif step.trainable:
-            freezing = self.freezing(slot.newest(self.rounds), step.trainable)
+            freezing = self.freezing(slot.newest, step.trainable)
         made = self._store(slot, layer)
-        called = self.invoke_new(slot.newest(self.rounds), step)
+        called = self.invoke_new(slot.newest, step)
         # A shared layer is built by its first call, whichever one's shape is wanted.
         is_shared = step in self.traits.uses
         if is_shared or (

@@ -1,4 +1,8 @@
-"""Where a class keeps what `build` makes for `call`: its layers, and shapes."""
+"""The attributes in which a class keeps what `build` makes: layers, shapes and tables.
+
+What a loop makes goes into a flat list. Keras 3.10 neither tracks nor saves the layers
+of a list inside a list.
+"""
 
 import ast
 from collections import Counter
@@ -6,146 +10,179 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from codegen.expr.names import free_names
 from codegen.namespace import Namespace, identifier
-from codegen.program.nodes import Block, Call, For, If, Let, Step
+from codegen.program.nodes import Call, For, If, Let, Step, all_steps
+from codegen.program.passes.reads import appended_lists
+from codegen.render.constants import Constant
 from codegen.render.identifiers import RESERVED_ATTRIBUTES
+from codegen.render.layer_names import kind_word
 from codegen.render.python import syntax as py
-from codegen.render.traits import Traits, stem_of
+from codegen.render.traits import Traits, counter_of
 
 
-class Holds(Enum):
-    ONE = auto()
-    # One for each round, in order.
-    LIST = auto()
-    # One for some rounds, by the rounds' numbers. TensorFlow saves only text keys.
-    DICT = auto()
+class Access(Enum):
+    """How `call` gets at a slot's value."""
+
+    DIRECT = auto()
+    # A list with an item for each round of one loop.
+    BY_ROUND = auto()
+    # A list that nested loops or only some rounds fill, read with an iterator.
+    IN_ORDER = auto()
 
 
 @dataclass(eq=False)
 class Slot:
+    # What a variable for one value is called.
     stem: str
     attribute: str
-    loops: tuple[For, ...]
-    holds: Holds
+    access: Access
+
+    @property
+    def is_list(self) -> bool:
+        return self.access is not Access.DIRECT
 
     @property
     def whole(self) -> ast.expr:
         return py.attribute("self", self.attribute)
 
-    def at(self, rounds: Sequence[str]) -> ast.expr:
-        if self.holds is Holds.ONE:
-            return self.whole
-        if self.holds is Holds.LIST:
-            return py.item(self.whole, py.name(rounds[0]))
-        return py.item(self.whole, key_of(rounds))
+    @property
+    def newest(self) -> ast.expr:
+        return py.item(self.whole, py.constant(-1)) if self.is_list else self.whole
 
-    def store(self, value: ast.expr, rounds: Sequence[str]) -> ast.stmt:
-        if self.holds is Holds.LIST:
-            return py.append(self.whole, value)
-        return py.assign(self.at(rounds), value)
-
-    def newest(self, rounds: Sequence[str]) -> ast.expr:
-        if self.holds is Holds.LIST:
-            return py.item(self.whole, py.constant(-1))
-        return self.at(rounds)
-
-    def emptied(self) -> ast.stmt:
-        empty = py.list_of([]) if self.holds is Holds.LIST else py.dict_of({})
-        return py.assign(self.whole, empty)
-
-
-def key_of(rounds: Sequence[str]) -> ast.expr:
-    if len(rounds) == 1:
-        return py.call("str", rounds[0])
-    return py.text([part for index in rounds for part in ("_", py.name(index))][1:])
+    def store(self, value: ast.expr) -> ast.stmt:
+        return (py.append if self.is_list else py.assign)(self.whole, value)
 
 
 class Slots:
     """The attributes of one block's class."""
 
-    def __init__(self, traits: Traits, parameters: dict[str, str]) -> None:
+    def __init__(
+        self, traits: Traits, parameters: dict[str, str], constants: Sequence[Constant]
+    ) -> None:
         block = traits.block
         self._names = Namespace(RESERVED_ATTRIBUTES)
         # Parameters and weights, by their names in the spec.
         self.attributes = self._names.claim_all(
             [*parameters, *(weight.label for weight in block.weights)]
         )
-        self._places = {
-            step: (loops, always) for step, loops, always in _placed(block.steps)
-        }
+        self._enclosing = dict(_with_enclosing(block.steps))
         self.layers: dict[Call, Slot] = {}
+        # The two arms of an `if` may give their layers one name, and then share a slot.
+        namesakes: dict[object, list[Call]] = {}
+        for call in sorted(traits.calls, key=lambda call: call.has_default_name):
+            namesakes.setdefault((call.name, self._loops(call)), []).append(call)
+        for calls in namesakes.values():
+            slot = self._slot(calls, traits.stems[calls[0]], kind_word(calls[0]))
+            self.layers |= dict.fromkeys(calls, slot)
+        self.maker_counts = Counter(self.layers.values())
         # The tensors whose shapes a step reads in `call`. A block's inputs go by None.
         self.shapes: dict[Step | None, dict[str, tuple[ast.expr, Slot]]] = {}
-        by_name: dict[object, Slot] = {}
-        for call in traits.calls:
-            key = call.name, self._places[call][0]
-            if key not in by_name:
-                kind = "block" if isinstance(call.layer.maker, Block) else "layer"
-                by_name[key] = self._slot(
-                    call, identifier(stem_of(call), f"{kind}_"), kind
-                )
-            self.layers[call] = by_name[key]
-        self._makers = Counter(self.layers.values())
-        # The outermost loops that `call` replaces by a walk over their layers.
-        self.walked = {
+        self.constants = {
+            each.tree: self._slot([], identifier(each.stem, "table_"), "table")
+            for each in constants
+        }
+        self.constant_variables = {
+            each.variable: self.constants[each.tree]
+            for each in constants
+            if each.variable
+        }
+        self.constants_of: dict[Step, list[ast.expr]] = {}
+        for each in constants:
+            self.constants_of.setdefault(each.step, []).append(each.tree)
+        # The outermost loops that `call` replaces by a loop over their layers.
+        self.over_layers = {
             step: nest
-            for step, (loops, _) in self._places.items()
-            if isinstance(step, For) and not loops and (nest := _perfect_nest(step))
+            for step in self._enclosing
+            if isinstance(step, For)
+            and not self._loops(step)
+            and (nest := _perfect_nest(step))
         }
 
-    def settle(self, read: set[str]) -> None:
-        """Fit the slots to the finished `call`, which reads the attributes `read`."""
+    def drop_unread_shapes(self, read: set[str]) -> None:
+        """`read` are the attributes that the finished `call` reads."""
         for step, known in self.shapes.items():
             self.shapes[step] = {
                 k: v for k, v in known.items() if v[1].attribute in read
             }
-        for nest in self.walked.values():
-            for step in nest[-1].body:
-                if isinstance(step, Call):
-                    self.layers[step].holds = Holds.LIST
 
     def shape(self, step: Step | None, tensor: ast.expr, stem: str) -> Slot:
         known = self.shapes.setdefault(step, {})
         key = ast.dump(tensor)
         if key not in known:
-            known[key] = tensor, self._slot(step, f"{stem}_shape", "shape")
+            slot = self._slot([step] if step else [], f"{stem}_shape", "shape")
+            known[key] = tensor, slot
         return known[key][1]
 
-    def witness(self, branch: If) -> tuple[Slot, bool] | None:
-        """Return a slot that is filled in just one arm, and whether that is `then`."""
-        then, otherwise = (
-            [self.layers[step] for step in arm if isinstance(step, Call)]
-            for arm in (branch.then, branch.otherwise)
-        )
-        for arm in (then, otherwise):
-            for slot in arm:
-                if self._makers[slot] == 1:
-                    return slot, arm is then
+    def optional_layer(self, branch: If) -> tuple[Slot, bool] | None:
+        """Return the branch's slot if it makes just one layer, and whether `then` does."""
+        match [step for step in all_steps([branch]) if isinstance(step, Call)]:
+            case [call] if self._enclosing[call][-1] is branch:
+                slot = self.layers[call]
+                if not slot.is_list and self.maker_counts[slot] == 1:
+                    return slot, call in branch.then
         return None
 
-    def _slot(self, step: Step | None, stem: str, kind: str) -> Slot:
-        loops, always = self._places[step] if step else ((), True)
+    def _loops(self, step: Step) -> tuple[For, ...]:
+        return tuple(each for each in self._enclosing[step] if isinstance(each, For))
+
+    def _slot(self, steps: Sequence[Step], stem: str, kind: str) -> Slot:
+        loops = self._loops(steps[0]) if steps else ()
         described = stem if stem.endswith(kind) else f"{stem}_{kind}"
         if not loops:
-            return Slot(stem, self._names.claim(stem, described), loops, Holds.ONE)
-        holds = Holds.LIST if always and len(loops) == 1 else Holds.DICT
-        return Slot(stem, self._names.claim(f"{described}s"), loops, holds)
+            return Slot(stem, self._names.claim(stem, described), Access.DIRECT)
+        by_round = len(loops) == 1 and _skips_no_round(loops[0], steps)
+        access = Access.BY_ROUND if by_round else Access.IN_ORDER
+        return Slot(stem, self._names.claim(f"{described}s"), access)
 
 
-def _placed(
-    steps: list[Step], loops: tuple[For, ...] = (), always: bool = True
-) -> Iterator[tuple[Step, tuple[For, ...], bool]]:
-    """Yield each step with its loops, and whether each round of the innermost runs it."""
+def _with_enclosing(
+    steps: list[Step], outer: tuple[If | For, ...] = ()
+) -> Iterator[tuple[Step, tuple[If | For, ...]]]:
+    """Yield each step with the conditions and loops around it, outermost first."""
     for step in steps:
-        yield step, loops, always
+        yield step, outer
         if isinstance(step, If):
-            yield from _placed([*step.then, *step.otherwise], loops, False)
+            yield from _with_enclosing([*step.then, *step.otherwise], (*outer, step))
         elif isinstance(step, For):
-            yield from _placed(step.body, (*loops, step))
+            yield from _with_enclosing(step.body, (*outer, step))
+
+
+def _skips_no_round(loop: For, makers: Sequence[Step]) -> bool:
+    """Whether a round that runs one of `makers` comes only after rounds that did too."""
+    inside = list(all_steps([loop]))
+    changing = {*appended_lists([loop]), *(n for step in inside for n in step.assigns)}
+    counter = counter_of(loop)
+
+    def is_fixed(tree: ast.expr) -> bool:
+        return changing.isdisjoint(name.id for name in free_names(tree))
+
+    def always(steps: list[Step]) -> bool:
+        branches = (step for step in steps if isinstance(step, If))
+        return any(step in makers for step in steps) or any(
+            always(branch.then) and always(branch.otherwise) for branch in branches
+        )
+
+    def never(steps: list[Step]) -> bool:
+        return not any(step in makers for step in all_steps(steps))
+
+    def has_no_gaps(steps: list[Step]) -> bool:
+        if always(steps) or never(steps):
+            return True
+        match [step for step in steps if not never([step])]:
+            case [If(condition, then, otherwise)] if is_fixed(condition.tree):
+                return has_no_gaps(then) and has_no_gaps(otherwise)
+            case [If(condition, then, otherwise)] if always(then) and never(otherwise):
+                match condition.tree:  # As in `i < depth - 1`.
+                    case ast.Compare(ast.Name(name), [ast.Lt() | ast.LtE()], [limit]):
+                        return name == counter and is_fixed(limit)
+        return False
+
+    return has_no_gaps(loop.body)
 
 
 def _perfect_nest(loop: For) -> list[For] | None:
-    """Return the loops of a nest in which every innermost round makes the same layers."""
+    """Return nested loops in which every innermost round makes the same layers."""
     match [s for s in loop.body if not isinstance(s, Let) and s.phase != "build"]:
         case [For() as inner]:
             nest = _perfect_nest(inner)

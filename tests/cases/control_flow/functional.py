@@ -6,9 +6,8 @@ from typing import Any
 
 import keras
 from keras import KerasTensor, layers, ops
-from pydantic import TypeAdapter
 
-from ._support import GeneratedFunctional, SharedBlock, rename_ops
+from ._support import GeneratedFunctional, SharedBlock
 from .params import ControlFlowParams, Stage
 
 
@@ -20,7 +19,7 @@ def tower(
     Args:
         stages: What each round makes.
     """
-    stages = TypeAdapter(list[Stage]).validate_python(stages)
+    stages = [Stage.model_validate(each) for each in stages]
 
     def apply(inputs: KerasTensor) -> KerasTensor:
         x = inputs
@@ -70,7 +69,7 @@ def control_flow_layer(
             x = layers.Dense(
                 math.ceil(width / 3), activation="tanh", name=f"dense_1_{i}"
             )(x)
-        return rename_ops(x)
+        return x
 
     return apply
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import keras
 from keras import KerasTensor, layers, ops
-from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from ._support import (
@@ -30,53 +29,55 @@ class Tower(InlineLayer):
 
     def __init__(self, stages: list[Stage], sizes: list[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        stages = TypeAdapter(list[Stage]).validate_python(stages)
+        stages = [Stage.model_validate(each) for each in stages]
         self.stages = stages
         self.sizes = sizes
 
     def build(self, input_shape: Shape) -> None:
         inputs = KerasTensor(input_shape)
         with defaults_from(self):
-            self.projection_layers = {}
-            self.norm_layers = {}
-            self.conv1d_layers = {}
+            self.x_shapes = []
+            self.projection_layers = []
+            self.norm_layers = []
+            self.conv_layers = []
             x = inputs
             for i, stage in enumerate(self.stages):
+                self.x_shapes.append(x.shape)
                 if x.shape[-1] != stage.units:
-                    self.projection_layers[str(i)] = layers.Dense(
-                        stage.units, name=f"projection_{i}"
+                    self.projection_layers.append(
+                        layers.Dense(stage.units, name=f"projection_{i}")
                     )
-                    x = self.projection_layers[str(i)](x)
+                    x = self.projection_layers[-1](x)
                 if stage.norm == "batch":
-                    self.norm_layers[str(i)] = layers.BatchNormalization(
-                        name=f"norm_{i}"
-                    )
-                    x = self.norm_layers[str(i)](x)
+                    self.norm_layers.append(layers.BatchNormalization(name=f"norm_{i}"))
+                    x = self.norm_layers[-1](x)
                 else:
-                    self.norm_layers[str(i)] = layers.LayerNormalization(
-                        name=f"norm_{i}"
-                    )
-                    x = self.norm_layers[str(i)](x)
+                    self.norm_layers.append(layers.LayerNormalization(name=f"norm_{i}"))
+                    x = self.norm_layers[-1](x)
                 for size_index, size in enumerate(self.sizes):
-                    self.conv1d_layers[f"{i}_{size_index}"] = layers.Conv1D(
-                        stage.units,
-                        size,
-                        padding="same",
-                        name=f"conv1d_{i}_{size_index}",
+                    self.conv_layers.append(
+                        layers.Conv1D(
+                            stage.units,
+                            size,
+                            padding="same",
+                            name=f"conv1d_{i}_{size_index}",
+                        )
                     )
-                    x = self.conv1d_layers[f"{i}_{size_index}"](x)
+                    x = self.conv_layers[-1](x)
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        projection_layers = iter(self.projection_layers)
+        conv_layers = iter(self.conv_layers)
         x = inputs
         for i, stage in enumerate(self.stages):
-            if str(i) in self.projection_layers:
-                x = self.projection_layers[str(i)](x)
+            if self.x_shapes[i][-1] != stage.units:
+                x = next(projection_layers)(x)
             if stage.norm == "batch":
-                x = self.norm_layers[str(i)](x, training=training)
+                x = self.norm_layers[i](x, training=training)
             else:
-                x = self.norm_layers[str(i)](x)
-            for size_index in range(len(self.sizes)):
-                x = self.conv1d_layers[f"{i}_{size_index}"](x)
+                x = self.norm_layers[i](x)
+            for _ in self.sizes:
+                x = next(conv_layers)(x)
         return x
 
     def get_config(self) -> dict[str, Any]:
@@ -106,23 +107,23 @@ class ControlFlow(GeneratedModel):
             self.tower = Tower(self.params.stages, sizes=[2, 3], name="tower")
             self.tower(signal)
             x = self.tower(ops.flip(signal, 1))
-            self.dense_layers = []
+            self.first_dense_layers = []
             self.x_shapes = []
             scales = []
             for i in range(2):
                 width = width * 2
-                self.dense_layers.append(layers.Dense(width, name=f"dense_{i}"))
-                x = self.dense_layers[-1](x)
+                self.first_dense_layers.append(layers.Dense(width, name=f"dense_{i}"))
+                x = self.first_dense_layers[-1](x)
                 self.x_shapes.append(x.shape)
                 x = x / math.sqrt(x.shape[-1])
                 scales.append(x)
             self.concatenate_layers = []
-            self.dense_1_layers = []
+            self.second_dense_layers = []
             for i in range(len(scales)):
                 self.concatenate_layers.append(
                     layers.Concatenate(name=f"concatenate_{i}")
                 )
-                self.dense_1_layers.append(
+                self.second_dense_layers.append(
                     layers.Dense(
                         math.ceil(width / 3), activation="tanh", name=f"dense_1_{i}"
                     )
@@ -134,13 +135,13 @@ class ControlFlow(GeneratedModel):
         x = self.tower(ops.flip(signal, 1), training=training)
         scales = []
         for i in range(2):
-            x = self.dense_layers[i](x)
+            x = self.first_dense_layers[i](x)
             x = x / math.sqrt(self.x_shapes[i][-1])
             scales.append(x)
         x = first
         for i, scale in enumerate(reversed(scales)):
             x = self.concatenate_layers[i]([x, scale])
-            x = self.dense_1_layers[i](x)
+            x = self.second_dense_layers[i](x)
         return x
 
 

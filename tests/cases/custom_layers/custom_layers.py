@@ -1,10 +1,9 @@
 """The layers that are one class in every style."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import keras
 from keras import KerasTensor, layers, ops
-from pydantic import Field, TypeAdapter
 
 from ._support import GeneratedLayer, Shape, Tensor, defaults_from, infer
 
@@ -28,7 +27,9 @@ class PerFrame(GeneratedLayer):
 class Gate(GeneratedLayer):
     def __init__(self, scale: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        scale = TypeAdapter(Annotated[float, Field(gt=0)]).validate_python(scale)
+        scale = float(scale)
+        if not scale > 0:
+            raise ValueError(f"`scale` must be above 0, got {scale}")
         self.scale = scale
         self.seed_generator = keras.random.SeedGenerator()
 

@@ -18,14 +18,12 @@ class Unit(InlineLayer):
     def build(self, input_shape: Shape) -> None:
         with defaults_from(self):
             self.dense = layers.Dense(input_shape[-1] * self.factor, name="dense")
-            self.batch_normalization = layers.BatchNormalization(
-                name="batch_normalization"
-            )
+            self.norm = layers.BatchNormalization(name="batch_normalization")
             self.dropout = layers.Dropout(0.25, name="dropout")
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         x = self.dense(inputs)
-        x = self.batch_normalization(x, training=training)
+        x = self.norm(x, training=training)
         return self.dropout(x, training=training)
 
     def get_config(self) -> dict[str, Any]:
