@@ -63,7 +63,7 @@ def defaults_from(owner: keras.Layer) -> Iterator[None]:
 
 @contextmanager
 def eagerly() -> Iterator[None]:
-    """Make real tensors here, even if `build` runs inside a graph or a trace."""
+    """Compute tensors at once, even if `build` runs inside a graph or a trace."""
     scope: Any = nullcontext()
     if keras.backend.backend() == "tensorflow":
         scope = sys.modules["tensorflow"].init_scope()

@@ -1,4 +1,4 @@
-"""The `package` that templates see: every decision, made before they are filled."""
+"""The `package` that templates see: all that they need to know of a spec."""
 
 import ast
 import re
@@ -46,7 +46,7 @@ class KerasRequirement(NamedTuple):
 
 
 class Package:
-    """Each view is worked out when a template first asks for it."""
+    """Each property is computed when a template first reads it."""
 
     def __init__(self, plan: Plan, styles: Sequence[str]) -> None:
         self._plan = plan

@@ -1,4 +1,4 @@
-"""Gives everything in a spec a Python name that hides nothing."""
+"""Gives everything in a spec a Python name that shadows no other."""
 
 import ast
 import builtins
@@ -28,7 +28,7 @@ _GLOBALS = RESERVED_CLASSES | _words(
     "as_int as_ints as_model build_model defaults_from eagerly infer keras layers math"
     " ops params_of reads_each_shape reads_every_layer rename_ops to_jsonable_python"
 )
-# Classes of `_support.py` that give way to a spec's names, and what they are then called.
+# Classes of `_support.py` and their aliases, for a spec that takes their names.
 _SUPPORT_ALIASES = {
     "GeneratedFunctional": "FunctionalBase",
     "GeneratedLayer": "LayerBase",
@@ -53,7 +53,7 @@ class Globals:
     """The names at the top of the package's modules."""
 
     def __init__(self, program: Program, traits: dict[Block, Traits]) -> None:
-        # Users import these by name, so they cannot give way.
+        # Users import these by name, so they cannot be renamed.
         fixed: list[Block | Record] = [program.model, *program.records]
         self.params_class = f"{program.model.name}Params"
         names = Namespace([*_GLOBALS, *dir(builtins), self.params_class])

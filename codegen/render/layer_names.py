@@ -84,8 +84,10 @@ def _told_apart(
 def _role(step: Call, following: Step | None) -> str | None:
     """Return the step's label or list, or for a normalization what it prepares for."""
     labels = [*step.target.labels[:1], (step.target.append or "").removesuffix("s")]
-    if label := next((each for each in labels if len(each) > 1), None):
-        return label
+    for label in labels:
+        # A label such as `normed` only repeats what the layer does.
+        if len(label) > 1 and not label.endswith("ed"):
+            return label
     if _short_word(step) == "norm" and isinstance(following, Call):
         word = _short_word(following)
         if word == "attention" or kind_word(following) == "block":

@@ -26,7 +26,7 @@ class Definition(NamedTuple):
     # The block's description, and those of its parameters.
     documentation: str
     parameters: list[Declaration]
-    # For the arguments that have limits, or that a saved config turns into plain data.
+    # Checks for the arguments that have bounds, choices, records or tuples.
     checks: list[ast.stmt]
     # What the checks need at the top of the module.
     adapters: list[ast.stmt]

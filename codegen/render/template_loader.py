@@ -17,7 +17,7 @@ _RETIRED = ("helpers", "saving")
 
 
 class Templates:
-    """Ours, but for those of the same name in the folder `overrides`."""
+    """The built-in templates, each replaced by one of its name in `overrides`."""
 
     def __init__(self, overrides: Path | None) -> None:
         self._overrides = overrides
@@ -69,7 +69,7 @@ class Templates:
 
 
 def _place(template: Path) -> Place:
-    """A module's mistake may lie in the overridden macros that it uses."""
+    """Blame the folder if the template is built in, since a macro may be overridden."""
     return Place(template if template.exists() else template.parent)
 
 

@@ -34,8 +34,8 @@ def takes_trainable(maker: Maker) -> bool:
     return isinstance(maker, Block)
 
 
-def has_parts(maker: Maker) -> bool:
-    """Whether freezing it is complete only once it is built."""
+def has_sublayers(maker: Maker) -> bool:
+    """Whether it may have sublayers, so that it can be frozen only once it is built."""
     if isinstance(maker, Signature) and maker.family == "layer":
         return any(argument.family == "layer" for argument in maker.arguments.values())
     return True
@@ -104,22 +104,22 @@ class Traits:
         shared = {origin.name: uses for origin, uses in self.uses.items()}
         self.uses |= {c: shared[c.name] for c in self.calls if c.name in shared}
         self.takes_training = any(
-            self.heeds_training(call.layer)
+            self.uses_training(call.layer)
             and any("training" not in each.inputs for each in self.callers(call))
             for call in self.calls
         )
         self.sets_mode = any(
             self.is_pinned(call) or trains_by_default(call.layer) for call in self.calls
         )
-        self.normalizes = any(self.is_normalizing(layer) for layer in self.objects)
+        self.normalizes = any(self.has_normalization(layer) for layer in self.objects)
 
     def callers(self, call: Call) -> list[Call | Use]:
         return [call, *self.uses.get(call, ())]
 
     def is_pinned(self, call: Call) -> bool:
-        """Whether calling the layer sets a mode, which must not outlast the call."""
-        is_told = any("training" in each.inputs for each in self.callers(call))
-        return is_told or any(
+        """Whether the call fixes `training`, which must not reach later layers."""
+        is_fixed = any("training" in each.inputs for each in self.callers(call))
+        return is_fixed or any(
             "trains_sublayers" in layer.flags
             or (
                 isinstance(inner := layer.maker, Block)
@@ -130,7 +130,7 @@ class Traits:
             if isinstance(layer, Object)
         )
 
-    def heeds_training(self, layer: Object) -> bool:
+    def uses_training(self, layer: Object) -> bool:
         maker = layer.maker
         if isinstance(maker, Block):
             return self._known[maker].takes_training
@@ -138,8 +138,8 @@ class Traits:
             return "training" in maker.call and "ignores_training" not in maker.flags
         return True
 
-    def is_normalizing(self, layer: Object) -> bool:
-        """Whether building it makes tensors, which must not belong to a passing graph."""
+    def has_normalization(self, layer: Object) -> bool:
+        """Whether it has a `Normalization`, which must be built outside of any graph."""
         if isinstance(layer.maker, Block):
             return self._known[layer.maker].normalizes
         return "builds_constants" in layer.flags
@@ -159,7 +159,7 @@ class Traits:
 
 
 def assigned_in(steps: list[Step]) -> set[str]:
-    """Return the names that these very steps assign by `let` or as loop variables."""
+    """Return the names that these steps, not those inside them, assign by `let` or `for`."""
     return {n for step in steps if isinstance(step, Let | For) for n in step.assigns}
 
 

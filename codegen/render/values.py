@@ -35,14 +35,14 @@ _MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.LtE: ast.GtE,
     ast.NotEq: ast.NotEq,
 }
-# After the first argument, only these are plain without their keyword.
+# After the first argument, only these are clear without their keyword.
 _SELF_EVIDENT = frozenset({"kernel_size", "output_dim"})
 # Lists of numbers are sizes or axes, which Keras writes as tuples; these are data.
 _LISTS = frozenset({"bin_boundaries", "vocabulary"})
 
 
 class ValueWriter:
-    """Writes the values of one block. Styles differ in how they reach what it names."""
+    """Writes the values of one block. Subclasses say where its parameters are kept."""
 
     def __init__(self, plan: Plan, block: Block) -> None:
         self.plan = plan
@@ -80,7 +80,7 @@ class ValueWriter:
                 return self.construct(value)
 
     def keywords(self, arguments: Mapping[str, Value]) -> dict[str, ast.expr]:
-        """Return the arguments of something of Keras'."""
+        """Return the keyword arguments for one of Keras' classes or methods."""
         return {
             key: self.value(value, sizes=key not in _LISTS)
             for key, value in arguments.items()
@@ -119,8 +119,8 @@ class ValueWriter:
         keywords = {
             names[p.name]: self.value(given[p.name]) for p in ordered if p.name in given
         }
-        is_led = bool(ordered) and not has_plain_default(block.parameters[0])
-        leading = [keywords.pop(names[ordered[0].name])] if is_led else []
+        is_first_required = bool(ordered) and not has_plain_default(block.parameters[0])
+        leading = [keywords.pop(names[ordered[0].name])] if is_first_required else []
         return py.call(function, *leading, **keywords)
 
     def expression(self, tree: ast.expr) -> ast.expr:
@@ -137,7 +137,7 @@ class ValueWriter:
             case ast.Name(name):
                 is_parameter = name in self._parameters
                 return self.parameter(name) if is_parameter else self.variable(name)
-            case ast.Attribute(tensor, "shape") if self._is_built_with(tensor):
+            case ast.Attribute(tensor, "shape") if self._has_build_time_shape(tensor):
                 return self.shape(tensor)
             case ast.Call():
                 return self._call(tree)
@@ -159,7 +159,7 @@ class ValueWriter:
                 return self._comprehension(tree, clauses)
         return self._copy(tree)
 
-    def _is_built_with(self, tensor: ast.expr) -> bool:
+    def _has_build_time_shape(self, tensor: ast.expr) -> bool:
         """Whether it is a tensor whose shape `build` could look at in this place."""
         is_tensor = kind_of(tensor, self._kinds) is Kind.TENSOR
         return is_tensor and self._bound.isdisjoint(names_in(tensor))
@@ -247,7 +247,7 @@ def _leading_arguments(signature: Signature, made: Object) -> list[str]:
 
 
 def has_plain_default(parameter: Parameter) -> bool:
-    """Whether the default can stand in a signature. Callers pass a mutable one."""
+    """Whether the default is immutable. A mutable one is written at each call."""
     return parameter.default is not None and all(
         isinstance(value, Expression) or (isinstance(value, Items) and value.is_tuple)
         for value in all_values(parameter.default)

@@ -1,4 +1,4 @@
-"""Turns a block's steps into statements. Each style says what a call of a layer is."""
+"""Turns a block's steps into statements. Each style writes layer calls its own way."""
 
 import ast
 from abc import ABC, abstractmethod
@@ -33,7 +33,7 @@ from codegen.render.values import ValueWriter
 
 
 class BodyWriter(ValueWriter, ABC):
-    """Writes one function. It writes more than is needed, for the pruner to cut."""
+    """Writes one function. It writes every step; dead code is removed afterwards."""
 
     def __init__(self, plan: Plan, block: Block) -> None:
         super().__init__(plan, block)
@@ -140,18 +140,18 @@ class BodyWriter(ValueWriter, ABC):
         return isinstance(value, Items) and not value.is_tuple
 
     def bind(self, target: Target, value: ast.expr) -> list[ast.stmt]:
-        names = self._holders(target)
+        names = self._result_variables(target)
         self.previous = names[0]
         statements: list[ast.stmt] = [py.assign(py.one_or_tuple(names), value)]
         if target.append:
             statements.append(py.append(self.variable(target.append), names[0]))
         return statements
 
-    def _holders(self, target: Target) -> list[str]:
+    def _result_variables(self, target: Target) -> list[str]:
         return [self.locals.variables[label] for label in target.labels or [PREVIOUS]]
 
     def apply(self, layer: py.Code, step: Call | Use, **extra: py.Code) -> ast.Call:
-        """Return the call of `layer` on the step's inputs, `training` aside."""
+        """Return the call of `layer` on the step's inputs, without `training`."""
         maker = step.origin.layer.maker
         keywords = {
             k: self.tensor(v) for k, v in step.inputs.items() if k != "training"
@@ -165,7 +165,7 @@ class BodyWriter(ValueWriter, ABC):
         return py.call(layer, *leading, **keywords, **extra)
 
     def freezing(self, layer: py.Code, trainable: Expression) -> list[ast.stmt]:
-        """Never assign True, which would thaw the parts that are frozen on their own."""
+        """Assign only False. True would unfreeze the sublayers that the spec freezes."""
         freeze = py.assign(py.attribute(layer, "trainable"), py.constant(False))
         if isinstance(trainable.tree, ast.Constant):
             return [] if trainable.tree.value else [freeze]
@@ -184,19 +184,19 @@ class BodyWriter(ValueWriter, ABC):
 
     def branch(self, step: If) -> list[ast.stmt]:
         test, before = self.condition(step), self.previous
-        after = self._holder_after([step], before)
+        after = self._variable_after([step], before)
         arms = []
         for steps in (step.then, step.otherwise):
             self.previous = before
-            arms.append(self.steps(steps) + self._hand_over(after))
+            arms.append(self.steps(steps) + self._move_previous(after))
         return [ast.If(test, *arms)]
 
     def loop(self, step: For) -> list[ast.stmt]:
         target, over, index = self.header(step)
-        holder = self._holder_after([step], self.previous)
-        start = self._hand_over(holder)
+        holder = self._variable_after([step], self.previous)
+        start = self._move_previous(holder)
         self.rounds.append(index)
-        body = self.steps(step.body) + self._hand_over(holder)
+        body = self.steps(step.body) + self._move_previous(holder)
         self.rounds.pop()
         if index not in self.locals.taken:
             self.names.taken.remove(index)
@@ -212,32 +212,32 @@ class BodyWriter(ValueWriter, ABC):
         target = self.expression(step.variables)
         if counter := counter_of(step):
             return target, over, self.locals.variables[counter]
-        wishes = ["i", "j", "k"]
+        candidates = ["i", "j", "k"]
         if isinstance(target, ast.Name) and "i" in self.names.taken:
-            wishes = [f"{target.id}_index" if target.id[1:] else "position"]
-        index = self.names.claim(*wishes)
+            candidates = [f"{target.id}_index" if target.id[1:] else "position"]
+        index = self.names.claim(*candidates)
         return py.tuple_of([index, target]), py.call("enumerate", over), index
 
-    def _hand_over(self, holder: str) -> list[ast.stmt]:
-        """Move `_` to the variable in which the paths that meet here agree to keep it."""
+    def _move_previous(self, holder: str) -> list[ast.stmt]:
+        """Copy `_` to the variable that holds it after a branch or a loop."""
         copy = py.assign(holder, self.previous)
         self.previous = holder
         return [copy]
 
-    def _holder_after(self, steps: list[Step], holder: str) -> str:
+    def _variable_after(self, steps: list[Step], holder: str) -> str:
         for step in steps:
             match step:
                 case Call() | Use() | Op():
-                    holder = self._holders(step.target)[0]
+                    holder = self._result_variables(step.target)[0]
                 case If():
                     arms = (step.then, step.otherwise)
-                    ends = {self._holder_after(arm, holder) for arm in arms}
+                    ends = {self._variable_after(arm, holder) for arm in arms}
                     holder = ends.pop() if len(ends) == 1 else self._unlabelled
                 case For():
                     bound = {self.locals.variables[n] for n in assigned_in([step])}
                     if (
                         holder in bound
-                        or self._holder_after(step.body, holder) != holder
+                        or self._variable_after(step.body, holder) != holder
                     ):
                         holder = self._unlabelled
         return holder

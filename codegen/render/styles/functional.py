@@ -12,7 +12,7 @@ from codegen.render.python.idioms import polished
 from codegen.render.python.long_calls import with_named_callees
 from codegen.render.signatures import Definition, define
 from codegen.render.styles.body import BodyWriter
-from codegen.render.traits import Traits, has_parts, takes_trainable
+from codegen.render.traits import Traits, has_sublayers, takes_trainable
 
 
 class Closure(NamedTuple):
@@ -54,7 +54,7 @@ def is_nested(traits: Traits, step: Call) -> bool:
 
 def _is_frozen_later(step: Call) -> bool:
     """Whether `trainable` is assigned after the call, not passed to the constructor."""
-    return has_parts(step.layer.maker) or not takes_trainable(step.layer.maker)
+    return has_sublayers(step.layer.maker) or not takes_trainable(step.layer.maker)
 
 
 class FunctionalWriter(BodyWriter):

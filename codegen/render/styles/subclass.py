@@ -28,7 +28,7 @@ class Stored(NamedTuple):
 class Class(NamedTuple):
     definition: Definition
     stored: list[Stored]
-    # The statements that make the layers stand in one of these two.
+    # The statements that make the layers are in one of these two.
     constructor: list[ast.stmt]
     build: list[ast.stmt]
     # The arguments of `build` and of `call`.
@@ -60,11 +60,11 @@ class ClassWriter:
     def write(self) -> Class:
         plan, block = self._plan, self._block
         caller, call = self._call()
-        is_whole = caller.is_model and len(block.inputs) > 1
+        takes_structure = caller.is_model and len(block.inputs) > 1
         shapes = [f"{name}_shape" for name in caller.inputs]
         if caller.is_model or len(shapes) == 1:
             shapes = ["input_shape"]
-        constructor, build = self._making(caller, shapes)
+        constructor, build = self._constructor_and_build(caller, shapes)
         return Class(
             define(plan, block),
             [
@@ -75,7 +75,7 @@ class ClassWriter:
             constructor,
             with_local_params(build),
             shapes,
-            ["inputs"] if is_whole else caller.inputs,
+            ["inputs"] if takes_structure else caller.inputs,
             with_local_params(call),
             caller.traits.takes_training,
             caller.traits.is_seeded,
@@ -116,10 +116,10 @@ class ClassWriter:
         parts = unpacking(self._plan.program, writer.inputs) if others else []
         return [py.assign(whole, py.call("self.conform", whole)), *parts]
 
-    def _making(
+    def _constructor_and_build(
         self, caller: CallWriter, shapes: list[str]
     ) -> tuple[list[ast.stmt], list[ast.stmt]]:
-        """Return what goes in the constructor and what in `build`, which sees shapes."""
+        """Make the layers in the constructor, unless they need the inputs' shapes."""
         arguments = self._plan, self._block, self._slots, caller.optional_layers
         block = self._block
         if not (block.is_layer and (block.weights or caller.traits.calls)):

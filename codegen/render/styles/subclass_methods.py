@@ -1,4 +1,4 @@
-"""Writes a class's two halves: the one that makes layers, and the one that calls them."""
+"""Writes the method that makes a class's layers, and the one that calls them."""
 
 import ast
 
@@ -28,7 +28,7 @@ from codegen.render.traits import (
 
 
 class MethodWriter(BodyWriter):
-    """What both halves share: parameters, weights and layers are attributes."""
+    """What both methods share: parameters, weights and layers are attributes."""
 
     def __init__(self, plan: Plan, block: Block, slots: Slots) -> None:
         super().__init__(plan, block)
@@ -36,7 +36,7 @@ class MethodWriter(BodyWriter):
         self._variables: dict[Slot, str] = {}
         # The calls that must stay even if nothing reads their results.
         self.kept: list[ast.stmt] = []
-        # A module of classes has no closures to hide.
+        # The functional style's function names are free in a module of classes.
         self.names.taken -= set(plan.names.functions.values()) - set(
             self.locals.variables.values()
         )
@@ -72,7 +72,7 @@ class MethodWriter(BodyWriter):
         )
 
     def invoke_new(self, layer: ast.expr, step: Call) -> list[ast.stmt]:
-        """Call a step's layer; one that a `use` needs after its round gets a variable."""
+        """Call a step's layer; in a loop, keep it in a variable if a `use` needs it."""
         slot = self.slots.layers[step]
         if not (slot.is_list and step in self.traits.uses):
             return self.invoke(layer, step)
@@ -153,7 +153,7 @@ class CallWriter(MethodWriter):
             extra["training"] = self.value(step.inputs["training"])
         elif trains_by_default(step.origin.layer):
             extra["training"] = py.is_not("training", False)
-        elif self.traits.heeds_training(step.origin.layer):
+        elif self.traits.uses_training(step.origin.layer):
             extra["training"] = py.name("training")
         return self.bind(step.target, self.apply(layer, step, **extra))
 
@@ -284,10 +284,10 @@ class BuildWriter(MethodWriter):
             freezing = self.freezing(slot.newest, step.trainable)
         made = self._store(slot, layer)
         called = self.invoke_new(slot.newest, step)
-        # A shared layer is built by its first call, whichever one's shape is wanted.
+        # A shared layer must be built by its first call, as in the functional style.
         is_shared = step in self.traits.uses
         if is_shared or (
-            self.block.is_layer and self.traits.is_normalizing(step.layer)
+            self.block.is_layer and self.traits.has_normalization(step.layer)
         ):
             self.kept += called
         return [made, *freezing, *called]
