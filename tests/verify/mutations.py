@@ -66,7 +66,7 @@ _TRAINS = r"layers\.(Dropout|BatchNormalization)\("
 HARMFUL = [
     Mutation(
         "swapped inputs of a layer",
-        r"(?s)(def call\((?:(?!def ).)*?self\.concatenate[^\n=]*?\(\[)(\w+), ([\w\[\] -]+?)(\]\)|, )",
+        r"(?s)(def call\((?:(?!def ).)*?(?:self\.|next\()concatenate[^\n=]*?\(\[)(\w+), ([\w\[\] -]+?)(\]\)|, )",
         r"\1\3, \2\4",
     ),
     Mutation(
@@ -116,7 +116,7 @@ HARMFUL = [
     ),
     Mutation(
         "stopped gradient",
-        r"return (self\.(?:dense\w*|classifier|conv2d))\((\w+)\)",
+        r"return (self\.(?:dense\w*|classifier|conv))\((\w+)\)",
         r"return \1(keras.ops.stop_gradient(\2))",
         needs=r"(?s)(layers\.(Dense|Conv2D)\(.*){2}",
     ),
@@ -166,7 +166,7 @@ HARMFUL = [
         "input not cast",
         r"self\.conform\(image\)",
         "image",
-        needs=r"x = self\.(stem|conv2d)\(image\)",
+        needs=r"x = self\.(stem|conv)\(image\)",
     ),
     _around_input(
         "long sequences cut short",
@@ -263,6 +263,6 @@ HARMLESS = [
         needs=r"(?s)\A(?!.*training=False)",
         count=0,
     ),
-    Mutation("renamed attribute", r"self\.dense\b", "self.affine", count=0),
+    Mutation("renamed attribute", r"self\.(\w*dense)\b", r"self.\1_layer", count=0),
     _argument("default spelt out", "Dense", "use_bias=True"),
 ]
