@@ -39,9 +39,9 @@ RANDOM_SPECS = 36
 # The first release that agrees with the newest. docs/generated.md lists these.
 AGREES_FROM = {
     "Discretization": (3, 12),  # It gave int64.
+    "SimpleRNNCell": (3, 14),  # Its spec has an input that no step reads.
     "GRUCell": (3, 16),  # A tensor times a number was declared sparse.
     "LSTMCell": (3, 16),
-    "SimpleRNNCell": (3, 16),
     "scaled_custom_layer": (3, 16),
 }
 
