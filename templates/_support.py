@@ -31,6 +31,7 @@ if tuple(map(int, keras.__version__.split(".")[:2])) < (3, 10):
 
 import h5py
 from keras import KerasTensor, tree
+from keras.src.backend import device_scope
 from keras.src.backend.common import global_state
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 from keras.src.models.functional import Functional
@@ -70,7 +71,7 @@ def eagerly() -> Iterator[None]:
     elif keras.backend.backend() == "jax":
         scope = sys.modules["jax"].ensure_compile_time_eval()
     elif keras.backend.backend() == "torch":
-        core = sys.modules["keras.src.backend.torch.core"]
+        core = sys.modules[device_scope.__module__]  # Releases keep it in other places.
         if str(core.get_device()) == "meta":  # Where Keras works out shapes.
             scope = keras.device(core.DEFAULT_DEVICE)
     with scope:

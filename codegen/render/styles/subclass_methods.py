@@ -62,7 +62,7 @@ class MethodWriter(BodyWriter):
 
     def variable_for(self, slot: Slot) -> str:
         if slot not in self._variables:
-            self._variables[slot] = self.new_variable(slot.stem, f"{slot.stem}_layer")
+            self._variables[slot] = self.new_variable(slot.stem, slot.long_stem)
         return self._variables[slot]
 
     def use(self, step: Use) -> list[ast.stmt]:

@@ -33,8 +33,9 @@ class Access(Enum):
 
 @dataclass(eq=False)
 class Slot:
-    # What a variable for one value is called.
+    # What a variable for one value is called, and what if that is taken.
     stem: str
+    long_stem: str
     attribute: str
     access: Access
 
@@ -130,10 +131,12 @@ class Slots:
         loops = self._loops(steps[0]) if steps else ()
         described = stem if stem.endswith(kind) else f"{stem}_{kind}"
         if not loops:
-            return Slot(stem, self._names.claim(stem, described), Access.DIRECT)
+            return Slot(
+                stem, described, self._names.claim(stem, described), Access.DIRECT
+            )
         by_round = len(loops) == 1 and _skips_no_round(loops[0], steps)
         access = Access.BY_ROUND if by_round else Access.IN_ORDER
-        return Slot(stem, self._names.claim(f"{described}s"), access)
+        return Slot(stem, described, self._names.claim(f"{described}s"), access)
 
 
 def _with_enclosing(

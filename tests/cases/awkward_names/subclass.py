@@ -47,8 +47,8 @@ class Tensor(GeneratedModel):
 
     def call(self, x: AnyTensor, training: bool | None = None) -> AnyTensor:
         y = x = self.conform(x)
-        for if_layer in self.if_blocks:
-            y = if_layer(y)
+        for if_block in self.if_blocks:
+            y = if_block(y)
         params_ = self.output_layer(y)
         return self.add([params_ + 1, x])
 
