@@ -230,14 +230,20 @@ def _numbered(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _attribute_for(model: keras.Layer, layer: keras.Layer) -> str | None:
-    """Return the attribute that names a layer which a user's subclass left unnamed."""
-    if (
-        hasattr(layer, "_is_from_spec")
-        or not (_is_a(model, "GeneratedModel") or _is_a(model, "GeneratedLayer"))
-        or _unnumbered(layer.name) != _unnumbered(to_snake_case(type(layer).__name__))
-    ):
+    """Return the attribute that names a layer of a user's subclass, if its name cannot."""
+    is_ours = _is_a(model, "GeneratedModel") or _is_a(model, "GeneratedLayer")
+    if hasattr(layer, "_is_from_spec") or not is_ours:
         return None
-    attributes = vars(model) | vars(model).get("_modules", {})  # PyTorch's own place.
+    is_named = (
+        _unnumbered(layer.name) != _unnumbered(to_snake_case(type(layer).__name__))
+        and not isinstance(layer, keras.Model)
+        and sum(other.name == layer.name for other in _sublayers(model)) == 1
+    )
+    return None if is_named else _attribute_of(model, layer)
+
+
+def _attribute_of(owner: keras.Layer, layer: keras.Layer) -> str | None:
+    attributes = vars(owner) | vars(owner).get("_modules", {})  # PyTorch's own place.
     paths = (path for path, held in _nested(attributes) if held is layer)
     public = (path for path in paths if not path[0].startswith(_BOOKKEEPING))
     return next(map("_".join, public), None)
@@ -288,10 +294,13 @@ class _Index:
     ) -> Iterator[tuple[str, keras.Layer]]:
         yield scope, layer
         for sublayer in _sublayers(layer):
-            # Only ours are sure to name their sublayers alike in every process.
-            name = _attribute_for(layer, sublayer) or sublayer.name
-            step = f"{name}/" if _is_a(layer, "_LoadsByName") else ""
-            yield from self._scopes(scope + step, sublayer)
+            step = None  # Those inside Keras' own layers are counted.
+            if _is_a(layer, "_LoadsByName"):
+                step = _attribute_for(layer, sublayer) or sublayer.name
+            elif not isinstance(layer, keras.Function | keras.Sequential):
+                is_stock = hasattr(keras.layers, type(layer).__name__)
+                step = None if is_stock else _attribute_of(layer, sublayer)
+            yield from self._scopes(f"{scope}{step}/" if step else scope, sublayer)
 
     def _weight_name(self, layer: keras.Layer, weight: keras.Variable) -> str:
         stem = _unnumbered(weight.name)
@@ -402,7 +411,13 @@ def copy_from_model(
         raise ValueError(f"{unbuilt[0]!r} has no weights yet. Use `build_model`.")
     old, new = _Index(source), _Index(target)
     wanted = [(new.keys[id(weight)], weight) for weight in target.weights]
-    match = _match(((old.keys[id(w)], w) for w in source.weights), wanted)
+    given = {old.keys[id(weight)]: weight for weight in source.weights}
+    for name, layer in old.layers.items():
+        if _has_lora(layer) and not _has_lora(new.layers.get(name)):
+            for weight in _own_weights(layer):
+                del given[old.keys[id(weight)]]
+            given |= dict(old.entries(layer).values())  # Merged, as in a file.
+    match = _match(given.items(), wanted)
     if match.problems and not skip_mismatch:
         raise _mismatch(target, *match.problems, _SKIP_MISMATCH)
     for name in new.layers.keys() & old.layers.keys():
@@ -410,11 +425,15 @@ def copy_from_model(
     for key, weight in wanted:
         if key.address in match.values:
             # On JAX, `fit` would delete an array that both models held.
-            weight.assign(match.values[key.address].numpy())
+            weight.assign(keras.ops.convert_to_numpy(match.values[key.address]))
     for layer in new.layers.values():
         if isinstance(layer, keras.layers.Normalization):
             layer.finalize_state()  # Until then it ignores its new weights.
     return match.report
+
+
+def _has_lora(layer: keras.Layer | None) -> bool:
+    return bool(getattr(layer, "lora_enabled", False))
 
 
 def _copy_adapted(source: keras.Layer, target: keras.Layer) -> None:
@@ -476,19 +495,23 @@ def _label_while_saving(model: keras.Layer, store: Any) -> None:
         labels = {_LABEL: json.dumps(label)} if label else {}
         return type(store).make(store, path, (metadata or {}) | labels)
 
-    store._h5_entry_group.attrs[_LABEL] = json.dumps(_layer_label(index, ""))
+    label = _layer_label(index, "")
+    if prefix and isinstance(model, keras.Model):
+        label["outer"] = _outer_optimizer_labels()
+    store._h5_entry_group.attrs[_LABEL] = json.dumps(label)
     store.make, store.labelled = make_labelled, set(map(id, model._flatten_layers()))
 
 
-def _variables_of(function: Any) -> dict[str, Any]:
+def _variables_of(function: Any, outermost: bool = False) -> dict[str, Any]:
     """Return the variables of the running call of a library's function, if any.
 
     Keras tells a layer too little of the file that it is being saved to or loaded from.
     """
-    frame = inspect.currentframe()
-    while frame and frame.f_code is not function.__code__:
+    frame, found = inspect.currentframe(), None
+    while frame and (outermost or not found):
+        found = frame if frame.f_code is function.__code__ else found
         frame = frame.f_back
-    return dict(frame.f_locals) if frame else {}
+    return dict(found.f_locals) if found else {}
 
 
 @dataclass(eq=False)
@@ -668,6 +691,8 @@ class _Options(NamedTuple):
     # The ids of the layers and optimizers to leave alone.
     skipped: Collection[int] = ()
     with_optimizers: bool = True
+    # Whether the model was made from the file's own config.
+    is_reload: bool = False
 
 
 def _load(
@@ -675,7 +700,9 @@ def _load(
 ) -> _Match:
     """Check everything, then load. With `skip_mismatch`, problems are only returned."""
     index = _Index(model)
-    is_from_subclass = root.values.pop("subclass", None) is not None
+    is_from_subclass = "subclass" in root.values
+    for group in root.walk():
+        group.values.pop("subclass", None)
     is_labelled = root.label.get("layer") == ""
     if not is_labelled:
         if not is_from_subclass and _is_hand_written(root, model):
@@ -705,7 +732,11 @@ def _load(
         (entry for of_layer in entries.values() for entry in of_layer.values()),
     )
     is_foreign = not is_labelled and not match.values
-    if match.problems and (is_foreign or not options.skip_mismatch):
+    # A subclass of release 0.1.0 also made and saved layers that nothing reads.
+    may_skip = options.skip_mismatch or (
+        options.is_reload and not is_labelled and not match.report.fresh
+    )
+    if match.problems and (is_foreign or not may_skip):
         advice = [_SKIP_MISMATCH] * (not is_foreign) + [_BRING_IN] * (not is_labelled)
         raise _mismatch(model, *match.problems, *advice)
     saved = {group.label["layer"]: group for group in groups}
@@ -876,10 +907,15 @@ class _OptimizerLoader(NamedTuple):
     def _restore(self, optimizer: keras.Optimizer, saved: _Group) -> str | None:
         trained = self.model.trainable_variables
         label = saved.label or self._label_by_position(saved)
-        if label.get("trains") == []:
+        if not label:
+            return (
+                "release 0.1.0 saved it by position. Load the file with the style and "
+                "the order of steps that saved it, and save it again"
+            )
+        if label["trains"] == []:
             return None  # It was saved before its first step.
         if not optimizer.built:
-            if label.get("trains") != sorted(self.names.addresses(trained)):
+            if label["trains"] != sorted(self.names.addresses(trained)):
                 return "it was saved for other weights"
             if label["learning_rate"] != _learning_rate(optimizer):
                 return (
@@ -890,7 +926,7 @@ class _OptimizerLoader(NamedTuple):
             with strategy.scope() if strategy else nullcontext():
                 optimizer.build(trained)
         own = _optimizer_label(optimizer, self.names)
-        if label.get("trains") != own["trains"]:
+        if label["trains"] != own["trains"]:
             return "it was saved for other weights"
         keys = label.get("variables", own["variables"])
         values: dict[str, Any] = {
@@ -921,11 +957,54 @@ class _OptimizerLoader(NamedTuple):
                     if position < last.get(_unnumbered(path), 0):
                         return {}
                     last[_unnumbered(path)] = position
-        rate = saved.values.get("1")
+        rate = saved.children.get("inner_optimizer", saved).values.get("1")
         return {
             "trains": sorted(self.names.addresses(self.model.trainable_variables)),
             "learning_rate": rate is not None and not rate.shape and float(rate[()]),
         }
+
+
+class _OuterIndex(_Index):
+    """The weights of a user's own model, by name where a generated model holds them."""
+
+    def __init__(self, model: keras.Layer) -> None:
+        members = [x for x in model._flatten_layers() if _is_a(x, "_AnyStyle")]
+        self.layers, self.keys = {"": model}, {}
+        # Outer members come first. Only those count: a block is nested in one style.
+        for member in members:
+            if not any(id(weight) in self.keys for weight in member.weights):
+                prefix = len(self.keys)
+                for held, key in _Index(member).keys.items():
+                    self.keys[held] = key._replace(address=f"{prefix}/{key.address}")
+        others = (weight for weight in model.weights if id(weight) not in self.keys)
+        self.keys |= {id(w): _Key(f"{i}:", w.name) for i, w in enumerate(others)}
+
+
+def _outer_optimizer_labels() -> dict[str, Any]:
+    """Label the optimizers of the user's own model that is being saved around ours."""
+    outer = _variables_of(saving_lib._save_state, outermost=True)["saveable"]
+    return {
+        path: _optimizer_label(optimizer, _OuterIndex(outer))
+        for path, optimizer in _saveables(outer)
+        if isinstance(optimizer, keras.Optimizer)
+    }
+
+
+def _load_outer_optimizers(
+    labels: dict[str, Any], loading: dict[str, Any], stack: ExitStack
+) -> Iterator[str]:
+    """Restore them by name. Keras goes by position, and may have done so already."""
+    outer = _variables_of(saving_lib._load_state, outermost=True)["saveable"]
+    root = _Group("")
+    for path, optimizer in _saveables(outer):
+        if path in labels and isinstance(optimizer, keras.Optimizer):
+            files = _shards(loading["weights_store"], stack)
+            root.children[path] = _read_groups(files, path)
+            root.children[path].label = labels[path]
+            loading["visited_saveables"].add(id(optimizer))
+            loading["failed_saveables"].discard(id(optimizer))
+            loading["error_msgs"].pop(id(optimizer), None)
+    return _OptimizerLoader(_OuterIndex(outer), outer, root, False).load(())
 
 
 # ---- Base classes
@@ -949,7 +1028,8 @@ class _LoadsByName(keras.Layer):
             super().load_own_variables(store)
             return
         visited, assets = loading["visited_saveables"], loading["assets_store"]
-        options = _Options(loading["skip_mismatch"], set(visited))
+        is_reload = bool(_variables_of(saving_lib.load_model))
+        options = _Options(loading["skip_mismatch"], set(visited), True, is_reload)
         # Keras skips what it has visited, and would else load it again by position.
         visited.update(map(id, self._flatten_layers()))
         if isinstance(self, keras.Model):
@@ -957,6 +1037,8 @@ class _LoadsByName(keras.Layer):
         with ExitStack() as stack:
             root = _read_groups(_shards(store, stack), loading["inner_path"])
             match = _load(self, root, assets and assets.working_dir, options)
+            if outer := root.label.get("outer"):
+                match.problems.extend(_load_outer_optimizers(outer, loading, stack))
         _warn_of(self, match.problems)
 
     def reset_state(self) -> None:
@@ -1396,7 +1478,13 @@ class GeneratedModel(_AnyStyle, keras.Model):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
         if (saver := _class_that_saved(cls)) is not cls:
             return saver.from_config(config, custom_objects)
-        return super().from_config(config, custom_objects)
+        try:
+            return super().from_config(config, custom_objects)
+        except TypeError as error:
+            if not re.search("multiple values for .*'params'", str(error)):
+                raise
+        # A user's subclass makes the parameters from arguments of its own.
+        return cls(**{key: config[key] for key in config if key != "params"})
 
     def get_build_config(self) -> dict[str, Any] | None:
         """Add what a functional model saves with its layers, and a subclass would lose."""

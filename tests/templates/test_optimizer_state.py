@@ -85,6 +85,33 @@ def test_state_is_not_attached_to_other_weights(package_of, tmp_path, style):
     assert values(package, target) == values(package, source)
 
 
+@pytest.mark.parametrize("attribute", ["backbone", "student"])
+def test_state_of_an_outer_model_follows_the_weights(package_of, tmp_path, attribute):
+    """Keras reaches `optimizer` after the first attribute, and before the second."""
+
+    def outer(spec):
+        package = package_of(spec)
+        inner = build(package, "subclass")
+
+        class Outer(keras.Model):
+            def call(self, x):
+                return self.head(inner(x))
+
+        model = Outer()
+        model.head = keras.layers.Dense(4)
+        setattr(model, attribute, inner)
+        return package, train(model, epochs=2), inner
+
+    spec = "{inputs: {x: [4]}, layers: [%s, %s, {Concatenate: , from: [a, b]}]}"
+    a, b = (f"{{Dense: {n}, name: {x}, from: x, as: {x}}}" for x, n in ("a2", "b3"))
+    package, source, source_inner = outer(spec % (a, b))
+    _, target, target_inner = outer(spec % (b, a))
+    target.load_weights(saved(source, tmp_path))
+    train(source), train(target)
+    assert values(package, target_inner) == values(package, source_inner)
+    assert target.head.kernel.numpy().tolist() == source.head.kernel.numpy().tolist()
+
+
 def test_state_is_not_given_to_another_kind_of_optimizer(package_of, tmp_path):
     package = package_of(CHAIN)
     source = train(build(package, "subclass"), optimizers.Adam())

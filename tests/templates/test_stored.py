@@ -125,6 +125,13 @@ def test_stored_state_is_not_attached_to_layers_in_another_order(package_of):
     assert model.optimizer.iterations.numpy() == 0
 
 
+def test_a_stored_subclass_opens_without_a_layer_that_nothing_read(package_of):
+    package_for(package_of, name := "idle_gate.subclass.keras")
+    with pytest.warns(UserWarning, match="Not in the model"):
+        model, data = keras.saving.load_model(STORED / name), recorded(name)
+    assert_allclose(run(model, data["x"]), data["outputs"], **TOLERANCE)
+
+
 def test_a_stored_subclass_of_the_users_keeps_its_layers(package_of):
     package = package_for(package_of, name := "chain.extended.keras")
 

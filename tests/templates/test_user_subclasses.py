@@ -153,6 +153,45 @@ def test_a_weight_that_a_subclass_of_a_block_adds_is_saved(package_of, tmp_path)
     assert target.gated.gate.numpy() == source.gated.gate.numpy()
 
 
+@pytest.mark.parametrize("inside_a_layer", [False, True])
+def test_models_that_a_subclass_holds_go_by_attribute(
+    package_of, tmp_path, inside_a_layer
+):
+    package = package_of(CHAIN)
+
+    class Holder(keras.Layer):
+        pass
+
+    class Mine(package.subclass.Net):
+        def __init__(self, *order):
+            super().__init__()
+            self.holder = Holder()
+            for name in order:
+                member = package.subclass.build_model()
+                setattr(self.holder if inside_a_layer else self, name, member)
+
+    source = randomised(Mine("actor", "critic").build_from_inputs())
+    target = Mine("critic", "actor").build_from_inputs()
+    target.load_weights(saved(source, tmp_path))
+    source, target = (x.holder if inside_a_layer else x for x in (source, target))
+    assert values(package, target.actor) == values(package, source.actor)
+
+
+def test_a_subclass_may_make_the_parameters_itself(package_of, tmp_path):
+    package = package_of(CHAIN)
+
+    @keras.saving.register_keras_serializable()
+    class Mine(package.subclass.Net):
+        def __init__(self, depth, **kwargs):
+            super().__init__({"depth": depth}, **kwargs)
+
+        def get_config(self):
+            return {**super().get_config(), "depth": self.params.depth}
+
+    model = Mine(1).build_from_inputs()
+    assert values(package, reloaded(model, tmp_path)) == values(package, model)
+
+
 def test_what_a_subclass_adds_is_missing_from_the_plain_models_file(
     package_of, tmp_path
 ):
@@ -218,7 +257,8 @@ def test_lora_is_saved_merged_and_trains_on_after_loading(package_of, tmp_path, 
     path = saved(randomised(source), tmp_path)
     plain.load_weights(path)
     resumed.load_weights(path)
-    for model in (plain, resumed, reloaded(source, tmp_path)):
+    package.copy_weights(source, copy := build(package, style))
+    for model in (plain, resumed, copy, reloaded(source, tmp_path)):
         assert_allclose(run(model, sample(2, 4)), run(source, sample(2, 4)), atol=1e-6)
     assert np.any(values(package, train(resumed))["head/lora_kernel_b"])
 
