@@ -141,9 +141,9 @@ HARMFUL = [
     _method("not built on loading", "def build_from_config(self, config): pass"),
     Mutation(
         "dtype policy not passed down",
-        r"with defaults_from\(self\)",
-        "if True",
-        count=0,
+        r"keras\.config\.set_dtype_policy\(owner\.dtype_policy\)",
+        "pass",
+        "_support.py",
     ),
     _stock_methods(
         "weights loaded by position",
