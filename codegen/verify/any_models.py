@@ -48,6 +48,8 @@ def compare_models(a: Any, b: Any, examples: Any = None) -> None:
         complaint = comparison.probes.complaint()
         raise MismatchError(complaint.message, *complaint.notes)
     for finding in comparison.warnings:
+        if finding.severity == "error":
+            raise MismatchError(finding.message, *finding.notes)
         warnings.warn("; ".join([finding.message, *finding.notes]), stacklevel=3)
 
 

@@ -145,6 +145,15 @@ def test_constant_outputs_are_no_pass():
         assert_equivalent(model(), model())
 
 
+def test_an_output_that_is_nan_is_no_pass():
+    def model():
+        y = layers.Dense(2)(x := keras.Input((3,)))
+        return keras.Model(x, [y, y * float("nan")])
+
+    with pytest.raises(AssertionError, match="NaN"):
+        assert_equivalent(model(), model())
+
+
 def test_only_models_are_taken():
     with pytest.raises(TypeError, match=r"Expected a keras\.Model, got Dense"):
         assert_equivalent(layers.Dense(1), functional())

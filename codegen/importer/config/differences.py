@@ -13,7 +13,7 @@ class UpgradeRule(NamedTuple):
 
     # Globs over class names, separated by spaces.
     classes: str
-    # The last version that saved it so.
+    # The last version that the rule applies to.
     until: Version
     becomes: str | None = None
     renamed: Mapping[str, str] = {}
@@ -25,7 +25,7 @@ class UpgradeRule(NamedTuple):
     absent: Mapping[str, Any] = {}
     # Arguments that have no effect on results.
     dropped: tuple[str, ...] = ()
-    # Arguments that have none at this value, and no equivalent at another.
+    # Arguments that have no effect at this value, and no equivalent at any other.
     only: Mapping[str, Any] = {}
     # Arguments that are now given to the call, under another name.
     to_call: Mapping[str, str] = {}
@@ -278,8 +278,8 @@ def _untruncated(scale: float, mode: str) -> dict[str, Any]:
     return {"VarianceScaling": arguments}
 
 
-# Names that meant something else: the family and name, to the last version in which
-# they did and what says so now. A key of BLOCKS stands for that block.
+# Names whose meaning changed. Each family and name has the last version with the old
+# meaning, and today's way to write it. A key of BLOCKS stands for that block.
 OLD_MEANINGS: dict[tuple[str, str], tuple[Version, Any]] = {
     ("activation", "hard_sigmoid"): (KERAS_2, "OldHardSigmoid"),
     ("initializer", "glorot_normal"): (KERAS_1, _untruncated(1.0, "fan_avg")),
@@ -355,7 +355,7 @@ class Function(NamedTuple):
     positional: tuple[str, ...] = ()
     # Those that go by keyword, with their name in Keras.
     keywords: Mapping[str, str] = {}
-    # What TensorFlow does, and Keras does not, without being told.
+    # TensorFlow's defaults, where those of Keras differ.
     absent: Mapping[str, Any] = {}
 
 

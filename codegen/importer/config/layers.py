@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from codegen.catalog.signature import Argument, Signature
@@ -19,7 +19,7 @@ from codegen.importer.config.upgrade import (
     plain,
     upgrade,
 )
-from codegen.importer.graph import Graph, Layer
+from codegen.importer.graph import Graph, GraphNode, GraphTensor, InputRef, Layer
 from codegen.importer.labels import authors_name
 from codegen.importer.readers.source import Source
 
@@ -31,7 +31,7 @@ _SIDES_OF_KERAS_1 = ("top_pad", "bottom_pad", "left_pad", "right_pad")
 
 
 def is_model(entry: Entry) -> bool:
-    """Whether the entry holds a graph of layers. A subclass's `call` would be lost."""
+    """Whether the entry is a Sequential or functional model, and no subclass."""
     config = entry["config"]
     has_layers = isinstance(config, list) or "layers" in config
     return entry["class_name"] in _MODELS and has_layers
@@ -63,7 +63,7 @@ class Translator:
         layer = self._layer(inner)
         layer.passes_mask = str(entry.get("module")).endswith("._support")
         if call:
-            # The file has its weights under the helper's class.
+            # The file stores its weights under the helper's class.
             layer.saved_class = entry["class_name"]
             self.call_arguments[layer] = call
         return layer
@@ -113,7 +113,7 @@ class Translator:
             raise InexpressibleError(
                 "it is quantized; import the model from before that"
             )
-        # Any other is the default, or the dtype of the layer's input or output.
+        # Any other value is the default, or only the dtype of an input or output.
         if _FLOAT_POLICY.fullmatch(str(dtype)):
             layer.arguments["dtype"] = dtype
 
@@ -249,6 +249,16 @@ def with_defaults(kind: str, **arguments: Any) -> Layer:
     return Layer(kind, defaults | arguments)
 
 
+def mask_attached(tensor: GraphTensor, mask: GraphTensor) -> GraphNode:
+    """No layer only attaches a mask, but this one passes on any that it is given."""
+    layer = with_defaults("TimeDistributed", layer=with_defaults("Identity"))
+    layer.passes_mask = True
+    call = {"inputs": InputRef(0), "mask": InputRef(1)}
+    return GraphNode(
+        layer, [tensor, mask], [GraphTensor(tensor.rank, tensor.dtype)], call
+    )
+
+
 def default_of(key: str, argument: Argument) -> Any:
     """Return an argument's default, spelled as a saved value of it would be."""
     if argument.family == "initializer":
@@ -268,7 +278,7 @@ def _unstated(key: str, argument: Argument, *, stated: bool) -> Any:
 
 
 def _tidy(layer: Layer) -> None:
-    """Take back what Keras filled in when it built the layer."""
+    """Undo what Keras filled in when it built the layer."""
     arguments = layer.arguments
     if layer.type == "BatchNormalization" and isinstance(arguments["axis"], list):
         if len(arguments["axis"]) > 1:
@@ -287,7 +297,11 @@ def _tidy(layer: Layer) -> None:
         mirrored = sides[0].arguments | {
             "go_backwards": not sides[0].arguments.get("go_backwards")
         }
-        if _comparable(sides[-1].arguments) == _comparable(mirrored):
+        if not mirrored["go_backwards"]:  # Keras 3 mirrors only a forward layer itself.
+            arguments["backward_layer"] = arguments["backward_layer"] or replace(
+                sides[0], arguments=mirrored, name=None
+            )
+        elif _comparable(sides[-1].arguments) == _comparable(mirrored):
             arguments["backward_layer"] = None
 
 

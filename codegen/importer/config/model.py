@@ -7,7 +7,7 @@ from codegen.catalog import lookup
 from codegen.findings import Finding, did_you_mean
 from codegen.importer.config import inbound_nodes, operations
 from codegen.importer.config.differences import KERAS_2, LAST_TO_SAVE_DEFAULT_TRAINING
-from codegen.importer.config.layers import Entry, Translator, is_model
+from codegen.importer.config.layers import Entry, Translator, is_model, mask_attached
 from codegen.importer.config.tensor_lookup import Results, grow
 from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.graph import (
@@ -29,7 +29,7 @@ from codegen.importer.readers.source import Source, refusal
 class ParsedModel(NamedTuple):
     model: Model
     warnings: list[Finding]
-    # The layers that each model saved, in order: a .keras file numbers weights so.
+    # Each model's layers in saved order, by which a .keras file numbers them.
     saved_layers: dict[Graph, list[Layer]]
 
 
@@ -65,6 +65,8 @@ class _Reader:
         self.inputs: dict[GraphTensor, GraphInput] = {}
         self.saved_layers: dict[Graph, list[Layer]] = {}
         self.seen: dict[tuple[str, str], list[tuple[Layer, Any]]] = {}
+        # Nodes that attach the `mask` that a nested model was called with.
+        self.attaching: list[GraphNode] = []
         self.shared = set(_marked_as_shared(source.entry))
 
     def model(self) -> Model:
@@ -204,7 +206,8 @@ class _Reader:
                     self._call(node, layer, args, kwargs)
                 else:
                     self._operation(node, entry, args, kwargs, results)
-                nodes.append(node)
+                nodes += [*self.attaching, node]
+                self.attaching.clear()
         inputs = inbound_nodes.read_ends(config["input_layers"])
         outputs = inbound_nodes.read_ends(config["output_layers"])
         graph = Graph(
@@ -254,12 +257,14 @@ class _Reader:
                 raise ValueError(
                     f"`{layer.saved_name}` gets the wrong number of inputs"
                 )
-            node.inputs = [node.inputs[slot.index] for slot in given]
-            if node.call.pop("mask", None):
-                self.translator.warn(
-                    f"the `mask` in the call of `{layer.saved_name}` is left out",
-                    "a mask that came with the input still goes with it",
-                )
+            masks = inbound_nodes.flattened(node.call.pop("mask", [None] * len(given)))
+            tensors, node.inputs = node.inputs, []
+            for slot, mask in zip(given, masks, strict=True):
+                node.inputs.append(tensors[slot.index])
+                if mask is not None:  # A block takes no `mask`.
+                    attaching = mask_attached(tensors[slot.index], tensors[mask.index])
+                    self.attaching.append(attaching)
+                    node.inputs[-1] = attaching.outputs[0]
         grow(node.outputs, inbound_nodes.count_results(layer, node.call))
 
     def _call_custom(self, node: GraphNode, layer: Layer, positional: int) -> None:
@@ -316,7 +321,7 @@ def _marked_as_shared(model: Entry) -> Iterator[tuple[str, str]]:
 
 
 def _alike(one: Entry, other: Entry) -> bool:
-    """Compare two configs, apart from the objects in them, which are marked too."""
+    """Compare two configs without their nested objects, whose sharing marks differ."""
     return all(isinstance(v, dict | list) or v == other.get(k) for k, v in one.items())
 
 

@@ -1,4 +1,4 @@
-"""Finds the tensor that a functional config means by a layer and two numbers."""
+"""Resolves a functional config's references: a layer's name, a call and a result."""
 
 from typing import Any
 

@@ -18,7 +18,7 @@ _KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow", "builtins")
 
 
 class InexpressibleError(Exception):
-    """A spec cannot say this. The message is a clause that says why."""
+    """A spec cannot express this. The message is a clause that says why."""
 
 
 @dataclass(slots=True)
@@ -89,7 +89,7 @@ def find_exactly(family: Family, name: str) -> Signature | None:
 
 
 def plain(value: Any) -> Any:
-    """Return a value that is no Keras object, as a spec holds it."""
+    """Return a plain value as a spec holds it. Keras objects are refused."""
     if isinstance(value, Array):
         return plain(value.value)
     if isinstance(value, list | tuple):
@@ -106,7 +106,7 @@ def plain(value: Any) -> Any:
 
 
 def keras_object(family: Family, saved: Any, version: tuple[int, int]) -> Any:
-    """Return an initializer, activation, loss or the like, as briefly as it can be said."""
+    """Return an initializer, activation, loss or the like, in its shortest form."""
     if isinstance(saved, list):
         return [keras_object(family, item, version) for item in saved]
     if isinstance(saved, str):

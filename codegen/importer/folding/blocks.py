@@ -33,7 +33,7 @@ from codegen.importer.graph import (
 
 _MOST_INPUTS = 3
 _MOST_PARAMETERS = 7
-# Fewer layers saved than this do not pay for a block's heading.
+# A block must save at least this many layers to be worth its heading.
 _LEAST_SAVING = 3
 # Two, as in a transformer's block. More are better as blocks of their own.
 _MOST_FORKS = 2
@@ -117,7 +117,7 @@ def _forks(stretch: Stretch) -> list[tuple[object, ...]]:
 
 
 def _family_bonus(stretch: Stretch) -> int:
-    """What the author's names mark out comes first, and the outer before the inner."""
+    """Prefer stretches that the author's names mark as a group, and outer ones to inner."""
     return stretch.stop - stretch.start
 
 
@@ -136,7 +136,7 @@ def _apart(stretches: list[Stretch]) -> list[Stretch]:
 def _best_first(
     groups: list[list[Stretch]], barred: set[GraphNode]
 ) -> Iterator[list[_Use]]:
-    """Yield what could be folded. Names and inputs are looked at only when it is due."""
+    """Yield the candidates for folding. Their names and inputs are checked later."""
     order = count()
     heap: list[tuple[float, int, list[Stretch], list[_Use]]] = []
 
@@ -174,7 +174,7 @@ class _Names(dict[Graph, Counter[str]]):
         return self[graph]
 
     def is_whole_family(self, use: _Use) -> bool:
-        """Whether the author's names mark out just these layers."""
+        """Whether these layers, and no others, share a prefix in their names."""
         members = self[use.stretch.graph][f"{use.name}_"]
         return use.name is not None and members == sum(map(bool, use.step_names))
 
@@ -268,7 +268,7 @@ def _fold(uses: list[_Use]) -> bool:
 
 
 def _parameter(column: Column) -> GraphParameter:
-    """Give it a default if most calls agree on one. A width is best said every time."""
+    """Give it a default if most calls agree on one, unless it is a width."""
     ((value, times),) = Counter(column.values).most_common(1)
     is_usual = 2 * times > len(column.values) and not isinstance(value, Formula)
     return GraphParameter(

@@ -1,4 +1,4 @@
-"""Writes several runs of nodes as one, with a formula wherever their values differ."""
+"""Merges repeated sequences of nodes into one, with a formula where their values differ."""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -22,7 +22,7 @@ _LONGEST_LIST = 8
 # Text in a name may differ from round to round if it is this short: block2a, block2b.
 _LONGEST_LETTERS = 1
 _LARGEST_FACTOR = 8
-# Arguments whose values are likely to have one cause if they go together.
+# If these arguments vary together, they probably come from one parameter.
 _QUANTITIES = {
     **dict.fromkeys(
         (
@@ -41,7 +41,7 @@ _QUANTITIES = {
 
 
 class Column(NamedTuple):
-    """The values that one place has in each run."""
+    """The values that one argument has in each repeat."""
 
     values: tuple[Any, ...]
     # The argument's name; "name" in a name.
@@ -62,7 +62,7 @@ class Column(NamedTuple):
 
 
 def outline(node: GraphNode, *, in_loop: bool) -> Hashable:
-    """Return all of a node that may not differ between the runs that are folded.
+    """Return what must be equal in two nodes for them to be folded together.
 
     Numbers may. In a block so may text and flags, and in a loop the numbers in names.
     """
@@ -133,7 +133,7 @@ def _name_outline(name: Name | None) -> Hashable:
 def merged(
     runs: Sequence[list[GraphNode]], vary: Callable[[Column], Formula], *, in_loop: bool
 ) -> list[GraphNode]:
-    """Return the first run, with what `vary` gives wherever the runs differ."""
+    """Return the first repeat, with the result of `vary` wherever the repeats differ."""
 
     def value(values: Sequence[Any], place: Column) -> Any:
         first = values[0]
@@ -186,7 +186,7 @@ def merged(
 def causes(
     runs: Sequence[list[GraphNode]], *, in_loop: bool
 ) -> dict[Column, tuple[Column, int]]:
-    """Return for each place that varies the one that it follows from, and the factor."""
+    """Return, for each varying value, the one that it is a multiple of, and the factor."""
     columns: dict[Column, None] = {}
 
     def note(column: Column) -> Formula:
@@ -209,7 +209,7 @@ def _size(column: Column) -> int:
 
 
 def _factor(base: Column, column: Column) -> int:
-    """Return how many times the base a column is, or 0."""
+    """Return the factor from the base to the column, or 0 if there is none."""
     if base.quantity != column.quantity:
         return 0
     if base.values == column.values:
@@ -224,7 +224,7 @@ def _factor(base: Column, column: Column) -> int:
 
 
 def variable_names(bases: Sequence[Column]) -> dict[Column, str]:
-    """Name each after its argument, and after its layer where that is not enough."""
+    """Name each parameter after its argument, and after its layer too if that clashes."""
     names: dict[Column, str] = {}
     for column in bases:
         name = column.key.partition("#")[0]

@@ -83,7 +83,7 @@ def _runs(group: list[Stretch]) -> Iterator[list[Stretch]]:
 def _chained(
     stretches: list[Stretch], read: dict[GraphTensor, list[tuple[int, int]]]
 ) -> Iterator[tuple[list[Stretch], int]]:
-    """Yield the runs in which one input is the last result and the others stay."""
+    """Yield the runs in which each round reads the last result, and the same other inputs."""
     rounds: list[Stretch] = []
     carry = -1
     for stretch in stretches:

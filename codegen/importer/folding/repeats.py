@@ -27,7 +27,7 @@ class Stretch(NamedTuple):
         return self.graph.nodes[self.start : self.stop]
 
     def inputs(self) -> tuple[list[GraphTensor], tuple[int, ...]]:
-        """Return the tensors from outside, and which of them each such read takes."""
+        """Return the tensors that it reads from outside, and the index of each read."""
         inside = {tensor for node in self.nodes for tensor in node.outputs}
         numbers: dict[GraphTensor, int] = {}
         reads = tuple(
@@ -40,9 +40,9 @@ class Stretch(NamedTuple):
 
 
 class _Mark(NamedTuple):
-    # Equal for nodes that can stand for each other; None for one that has no equal.
+    # Equal for nodes that can be folded together; None if the node cannot be folded.
     kind: int | None
-    # The same, with who reads its results as well, and the position of the last reader.
+    # `wiring` also covers the node's readers; `reach` is the last reader's position.
     wiring: int
     reach: int
     family: Hashable
@@ -109,6 +109,6 @@ def _marks(
 
 
 def replace_stretches(replacements: Iterable[tuple[Stretch, list[GraphNode]]]) -> None:
-    """Put nodes in the place of stretches that do not overlap."""
+    """Replace stretches, which must not overlap, with nodes."""
     for stretch, nodes in sorted(replacements, key=lambda pair: -pair[0].start):
         stretch.graph.nodes[stretch.start : stretch.stop] = nodes

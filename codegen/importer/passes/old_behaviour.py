@@ -17,7 +17,11 @@ from codegen.importer.graph import (
     layers_of,
 )
 from codegen.importer.passes.mask_rules import attention_beside_masks
-from codegen.importer.passes.old_masks import with_lost_masks, with_old_masks
+from codegen.importer.passes.old_masks import (
+    drop_implied_masks,
+    with_lost_masks,
+    with_old_masks,
+)
 from codegen.importer.passes.theano_padding import differently_padded, pad_as_theano
 from codegen.importer.readers.source import Source
 
@@ -40,6 +44,8 @@ def with_old_behaviour(
     # A JSON file of Keras 3 does not state its version, and is taken to be recent.
     is_known = source.release or source.version <= KERAS_2
     version = source.version if is_known else differences.ANY
+    if version > KERAS_2:
+        drop_implied_masks(root)
     if source.backend == "theano":
         pad_as_theano(root)
     elif version <= KERAS_1 and not source.backend and differently_padded(root):

@@ -13,7 +13,7 @@ from typing import Any
 from codegen.importer.config import differences
 from codegen.importer.config.differences import ANY, KERAS_2, Version
 from codegen.importer.config.inbound_nodes import flattened
-from codegen.importer.config.layers import with_defaults
+from codegen.importer.config.layers import mask_attached
 from codegen.importer.graph import (
     Graph,
     GraphNode,
@@ -21,6 +21,7 @@ from codegen.importer.graph import (
     InputRef,
     Layer,
     Operation,
+    all_graphs,
     in_order,
 )
 from codegen.importer.passes.mask_rules import (
@@ -42,6 +43,8 @@ _WITHOUT_MASK = Operation("ops.copy(_0)")
 _PASS_THROUGH = re.compile(
     r"Activation|ActivityRegularization|GaussianNoise|\w*Dropout\w*"
 )
+# How the masks that Keras' own layers make are computed.
+_IMPLIED = re.compile(r"ops\.(all|any|logical_or|not_equal)\(")
 # Today these merges replace masked values.
 _PLAIN_MERGES = {
     "Maximum": "ops.maximum({}, {})",
@@ -84,6 +87,41 @@ def with_lost_masks(root: Graph) -> Graph | None:
                 added.append(GraphNode(_WITHOUT_MASK, [raw], [result]))
     graph.nodes = in_order([*graph.nodes, *added], graph.outputs)
     return graph if added else None
+
+
+def drop_implied_masks(root: Graph) -> None:
+    """Leave out each mask of a nested model that its input will bring along anyway.
+
+    Keras 3 saves the mask in every such call, whether the author passed it or not.
+    """
+
+    def is_attaching(node: GraphNode) -> bool:
+        layer = node.action
+        return isinstance(layer, Layer) and layer.passes_mask and not layer.saved_name
+
+    if not any(is_attaching(x) for graph in all_graphs(root) for x in graph.nodes):
+        return
+    graph = inlined(root, lambda node: True)
+    masks, needed = _Masks(graph, ANY), set()
+    makers = {node.outputs[0]: node.action for node in graph.nodes}
+    for node in graph.nodes:
+        if is_attaching(node):
+            tensor, mask = node.inputs
+            is_implied = _IMPLIED.match(getattr(makers.get(mask), "source", ""))
+            if not (
+                is_implied and masks.new.get(tensor) and masks.is_reliable(tensor, node)
+            ):
+                needed.add(node.action)
+        masks.follow_unchanged(node)
+    for graph in all_graphs(root):
+        plain = {
+            node.outputs[0]: node.inputs[0]
+            for node in graph.nodes
+            if is_attaching(node) and node.action not in needed
+        }
+        for node in graph.nodes:
+            node.inputs = [plain.get(tensor, tensor) for tensor in node.inputs]
+        graph.nodes = in_order(graph.nodes, graph.outputs)
 
 
 def _follow(
@@ -151,16 +189,20 @@ class _Masks:
         if node in self.to_average and (mask := self.old[result]):
             self.added += average_padded_steps(node, mask)
             self.has_changed = True
-            return
+        else:
+            self.follow_unchanged(node)
+
+    def follow_unchanged(self, node: GraphNode) -> None:
+        result = node.outputs[0]
         _follow(node, self.new, self.rules, ANY)
         if node.action == Operation("_0"):  # Keras 2 had `tf.identity` drop the mask.
             self.new[result] = self.new.get(node.inputs[0])
         inputs = _first_argument(node)
         if result in self.origins:
-            is_reliable = inputs[0] not in self.unreliable
+            is_kept = inputs[0] not in self.unreliable
         else:
-            is_reliable = all(self._is_reliable(tensor, node) for tensor in inputs)
-        if not is_reliable and not _explicit_mask(node):
+            is_kept = all(self.is_reliable(tensor, node) for tensor in inputs)
+        if not is_kept and not _explicit_mask(node):
             self.unreliable.update(node.outputs)
 
     def with_old_mask(
@@ -171,10 +213,7 @@ class _Masks:
             return tensor
         if not (mask := self.old.get(tensor)):
             return self._without_mask(tensor)
-        # No layer only attaches a mask, but this one passes on any that it is given.
-        layer = with_defaults("TimeDistributed", layer=with_defaults("Identity"))
-        call = {"inputs": InputRef(0), "mask": InputRef(1)}
-        copy = self._add(GraphNode(layer, [tensor, mask], [], call))
+        copy = self._add(mask_attached(tensor, mask))
         self.new[copy] = mask
         return copy
 
@@ -270,9 +309,9 @@ class _Masks:
 
     def _is_same(self, tensor: GraphTensor, reader: GraphNode | None) -> bool:
         is_equal = self.new.get(tensor) is self.old.get(tensor)
-        return is_equal and self._is_reliable(tensor, reader)
+        return is_equal and self.is_reliable(tensor, reader)
 
-    def _is_reliable(self, tensor: GraphTensor, reader: GraphNode | None) -> bool:
+    def is_reliable(self, tensor: GraphTensor, reader: GraphNode | None) -> bool:
         others = self.deleters[self._origin(tensor)] - {reader}
         return not self.new.get(tensor) or not (others or tensor in self.unreliable)
 

@@ -24,7 +24,7 @@ def _adapted(
                 counts[stem] += 1
                 yield from _adapted(layer, f"{folder}/layers/{stem}{suffix}")
         case {"class_name": str(kind), "config": dict(config)} if kind in _LOOKUPS:
-            # Its weights would be needed as well.
+            # With `tf_idf` the layer would need its weights too.
             if not config.get("vocabulary") and config.get("output_mode") != "tf_idf":
                 yield f"{folder}/vocabulary.txt", entry
 

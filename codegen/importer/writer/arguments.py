@@ -81,7 +81,7 @@ class ArgumentWriter:
 
 
 def stated_arguments(layer: Layer) -> dict[str, Any]:
-    """Return those that are not at their default."""
+    """Return the arguments that are not at their default."""
     arguments, defaults = dict(layer.arguments), {}
     if layer.graph:
         parameters = layer.graph.parameters.items()

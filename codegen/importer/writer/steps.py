@@ -55,7 +55,7 @@ class Steps:
         return self.names.claim(label_for(text))
 
     def write(self, inputs: list[str], outputs: list[str]) -> list[Step | str]:
-        """Take labels from `new_label`; none for a single output that comes last."""
+        """The labels come from `new_label`. `outputs` is empty if the last step gives the only one."""
         graph = self.graph
         self.labels = dict(zip(graph.inputs, inputs, strict=True))
         self.previous = graph.inputs[0] if len(inputs) == 1 else None

@@ -47,6 +47,7 @@ _RECORD = (
     "record its outputs where it still runs, and give them with `--data FILE.npz`: "
     "`numpy.savez(FILE, x0=x, y0=model.predict(x))`"
 )
+_RECORD_WITH_WEIGHTS = f"give --against the file that has its weights, {_RECORD}"
 
 
 def compare(
@@ -103,7 +104,7 @@ def compare(
 
 
 def _failed(outcome: CaseOutcome, error: MismatchError, place: Place) -> CaseOutcome:
-    finding = Finding(error.message, place, notes=error.notes)
+    finding = Finding(error.message, place, error.help, error.notes)
     return outcome._replace(status="failed", findings=(finding,), layer=error.layer)
 
 
@@ -119,11 +120,9 @@ def _unproven(
     ]
     if saved:
         notes.append(f"the weights were written to {shown(saved)} all the same")
-    helps = [one.help for one in obstacles if one.help]
-    if transfer and len(obstacles) == 1:
-        helps.append(_RECORD)
-    elif not transfer:
-        helps.append("give --against the file that has the weights, with `--data`")
+    helps = [help for one in obstacles for help in one.helps]
+    if all(one.can_record for one in obstacles):
+        helps.append(_RECORD if transfer else _RECORD_WITH_WEIGHTS)
     message = f"outputs were not compared: {', and '.join(dict.fromkeys(map(str, obstacles)))}"
     return Finding(
         message, Place(Path(model)), "; or ".join(helps) or None, tuple(notes)
@@ -272,7 +271,7 @@ class _Comparison:
             reason = (
                 f"the spec's model fails {error.doing} ({describe(error.cause)[0]})"
             )
-            self.obstacles.append(CannotRunError(reason))
+            self.obstacles.append(CannotRunError(reason, can_record=False))
         else:
             self.difference = max(self.difference or 0.0, check.difference)
 

@@ -26,11 +26,9 @@ from codegen.verify.against.safe_config import (
 from codegen.verify.checks.arrays import Array
 from codegen.verify.errors import describe
 from codegen.verify.subject import ForwardPass, Subject, Visit, to_arrays, to_tensors
+from codegen.verify.workers.backends import FROM_CHECKOUT
 
-_INSTALL = (
-    "install the `keras2` extra: `pip install '.[keras2]'` in a checkout of "
-    "keras-codegen, or the same with its git URL"
-)
+_INSTALL = f"install the `keras2` extra: `pip install '.[keras2]'` {FROM_CHECKOUT}"
 
 
 class Keras2Original(Original):

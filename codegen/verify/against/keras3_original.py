@@ -92,10 +92,13 @@ def _open(source: Source, classes: Mapping[str, type]) -> tuple[Any, bool]:
         if (name := class_of(entry)) in classes:
             custom[entry.get("registered_name") or entry["class_name"]] = classes[name]
     loaders = [_from_file, _from_config] if source.form == "keras" else [_from_config]
+    reason = "it has no inputs"
     for load in loaders:
         try:
             with keras.saving.custom_object_scope(custom):
-                return load(source), load is _from_file
+                model = load(source)
+            if model.inputs:  # A Sequential that was never built has none, and raises.
+                return model, load is _from_file
         except Exception as error:
             reason = _root_cause(error)
     raise CannotRunError(f"Keras {keras.version()} cannot open it ({reason})")
@@ -120,6 +123,8 @@ def _add_modules(entry: dict[str, Any]) -> None:
         entry["module"] = (
             "keras" if name == "Sequential" else "keras.src.models.functional"
         )
+        if shape := entry["config"].get("build_input_shape"):
+            entry["build_config"] = {"input_shape": shape}
         for inner in entry["config"]["layers"]:
             _add_modules(inner)
     elif is_operation(entry, has_modules=False):

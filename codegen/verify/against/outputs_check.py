@@ -13,7 +13,7 @@ from codegen.verify.against.original import Original
 from codegen.verify.against.recorded import Data
 from codegen.verify.against.safe_config import CannotRunError
 from codegen.verify.against.transfer import Transfer
-from codegen.verify.checks.arrays import is_float
+from codegen.verify.checks.arrays import NOT_FINITE, is_float
 from codegen.verify.checks.inference import (
     check_inference,
     check_large_inputs,
@@ -48,13 +48,15 @@ class OutputsCheck:
             lambda one: one.run(batches[0][1], training=False),
         )
         if self._is_random(batches[0][1]):
-            raise CannotRunError(_RANDOM)
+            raise CannotRunError(_RANDOM, can_record=False)
         for rows, batch in batches:
             recorded = data.recorded(rows, like[0].outputs, self._first.rtol)
             self._compare(recorded, "on the data", batch, losses=False)
         if data.proves_nothing:
             help = "record them on inputs that give several different outputs"
-            raise CannotRunError("the recorded outputs are constant or NaN", help)
+            raise CannotRunError(
+                "the recorded outputs are constant or NaN", help, can_record=False
+            )
 
     def check_original(
         self,
@@ -84,7 +86,7 @@ class OutputsCheck:
                 notes.append("it takes no random inputs")
                 continue
             if not original.shares_seeds and self._is_random(probes.first):
-                raise CannotRunError(_RANDOM)
+                raise CannotRunError(_RANDOM, can_record=False)
             share_and_check("with random weights", probes.first)
             check("with random weights", probes.second)
             with suppress(CannotRunError):
@@ -93,11 +95,13 @@ class OutputsCheck:
             share_and_check("with the original's weights", probes.first)
             for _, batch in row_batches(inputs) if inputs.rows else ():
                 check("on the data, with the original's weights", batch)
-            if probes.proves_nothing:
+            if probes.proves_nothing or NOT_FINITE in probes.empty.values():
                 notes.append(", ".join(probes.complaint().notes))
         if len(notes) == len(candidates):
             help = "give real inputs with `--data FILE.npz`"
-            raise CannotRunError(f"they prove nothing ({notes[-1]})", help)
+            raise CannotRunError(
+                f"they prove nothing ({notes[-1]})", help, can_record=False
+            )
 
     def _share(self, original: Original | None = None) -> None:
         for other in self._styles[1:]:

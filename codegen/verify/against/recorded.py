@@ -9,7 +9,7 @@ import numpy as np
 
 from codegen.findings import Finding, FindingsError, Place
 from codegen.verify.against.ends import Ends
-from codegen.verify.checks.arrays import Array, Arrays, emptiness, is_float
+from codegen.verify.checks.arrays import NOT_FINITE, Array, Arrays, emptiness, is_float
 from codegen.verify.probes.random_inputs import Inputs
 from codegen.verify.probes.user_data import read_data
 from codegen.verify.subject import ForwardPass, Subject, to_arrays
@@ -22,13 +22,9 @@ class Data(NamedTuple):
 
     @property
     def proves_nothing(self) -> bool:
-        """Whether any model that gives a constant, or NaN, would give these outputs."""
-        return all(
-            emptiness(
-                y, np.roll(y, 1, 0) if y.ndim and len(y) > 1 else np.zeros_like(y)
-            )
-            for y in self.outputs.values()
-        )
+        """Whether one of the outputs is NaN, or all of them are constant."""
+        flaws = [emptiness(y, _other_rows(y)) for y in self.outputs.values()]
+        return all(flaws) or NOT_FINITE in flaws
 
     def recorded(self, rows: Array, like: Arrays, rtol: float) -> Subject:
         """Return a stand-in for the original that gives these rows, in the dtypes of `like`."""
@@ -48,6 +44,11 @@ class _Recording(Subject):
 
     def run(self, inputs: Any, **keywords: Any) -> ForwardPass:
         return ForwardPass(self._outputs, {}, [], {})
+
+
+def _other_rows(array: Array) -> Array:
+    has_rows = array.ndim and len(array) > 1
+    return np.roll(array, 1, axis=0) if has_rows else np.zeros_like(array)
 
 
 def _cast(array: Array, like: Array) -> Array:

@@ -1,5 +1,6 @@
 """Decides whether Keras can load a file's config without running code from the file."""
 
+import re
 import sys
 from collections.abc import Container, Iterator
 from typing import Any
@@ -41,6 +42,11 @@ _KERAS_2_CLASSES = (
     "SyncBatchNormalization",
     "ThresholdedReLU",
 )
+# The modules that a file of Keras 3 may name. Others hold functions such as `get_file`.
+_KERAS_3_MODULES = re.compile(
+    r"builtins|keras|keras(\.src)?\.(activations|applications|constraints|dtype_policies"
+    r"|initializers|layers|models|ops|regularizers)(\.\w+)*"
+)
 # Every function in these only computes on tensors.
 _PURE_NAMESPACES = ("__operators__", "linalg", "math", "nn", "signal")
 
@@ -48,9 +54,10 @@ _PURE_NAMESPACES = ("__operators__", "linalg", "math", "nn", "signal")
 class CannotRunError(Exception):
     """The original cannot be run. The message is a clause that says why."""
 
-    def __init__(self, reason: str, help: str | None = None) -> None:
+    def __init__(self, reason: str, *helps: str, can_record: bool = True) -> None:
+        """`can_record` says that outputs recorded elsewhere could be compared."""
         super().__init__(reason)
-        self.help = help
+        self.helps, self.can_record = helps, can_record
 
 
 def objects_in(value: Any) -> Iterator[Entry]:
@@ -68,9 +75,7 @@ def check_keras_3(source: Source, classes: Container[str]) -> None:
     for entry in objects_in(source.entry):
         _check_any(entry)
         module = str(entry.get("module") or "builtins")
-        is_loaded = (
-            module.partition(".")[0] in ("builtins", "keras") and module in sys.modules
-        )
+        is_loaded = _KERAS_3_MODULES.fullmatch(module) and module in sys.modules
         if not is_loaded and class_of(entry) not in classes:
             raise CannotRunError(
                 f"it names the module `{module}`, which is not imported"

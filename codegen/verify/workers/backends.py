@@ -7,10 +7,10 @@ from codegen.verify.keras_version import require_supported_keras
 
 DEFAULT_BACKEND = "tensorflow"
 
-_FROM_CHECKOUT = "in a checkout of keras-codegen, or the same with its git URL"
+FROM_CHECKOUT = "in a checkout of keras-codegen, or the same with its git URL"
 _INSTALL = {
-    "tensorflow": f"install the `verify` extra: `pip install '.[verify]'` {_FROM_CHECKOUT}",
-    "jax": f"install the `jax` extra: `pip install '.[jax]'` {_FROM_CHECKOUT}",
+    "tensorflow": f"install the `verify` extra: `pip install '.[verify]'` {FROM_CHECKOUT}",
+    "jax": f"install the `jax` extra: `pip install '.[jax]'` {FROM_CHECKOUT}",
     "torch": "install both: `pip install keras torch`",
 }
 BACKENDS = tuple(_INSTALL)

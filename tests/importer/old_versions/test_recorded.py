@@ -1,6 +1,7 @@
 """A model that an old Keras saved gives the outputs and the loss that it gave there.
 
-Each file is named after the version that saved it. The .npz beside it has the inputs
+Each file is named after the version that saved it, or after the package and the seed
+that `draw.py` used, where `keras` is 3.10. The .npz beside it has the inputs
 (x0, ...) and that version's outputs (y0, ...), and for a drawn model its loss too.
 """
 
@@ -12,8 +13,7 @@ import numpy as np
 import pytest
 
 from codegen import api
-from codegen.verify.against import keras2_original
-from codegen.verify.against.compare import compare
+from codegen.verify.against.compare import _Comparison, compare
 from codegen.verify.package_loader import loaded_package, styles_in
 from tests.importer.checks import FILES, generated, imported_spec
 
@@ -58,8 +58,9 @@ def loss_of(model, inputs, targets):
 def test_every_style_gives_what_was_recorded(tmp_path, monkeypatch, data):
     spec = imported_spec(tmp_path, file_of(data, ".h5", ".keras", ".json"))
     folder, weights = in_every_style(spec), tmp_path / "moved.weights.h5"
-    # Without tf-keras, the weights go through this project's own readers.
-    monkeypatch.setattr(keras2_original, "find_spec", lambda name: None)
+    # The weights then go through this project's own readers, as for any file that
+    # cannot be run.
+    monkeypatch.setattr(_Comparison, "_open", lambda *_: None)
     model = file_of(data, ".h5", ".keras", ".hdf5")
     outcome = compare(spec, (), folder, {}, model, weights, data=data)
     assert outcome.status == "equivalent", outcome.findings

@@ -1,5 +1,6 @@
 """`verify --against` says ok only where outputs were compared and agree."""
 
+import json
 from pathlib import Path
 
 import keras
@@ -19,6 +20,7 @@ from tests.importer.checks import (
     said,
     written,
 )
+from tests.importer.saved import write_json
 
 SPECS = {
     path.stem: path.read_text() for path in Path(__file__).with_name("specs").iterdir()
@@ -154,7 +156,10 @@ def test_constant_recorded_outputs_prove_nothing(tmp_path):
     assert "recorded outputs are constant" in said(outcome)
 
 
-@pytest.mark.parametrize("name", ["keras3_16_flip.keras", "keras3_13_stacked.keras"])
+@pytest.mark.parametrize(
+    "name",
+    ["keras3_16_flip.keras", "keras3_13_stacked.keras", "keras_10.h5", "keras_164.h5"],
+)
 def test_an_import_of_keras_3_is_ok(tmp_path, name):
     assert_matches(imported_spec(tmp_path, FILES / name), FILES / name)
 
@@ -177,4 +182,38 @@ def test_rounding_that_a_model_magnifies_is_no_difference(tmp_path):
     assert (
         against(written(tmp_path, text.replace("10", "10.001")), path).status
         == "failed"
+    )
+
+
+def test_the_manuals_lines_record_several_inputs_and_outputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    inputs = [keras.Input((4,)), keras.Input((2,))]
+    z, a = (layers.Dense(3)(x) for x in inputs)
+    model = keras.Model(inputs, {"z": z, "a": a})
+    model.save(path := tmp_path / "model.keras")
+    manual = (Path(__file__).parents[3] / "docs" / "importing.md").read_text("utf-8")
+    lines = manual.partition("```python fragment\n")[2].partition("```")[0]
+    exec(lines, {"model": model, "xs": [ROWS, ROWS[:, :2] * 2], "numpy": np})
+    assert sorted(np.load("recorded.npz")) == ["x0", "x1", "y0", "y1"]
+    outcome = against(
+        imported_spec(tmp_path, path), path, data=tmp_path / "recorded.npz"
+    )
+    assert outcome.status == "equivalent", outcome.findings
+
+
+def test_an_output_that_is_nan_is_unproven(tmp_path):
+    y = layers.Dense(2)(x := keras.Input((4,)))
+    keras.Model(x, [y, ops.sqrt(-1 - y * y)]).save(path := tmp_path / "model.keras")
+    outcome = against(imported_spec(tmp_path, path), path)
+    assert outcome.status == "inconclusive"
+    assert "record" not in said(outcome)
+
+
+def test_no_function_of_keras_that_a_file_names_is_called(tmp_path):
+    _, model = saved(tmp_path, layers.ReLU())
+    config = json.loads(model.to_json())
+    config["config"]["layers"][1] |= {"module": "keras.utils", "class_name": "get_file"}
+    spec = written(tmp_path, "inputs: {x: [4]}\nlayers: [ReLU]")
+    assert "names the module `keras.utils`" in said(
+        against(spec, write_json(tmp_path, config))
     )
