@@ -111,6 +111,12 @@ def infer(function: Callable[..., Any], *args: Any) -> Any:
     return _output_spec(operation.compute_output_spec, *args)
 
 
+def _dense(x: Any) -> Any:
+    """Before Keras 3.16, a tensor times a number is declared sparse."""
+    is_sparse = isinstance(x, KerasTensor) and x.sparse
+    return KerasTensor(x.shape, x.dtype) if is_sparse else x
+
+
 def _output_spec(find: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Call `find`, also where JAX cannot tell that an axis of any length divides."""
 
@@ -1090,6 +1096,7 @@ class GeneratedLayer(_LoadsByName):
     """The base of a custom layer."""
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = tree.map_structure(_dense, (args, kwargs))
         outputs = _output_spec(super().compute_output_spec, *args, **kwargs)
         finish_freezing(self)
         return outputs

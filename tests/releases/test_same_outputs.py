@@ -42,7 +42,6 @@ AGREES_FROM = {
     "SimpleRNNCell": (3, 14),  # Its spec has an input that no step reads.
     "GRUCell": (3, 16),  # A tensor times a number was declared sparse.
     "LSTMCell": (3, 16),
-    "scaled_custom_layer": (3, 16),
 }
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from codegen import api
 from tests.models.packages import PATHS, SMALL_MODELS, sweeping
-from tests.releases.installed import RELEASE, skip_unless_supported
+from tests.releases.installed import skip_unless_supported
 from tests.support import ROOT, compiled
 
 SPECS = {name: PATHS[name] for name in SMALL_MODELS}
@@ -15,8 +15,6 @@ SPECS |= {path.stem: path for path in sorted(ROOT.glob("tests/releases/specs/*.y
 @pytest.mark.parametrize("name", sweeping(SPECS, but=["frozen_layers"]))
 def test_a_small_spec_verifies(name, tmp_path):
     skip_unless_supported(compiled(SPECS[name], tmp_path))
-    if name == "scaled_custom_layer" and RELEASE < (3, 16):
-        pytest.skip("this release declares a tensor times a number sparse")
     api.generate(SPECS[name], tmp_path, cache=False)
     backend = keras.backend.backend()
     report = api.verify(SPECS[name], output=tmp_path, backends=backend, cache=False)
