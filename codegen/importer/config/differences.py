@@ -199,6 +199,9 @@ LAYER_CHANGES = (
         ANY,
         dropped=("has_input_vocabulary", "vocabulary_size"),
     ),
+    UpgradeRule(
+        "UnitNormalization", KERAS_2, "OldUnitNormalization", absent={"axis": -1}
+    ),
     UpgradeRule("Random*", KERAS_2, dropped=("rng_type", "force_generator")),
     UpgradeRule("StringLookup", ANY, dropped=("vocabulary_dtype",)),
 )
@@ -215,7 +218,7 @@ MERGE_MODES = {
 
 # Layers that leave a mask on their result in every version, as a regular expression.
 KEEP_MASKS = (
-    r"Activation|ActivityRegularization|Dense|ELU|GaussianNoise|OldHardSigmoid|Softmax"
+    r"Activation|ActivityRegularization|Dense|ELU|GaussianNoise|Softmax"
     r"|\w*(Dropout\w*|ReLU)|(Batch|Group|Layer|Unit)Normalization"
 )
 KEEP_MASKS_IN_KERAS_3 = (
@@ -337,6 +340,11 @@ BLOCKS: dict[str, dict[str, Any]] = {
     "OldHardSigmoid": {
         "description": "The hard_sigmoid of Keras 1 and 2, steeper than today's.",
         "layers": [{"op": "ops.clip(0.2 * inputs + 0.5, 0.0, 1.0)"}],
+    },
+    "OldUnitNormalization": {
+        "description": "The UnitNormalization of Keras 2, which divides by at least 1e-6.",
+        "params": {"axis": {"type": "int | list[int]"}},
+        "layers": [{"op": "ops.normalize(inputs, axis=axis, epsilon=1e-6)"}],
     },
     "ScaledSum": {
         "description": "Adds a scaled residual to a shortcut.",

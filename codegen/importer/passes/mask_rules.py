@@ -123,6 +123,8 @@ def _keeps_mask(layer: Layer, version: Version) -> bool:
         return True
     if layer.type == "MultiHeadAttention":
         return version >= differences.FIRST_TO_READ_MASK[layer.type]
+    if layer.type == "OldUnitNormalization":  # It was a layer, and is an operation.
+        return version <= KERAS_2
     if version > KERAS_2 and layer.type in differences.KEEP_MASKS_IN_KERAS_3:
         return True
     return bool(re.fullmatch(differences.KEEP_MASKS, layer.type))
