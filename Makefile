@@ -21,7 +21,7 @@ VERIFY_SMALL := $(SWEEP) --quiet tests/releases/test_verify.py
 
 .PHONY: test-oldest test-jax test-torch sweep-releases
 .PHONY: demo test lint cases catalog bench lock sweep-catalog sweep-random sweep-fuzz \
-	sweep-mutants sweep-import sweep-old-keras sweep-corpus sweep-models sweep-hooks sweep-edits
+	sweep-oracle sweep-mutants sweep-import sweep-old-keras sweep-corpus sweep-models sweep-hooks sweep-edits
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -96,6 +96,9 @@ sweep-random: $(READY) ## 1,000 random specs.
 
 sweep-edits: $(READY) ## Weights saved from 400 random specs, loaded after an edit.
 	$(BIN)/pytest -m 'sweep or not sweep' tests/templates/test_random_edits.py
+
+sweep-oracle: $(READY) ## 2,000 random specs, held to the interpreter.
+	$(SWEEP) --numprocesses 2 tests/oracle
 
 sweep-fuzz: $(READY) ## Damaged specs and expressions.
 	$(SWEEP) tests/spec tests/program

@@ -1,0 +1,9 @@
+inputs: {tokens: {shape: [null], dtype: int32}}
+layers:
+  - Embedding: {input_dim: 9, output_dim: 3, mask_zero: true}
+    as: e
+  - MultiHeadAttention: {num_heads: 2, key_dim: 3}
+    from: [_, _]
+  - Add:
+    from: [e, _]
+  - GlobalAveragePooling1D
