@@ -1,19 +1,16 @@
-import json
-import tempfile
-from pathlib import Path
+from itertools import count, islice
 
 import black
 import keras
 import pytest
-from hypothesis import Phase, given, note, seed, settings
 
 from codegen.program.interpret.walk import walk
 from codegen.spec.text.yaml_writer import dump_spec
 from codegen.verify.cases.coverage import parameter_cases
 from codegen.verify.package import verify_package
 from codegen.verify.package_loader import loaded_package
+from tests.oracle.random_specs import random_case
 from tests.render.linters import assert_lints
-from tests.render.random_specs import random_specs
 from tests.support import compiled, written
 
 
@@ -51,37 +48,26 @@ def check_mixed_precision(path, folder):
     assert outcome.status == "equivalent", outcome.findings
 
 
-def check_specs(count, number, check=check):
-    """Check `count` different specs. Shrinking would take Keras too long."""
-    seen = set()
-
-    @seed(number)
-    @settings(max_examples=count * 4, phases=[Phase.generate])
-    @given(random_specs())
-    def run(spec):
-        # Hypothesis starts with the plainest spec, and varies each one a few times.
-        outline = json.dumps([spec["inputs"], [min(step) for step in spec["layers"]]])
-        if len(seen) < count and outline not in seen:
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "spec.yaml")
-                path.write_text(dump_spec(spec), encoding="utf-8")
-                note(dump_spec(spec))
-                check(path, path.parent)
-            seen.add(outline)
-
-    run()
-    assert len(seen) == count
+def spec_path(number, folder):
+    """Write one of the random specs that the compiler must accept."""
+    cases = map(random_case, count())
+    accepted = (case.spec for case in cases if not case.may_be_refused)
+    path = folder / "spec.yaml"
+    path.write_text(dump_spec(next(islice(accepted, number, None))), encoding="utf-8")
+    return path
 
 
-def test_random_specs_generate_lint_and_verify():
-    check_specs(6, 0)
+@pytest.mark.parametrize("number", range(6))
+def test_random_specs_generate_lint_and_verify(tmp_path, number):
+    check(spec_path(number, tmp_path), tmp_path)
 
 
-def test_random_specs_agree_in_mixed_precision():
-    check_specs(12, 0, check_mixed_precision)
+@pytest.mark.parametrize("number", range(12))
+def test_random_specs_agree_in_mixed_precision(tmp_path, number):
+    check_mixed_precision(spec_path(number, tmp_path), tmp_path)
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("number", range(1, 41))
-def test_a_thousand_random_specs(number):
-    check_specs(25, number)
+@pytest.mark.parametrize("number", range(1_000))
+def test_a_thousand_random_specs(tmp_path, number):
+    check(spec_path(number, tmp_path), tmp_path)
