@@ -51,15 +51,16 @@ def judge(case):
 
 def judge_package(package, spec, params):
     styles = spec.get("styles", ["functional", "subclass"])
-    models = {s: _attempt(getattr(package, s).build_model, params) for s in styles}
+    builders = {style: getattr(package, style).build_model for style in styles}
+    models = _build(builders, params)
     errors = {s: error for s, error in models.items() if isinstance(error, Exception)}
     interpreter = _attempt(Interpreter, spec, params)
     if isinstance(interpreter, Exception):
         with _located(f"where the interpreter raises {interpreter!r}"):
-            return _require_one_value_error(models)
+            return _require_one_value_error(builders, params, models)
     # Parameters that leave a layer unread may be refused; the defaults must build.
     if errors and params and interpreter.idle:
-        return _require_one_value_error(models)
+        return _require_one_value_error(builders, params, models)
     if errors:
         raise Fault("cannot be built", _outcomes(models))
 
@@ -155,10 +156,29 @@ def _require_close(kind, got, right):
         raise Fault(kind, f"got\n{got!r}\nnot\n{right!r}")
 
 
-def _require_one_value_error(models):
-    are_value_errors = all(isinstance(x, ValueError) for x in models.values())
-    if not are_value_errors or len(set(map(str, models.values()))) > 1:
+def _require_one_value_error(builders, params, models):
+    """With two causes the styles may name either, but must agree on each alone."""
+    if not all(isinstance(x, ValueError) for x in models.values()):
         raise Fault("not one ValueError", _outcomes(models))
+    if len(set(map(str, models.values()))) == 1:
+        return
+    for style, error in models.items():
+        alone = _build(builders, _cause(error, builders[style], params))
+        if set(map(repr, alone.values())) != {repr(error)}:
+            raise Fault("not one ValueError", _outcomes(alone))
+
+
+def _cause(error, builder, params):
+    """Return the parameters without those that the error does not need."""
+    for name in list(params):
+        fewer = {key: value for key, value in params.items() if key != name}
+        if repr(_attempt(builder, fewer)) == repr(error):
+            params = fewer
+    return params
+
+
+def _build(builders, params):
+    return {style: _attempt(builder, params) for style, builder in builders.items()}
 
 
 def _outcomes(models):

@@ -1,7 +1,6 @@
 """The interpreter's tensors: eager values that know their mask, shape and origin."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 
 import keras
 from keras import ops, tree
@@ -16,6 +15,10 @@ class Tensor:
     mask: object = None
     # The layers that it was computed from.
     sources: frozenset = frozenset()
+    # The same as its operand's, if a layer or an op returned that unchanged.
+    identity: object = field(default_factory=object)
+    # The identities whose masks a call that it was computed from has deleted.
+    unmasked: frozenset = frozenset()
 
     @property
     def shape(self):
@@ -39,37 +42,45 @@ def sources_of(structure):
 
 
 def apply_op(function, /, *args, **kwargs):
-    """Call a function of backend tensors. Its result has no mask."""
-    values = _call(function, args, kwargs, lambda x: x.value)
-    longer = _call_on_longer(function, args, kwargs)
-    sources = sources_of([args, kwargs])
-    return tree.map_structure(partial(Tensor, sources=sources), values, longer)
+    """Call a function of backend tensors."""
+    return _apply(function, args, kwargs)[0]
 
 
 def apply_layer(layer, /, *args, **kwargs):
     """Call a layer, and return its results and the losses that this call added."""
-    values = _call(layer, args, kwargs, _masked_copy)
-    # Keras lists the penalties on weights last.
-    losses = layer.losses[: len(layer.losses) - len(penalties(layer.weights))]
-    longer = _call_on_longer(layer, args, kwargs)
-    sources = sources_of([args, kwargs]) | {layer}
-
-    def result(value, longer):
-        return Tensor(value, longer, get_keras_mask(value), sources)
-
-    results = tree.map_structure(result, values, longer)
-    return results, [Tensor(loss, loss, sources=sources) for loss in losses]
+    return _apply(layer, args, kwargs)
 
 
 def penalties(weights):
     return [w.regularizer(w) for w in weights if w.trainable and w.regularizer]
 
 
-def _masked_copy(x):
-    """Each reader gets its own copy, so that none can take the mask from another."""
-    copy = ops.copy(x.value)
-    set_keras_mask(copy, x.mask)
-    return copy
+def _apply(function, args, kwargs):
+    is_layer = isinstance(function, keras.Layer)
+    given = tensors_in([args, kwargs])
+    sources = sources_of(given) | ({function} if is_layer else set())
+    unmasked = frozenset().union(*(x.unmasked for x in given))
+    # Each reader gets its own copies, so that the order of the calls does not matter.
+    copies = {x.identity: ops.copy(x.value) for x in given}
+    for x in given:
+        set_keras_mask(copies[x.identity], None if x.identity in unmasked else x.mask)
+    values = _call(function, args, kwargs, lambda x: copies[x.identity])
+    masked = {x.identity for x in given if x.mask is not None}
+    unmasked |= {key for key in masked if get_keras_mask(copies[key]) is None}
+    losses = _added_losses(function) if is_layer else []
+    longer = _call_on_longer(function, args, kwargs)
+
+    def result(value, longer):
+        identity = next((key for key in copies if copies[key] is value), object())
+        return Tensor(value, longer, get_keras_mask(value), sources, identity, unmasked)
+
+    results = tree.map_structure(result, values, longer)
+    return results, [Tensor(loss, loss, sources=sources) for loss in losses]
+
+
+def _added_losses(layer):
+    # Keras lists the penalties on weights last.
+    return layer.losses[: len(layer.losses) - len(penalties(layer.weights))]
 
 
 def _call(function, args, kwargs, unwrap):

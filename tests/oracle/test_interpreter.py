@@ -126,15 +126,20 @@ def test_masks(step, keeps_mask):
     assert np.array(mask).tolist() == ([[True, False]] if keeps_mask else None)
 
 
-def test_attention_leaves_its_input_its_mask():
-    spec = """
-        inputs: {x: [2, 1]}
+@pytest.mark.parametrize(
+    ("reader", "mean"), [("op: masked", 4), ("{Add: , from: [masked, _]}", 2)]
+)
+def test_only_a_reader_that_depends_on_attention_loses_the_mask(reader, mean):
+    spec = f"""
+        inputs: {{x: [2, 1]}}
         layers:
-          - {Masking: , as: masked}
-          - {MultiHeadAttention: {num_heads: 1, key_dim: 1}, from: [_, _]}
-          - {GlobalAveragePooling1D: , from: masked}
+          - {{Masking: , as: masked}}
+          - MultiHeadAttention: {{num_heads: 1, key_dim: 1, kernel_initializer: zeros}}
+            from: [_, _]
+          - {reader}
+          - GlobalAveragePooling1D
     """
-    assert output(spec, [[[4], [0]]]) == 4
+    assert output(spec, [[[4], [0]]]) == mean
 
 
 @pytest.mark.parametrize(("pin", "moved"), [("", 2), (", training: false", 0)])
