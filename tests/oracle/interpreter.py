@@ -17,6 +17,7 @@ from keras import layers, ops
 
 from tests.oracle.expressions import evaluate, random_functions, rounds, value_of
 from tests.oracle.outline import custom_layers, kind_of, setting, walk, with_names
+from tests.oracle.parallel_readers import copied_arguments
 from tests.oracle.tensors import Tensor, apply_layer, penalties, sources_of
 
 # Keras 3.16.0 has these drop their mask; other releases pass it on.
@@ -55,6 +56,7 @@ class Interpreter:
             for name, block in spec.get("blocks", {}).items()
         }
         self.custom_layers = custom_layers(self.blocks)
+        self.copied = copied_arguments(self.spec, self.blocks)
         self.params = self._parameters(spec.get("params", {}), params)
         self.inputs = {
             label: {"dtype": "float32"} | (x if isinstance(x, dict) else {"shape": x})
@@ -162,16 +164,25 @@ class Interpreter:
                 case "op":
                     _keep(evaluate(written, variables), step, variables)
                 case "use":
-                    _call(scope.callables[written], step, scope)
+                    self._call(scope.callables[written], step, scope)
                 case _:
                     function = self._callable(step, scope)
                     scope.callables[setting(step, "name")] = function
-                    _call(function, step, scope)
+                    self._call(function, step, scope)
 
     def _loop(self, steps, assignments, scope):
         for number, assigned in enumerate(assignments):
             scope.variables.update(assigned)
             self._steps(steps, replace(scope, suffix=f"{scope.suffix}_{number}"))
+
+    def _call(self, function, step, scope):
+        def argument(written):
+            value = evaluate(written, scope.variables)
+            is_copied = (id(step), written) in self.copied
+            return replace(value, identity=object()) if is_copied else value
+
+        given = keras.tree.map_structure(argument, step.get("from", "_"))
+        _keep(function(given, scope.training), step, scope.variables)
 
     def _callable(self, step, scope):
         """Return a layer or a block as a function of its inputs and the mode."""
@@ -255,13 +266,6 @@ class Interpreter:
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]
-
-
-def _call(function, step, scope):
-    given = keras.tree.map_structure(
-        lambda x: evaluate(x, scope.variables), step.get("from", "_")
-    )
-    _keep(function(given, scope.training), step, scope.variables)
 
 
 def _by_name(given, names, takes_several):
