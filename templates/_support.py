@@ -1282,6 +1282,12 @@ class _GraphStyle(_AnyStyle):
 class GeneratedFunctional(_GraphStyle, Functional):
     """A functional model that loads weights by name and knows its parameters."""
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if isinstance(self.output, dict):
+            # Older releases of Keras would look a metric's key up among layer names.
+            self.output_names = sorted(self.output)
+
     def _standardize_inputs(self, inputs: Any) -> Any:
         if isinstance(inputs, dict) and isinstance(self.input, dict):
             # In older releases of Keras, an extra key moves the inputs after it.

@@ -347,6 +347,20 @@ def test_a_list_is_not_paired_with_outputs_in_another_order(
     assert model.evaluate(x, [a, z], verbose=0)[0] == 4 + 10
 
 
+@each_style
+def test_metrics_go_by_the_outputs_labels(package_of, style):
+    package = package_of("""
+        inputs: {x: [1]}
+        layers: [{Rescaling: 2, name: a, as: z}, {Rescaling: 5, name: z, as: a}]
+        outputs: [z, a]
+        compile: {loss: mse, metrics: {z: [mae]}}
+    """)
+    model = package.compile_model(build(package, style), run_eagerly=True)
+    zeros = {"z": np.zeros((1, 1)), "a": np.zeros((1, 1))}
+    logs = model.evaluate(np.ones((1, 1)), zeros, verbose=0, return_dict=True)
+    assert logs == {"loss": 104, "z_loss": 4, "a_loss": 100, "z_mae": 2}
+
+
 @each_chain_style
 def test_compile_model_uses_the_models_own_parameters(package_of, tmp_path, style):
     spec = CHAIN.replace("depth: 2", "depth: 2, rate: 0.5")
