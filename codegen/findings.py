@@ -125,3 +125,15 @@ def _joined(opening: str, parts: Iterable[str], closing: str) -> str:
         if len(text) > _WIDTH:
             break
     return shortened(opening + text + closing)
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    shown = [quote(name) for name in names]
+    more = ", ..." if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def nearest_or_all(word: str, known: Iterable[str], lead: str) -> str | None:
+    """Return help with the nearest spelling, or else with `lead` and all of them."""
+    known = list(known)
+    return did_you_mean(word, known) or (f"{lead} {listing(known)}" if known else None)

@@ -1,4 +1,4 @@
-"""The names that Keras itself uses on a model, and in a layer's `call`."""
+"""The names that Keras and generated code use, which a spec's own must not hide."""
 
 # Keras gives the `call` arguments of these names a meaning.
 SPECIAL_CALL_ARGUMENTS = frozenset({"args", "mask"})
@@ -39,3 +39,9 @@ _MODEL_ATTRIBUTES = """
     weights xpu zero_grad
 """
 MODEL_ATTRIBUTES = frozenset(_MODEL_ATTRIBUTES.split())
+
+# Generated code imports these, so neither the model nor a type can have their names.
+RESERVED_CLASSES = frozenset({
+    "Annotated", "Any", "BaseModel", "Callable", "ConfigDict", "Field", "InlineLayer",
+    "KerasTensor", "Literal", "Pinned", "TypeAdapter",
+})  # fmt: skip

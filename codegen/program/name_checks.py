@@ -8,34 +8,16 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 
 from codegen.expr.names import NAMESPACES
-from codegen.findings import Finding, Place, did_you_mean, format_value, quote
+from codegen.findings import Finding, Place, format_value, quote
 from codegen.program.nodes import PREVIOUS
 from codegen.spec.default_names import camel_case, snake_case
 
-# Generated code imports these, so neither the model nor a type can have their names.
-RESERVED_CLASSES = frozenset({
-    "Annotated", "Any", "BaseModel", "Callable", "ConfigDict", "Field", "InlineLayer",
-    "KerasTensor", "Literal", "Pinned", "TypeAdapter",
-})  # fmt: skip
 # A field would hide these from the annotations and defaults that follow it.
 _IN_CLASS_BODY = ("bool", "float", "int", "list", "str", "tuple", "Field", "Literal")
 # The interpreter writes `?` for a part of a name that it cannot know.
 _SCOPE_NAME = re.compile(r"[A-Za-z0-9_.>?\\-]+")
-_MAX_LISTED = 12
 # Keras' name for the mode of a call. A variable of that name would seem to follow it.
 TRAINING = "training"
-
-
-def listing(names: Iterable[str]) -> str:
-    shown = [quote(name) for name in names]
-    more = ", ..." if len(shown) > _MAX_LISTED else ""
-    return ", ".join(shown[:_MAX_LISTED]) + more
-
-
-def nearest_or_all(word: str, known: Iterable[str], lead: str) -> str | None:
-    """Return help with the nearest spelling, or else with `lead` and all of them."""
-    known = list(known)
-    return did_you_mean(word, known) or (f"{lead} {listing(known)}" if known else None)
 
 
 def check_variable(name: str, place: Place) -> list[Finding]:

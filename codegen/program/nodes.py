@@ -377,6 +377,14 @@ def variable(name: str, place: Place) -> Expression:
     return Expression(ast.Name(name, ast.Load()), place)
 
 
+def makes_mask(step: Step) -> bool:
+    return any(
+        isinstance(value, Object)
+        and ("makes_mask" in value.flags or "mask_zero" in value.arguments)
+        for value in all_values(*step.values)
+    )
+
+
 def broken(place: Place) -> Expression:
     """Return the placeholder for a reported mistake, so that checking can go on."""
     return variable(BROKEN, place)

@@ -13,8 +13,13 @@ from typing import Any, NamedTuple
 
 from codegen.catalog.tensor import UNKNOWN
 from codegen.expr.annotations import SCALARS, alternatives
-from codegen.findings import did_you_mean, format_value, nearest_spelling
-from codegen.program.name_checks import listing, nearest_or_all
+from codegen.findings import (
+    did_you_mean,
+    format_value,
+    listing,
+    nearest_or_all,
+    nearest_spelling,
+)
 from codegen.program.nodes import (
     Entries,
     Expression,

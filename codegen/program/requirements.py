@@ -31,8 +31,8 @@ from codegen.program.nodes import (
     Value,
     all_steps,
     all_values,
+    makes_mask,
 )
-from codegen.program.passes.masks import makes_mask
 
 _DIFFERS = " (older releases compute it differently)"
 

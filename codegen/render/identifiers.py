@@ -3,9 +3,12 @@
 import ast
 import builtins
 
-from codegen.catalog.reserved_names import MODEL_ATTRIBUTES, SPECIAL_CALL_ARGUMENTS
+from codegen.catalog.reserved_names import (
+    MODEL_ATTRIBUTES,
+    RESERVED_CLASSES,
+    SPECIAL_CALL_ARGUMENTS,
+)
 from codegen.namespace import Namespace, identifier
-from codegen.program.name_checks import RESERVED_CLASSES
 from codegen.program.nodes import (
     PREVIOUS,
     Block,

@@ -6,11 +6,10 @@ from typing import Any
 
 from codegen.catalog.signature import Signature
 from codegen.expr.kinds import Kind
-from codegen.findings import Place, quote
+from codegen.findings import Place, listing, nearest_or_all, quote
 from codegen.program.lowering.expressions import formula
 from codegen.program.lowering.objects import Maker
 from codegen.program.lowering.scope import Scope
-from codegen.program.name_checks import listing, nearest_or_all
 from codegen.program.nodes import (
     PREVIOUS,
     Block,

@@ -6,11 +6,10 @@ from typing import Any
 
 from codegen.catalog import lookup
 from codegen.expr.parser import is_expression
-from codegen.findings import Place, quote
+from codegen.findings import Place, nearest_or_all, quote
 from codegen.program.argument_checks import COMPILE
 from codegen.program.lowering.objects import argument_value
 from codegen.program.lowering.scope import Scope
-from codegen.program.name_checks import nearest_or_all
 from codegen.program.nodes import PREVIOUS, Entries, Expression, Items, Value
 from codegen.spec import models
 from codegen.spec.field_types import listed

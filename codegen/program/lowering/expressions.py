@@ -11,15 +11,17 @@ from codegen.expr.kinds import Kind
 from codegen.expr.names import NAMESPACES, keras_function, names_in
 from codegen.expr.parser import parse_expression, place_of
 from codegen.expr.tensor_forms import tensor_form
-from codegen.findings import FindingsError, Place, did_you_mean, quote
-from codegen.program.argument_checks import complaint
-from codegen.program.lowering.scope import Scope, without_none
-from codegen.program.name_checks import (
-    TRAINING,
-    check_variable,
+from codegen.findings import (
+    FindingsError,
+    Place,
+    did_you_mean,
     listing,
     nearest_or_all,
+    quote,
 )
+from codegen.program.argument_checks import complaint
+from codegen.program.lowering.scope import Scope, without_none
+from codegen.program.name_checks import TRAINING, check_variable
 from codegen.program.nodes import Expression, broken
 from codegen.spec.text.tree import Node
 

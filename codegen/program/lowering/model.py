@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from codegen.catalog import lookup
+from codegen.catalog.reserved_names import RESERVED_CLASSES
 from codegen.expr.kinds import Kind
 from codegen.expr.names import names_in
 from codegen.expr.parser import unescape
-from codegen.findings import Finding, Place, quote
+from codegen.findings import Finding, Place, nearest_or_all, quote
 from codegen.program.argument_checks import spelt
 from codegen.program.lowering.blocks import (
     declare,
@@ -23,12 +24,10 @@ from codegen.program.lowering.dependency_order import Uses, ordered, reachable
 from codegen.program.lowering.parameters import declared_type, plain_value
 from codegen.program.lowering.scope import Definitions, Scope, TooManyMistakesError
 from codegen.program.name_checks import (
-    RESERVED_CLASSES,
     check_class,
     check_field,
     check_layer_name,
     check_variable,
-    nearest_or_all,
 )
 from codegen.program.nodes import (
     PREVIOUS,

@@ -8,11 +8,10 @@ from codegen.catalog.apply import apply_layer
 from codegen.catalog.signature import Family, Signature
 from codegen.catalog.tensor import InvalidCallError
 from codegen.expr.parser import is_expression
-from codegen.findings import Place, did_you_mean, quote
+from codegen.findings import Place, did_you_mean, listing, nearest_or_all, quote
 from codegen.program.argument_checks import complaint, spelt, string_options
 from codegen.program.lowering.parameters import literal_parts, plain_value, typed_value
 from codegen.program.lowering.scope import Scope
-from codegen.program.name_checks import listing, nearest_or_all
 from codegen.program.nodes import Block, Foreign, Items, Object, Value, broken
 from codegen.program.param_types import constant
 from codegen.spec.steps import KINDS

@@ -6,10 +6,10 @@ from itertools import takewhile
 
 from codegen.catalog import lookup
 from codegen.expr.parser import is_expression, unescape
-from codegen.findings import Place, quote
+from codegen.findings import Place, nearest_or_all, quote
 from codegen.program.lowering.expressions import value_formula
 from codegen.program.lowering.scope import Scope
-from codegen.program.name_checks import check_layer_name, nearest_or_all
+from codegen.program.name_checks import check_layer_name
 from codegen.program.nodes import Call, Expression
 from codegen.spec import steps as written
 from codegen.spec.default_names import snake_case

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from codegen.expr.kinds import Kind
-from codegen.findings import Finding, Place
-from codegen.program.name_checks import listing
+from codegen.findings import Finding, Place, listing
 from codegen.program.nodes import (
     PREVIOUS,
     Block,

@@ -33,6 +33,7 @@ from codegen.program.nodes import (
     Value,
     all_steps,
     all_values,
+    makes_mask,
     variable,
 )
 from codegen.program.passes.dataflow import Analysis, Nesting, nested_steps, rewrite
@@ -73,14 +74,6 @@ def protect_masks(program: Program) -> None:
         analysis = _Ancestry(block, summaries)
         contested, summaries[block] = analysis.contested()
         _insert_copies(block, contested)
-
-
-def makes_mask(step: Step) -> bool:
-    return any(
-        isinstance(value, Object)
-        and ("makes_mask" in value.flags or "mask_zero" in value.arguments)
-        for value in all_values(*step.values)
-    )
 
 
 class _Ancestry(Analysis[_Tensor]):
