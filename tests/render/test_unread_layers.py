@@ -43,6 +43,15 @@ WIDE = "- {if: '_.shape[-1] > 2', then: [op: _ + s]}"
         ("- Choosy", {"size": 2}, "`choosy_side`"),
         ("- {Choosy: , name: c}\n- use: c", {"size": 2}, "`c_side`"),
         ("- {Choosy: , from: {inputs: x, training: false}}", {"size": 2}, "`choosy_side`"),
+        (SIDE + "- op: '[s, _][index]'", {"index": 1}, "`side`"),
+        (SIDE + """- op: '{"a": s, "b": _}["a" if p else "b"]'""", {"p": False}, "`side`"),
+        (SIDE + "- {Concatenate: , from: '[x, _, s][:n + 1]'}", {"n": 1}, "`side`"),
+        (SIDE + "- op: sum([_] + [s] * n)", {"n": 0}, "`side`"),
+        (SIDE + "- op: _ + sum(s * i for i in range(n))", {"n": 0}, "`side`"),
+        (SIDE + "- op: _ + sum(t for t in [s] for i in range(n))", {"n": 0}, "`side`"),
+        (SIDE + "- op: (_ + s if p else _) * s.shape[-1]", {"p": False}, "`side`"),
+        (SIDE + "- {for: 'pair in [[s, x]]', do: ['op': '_ + pair[index]']}", {"index": 1}, "`side`"),
+        (SIDE + "- let: {both: '=[s, _]'}\n- op: both[index]", {"index": 1}, "`side`"),
     ],
 )  # fmt: skip
 def test_every_style_names_the_unread_layer(tmp_path, steps, params, unread):
@@ -60,6 +69,12 @@ def test_every_style_names_the_unread_layer(tmp_path, steps, params, unread):
     [
         SIDE + "- {if: p, then: [op: _ + s]}",
         SIDE + "- {repeat: =n, do: [Dense: 1, {if: p, then: [op: _ + s]}]}",
+        SIDE + "- op: _ + s if p else _",
+        SIDE + "- op: _[:, :n] * s / s.shape[-1]",
+        SIDE + "- op: '[s, _][index] + s + _'",
+        SIDE + "- op: ops.split(_ + s, 2, axis=-1)[index]",
+        SIDE + "- op: sum(t * 2 for t in [_, *[s] * 2])",
+        SIDE + "- op: _ + sum(s * i for i in range(3))",
         "- {repeat: 2, do: [{Dense: 1, as: h}]}\n- op: x + h",
         "- {repeat: =n, do: [{Dense: 1, append: all}]}\n"
         "- {for: 'i, skip in zip(range(n), reversed(all))', do: [op: _ * i + skip]}",

@@ -4,6 +4,7 @@ import keras
 import pytest
 from keras import ops
 
+from codegen import api
 from codegen.catalog import lookup
 from codegen.verify.probes.targets import find_targets
 from tests.verify.test_package import said, verify_fully
@@ -164,3 +165,18 @@ def test_every_loss_of_keras_gets_targets(name):
 @pytest.mark.parametrize("name", stock("metric"))
 def test_every_metric_of_keras_gets_targets(name):
     assert refusals((7,), metrics=[getattr(keras.metrics, name)()]) == []
+
+
+def test_a_loss_that_fails_at_another_value_of_a_parameter_fails(project):
+    spec = f"""
+params: {{sparse: false}}
+inputs: {{x: [3]}}
+layers: [{SOFTMAX}]
+compile:
+  loss: ="sparse_categorical_crossentropy" if sparse else "categorical_crossentropy"
+  metrics: [AUC]
+"""
+    project("net", spec)
+    report = api.verify("specs")
+    assert not report.ok
+    assert "with sparse=true" in report.all_findings[0].message

@@ -41,10 +41,13 @@ class ConditionalAnalysis(Analysis[When]):
 
     def variables_read(self, step: Step) -> Iterator[tuple[str, Path]]:
         """Yield the variables that a step reads, each with when it does."""
+        return ((node.id, path) for node, path in self.reads_of(step))
+
+    def reads_of(self, step: Step) -> Iterator[tuple[ast.Name, Path]]:
         for part, path in self.conditions.parts(*step.values):
             if isinstance(part, ast.Name | ast.ListComp | ast.GeneratorExp):
                 for read in reads(Expression(part, step.place)):
-                    yield read.name.id, path
+                    yield read.name, path
 
     def join(self, one: When, other: When) -> When:
         return one | other

@@ -6,13 +6,11 @@ like that, so it gets a check instead.
 """
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
-from itertools import filterfalse
 from operator import or_
 
-from codegen.expr.kinds import Kind, kind_of
-from codegen.expr.names import names_in
+from codegen.expr.kinds import Kind
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -26,13 +24,15 @@ from codegen.program.nodes import (
     Program,
     Step,
     Use,
+    Value,
+    all_values,
 )
 from codegen.program.passes.conditional import ConditionalAnalysis, layer_key
-from codegen.program.passes.conditions import ALWAYS, NEVER, Test, When, negated, parsed
+from codegen.program.passes.conditions import ALWAYS, NEVER, Test, When, negated
 from codegen.program.passes.dataflow import rewrite
 from codegen.program.passes.effects import Effects
-from codegen.program.passes.reads import reads
 from codegen.program.passes.samples import Samples
+from codegen.program.passes.sure_reads import SureReads
 
 
 def guard_steps(program: Program) -> None:
@@ -83,14 +83,14 @@ class _Demand(ConditionalAnalysis):
             when = ALWAYS.inexact()
         if not isinstance(step, For):
             self._overwrite(step)
-        partly_read = self._partly_read(step)
-        for name, path in self.variables_read(step):
-            if self.block.variables.get(name, Kind.VALUE) is not Kind.VALUE:
+        surely_read = self._surely_read(step)
+        for node, path in self.reads_of(step):
+            if self.block.variables.get(node.id, Kind.VALUE) is not Kind.VALUE:
                 is_testable = not any(map(self.conditions.reads_tensor, path))
-                is_exact = when.is_exact and is_testable and name not in partly_read
+                is_exact = when.is_exact and is_testable and node in surely_read
                 read = When(ALWAYS.paths, is_exact).under(path if is_testable else ())
                 for outer in when.paths:
-                    self[name] |= read.under(outer)
+                    self[node.id] |= read.under(outer)
         if isinstance(step, Use):
             self[layer_key(step.origin)] |= when
 
@@ -139,38 +139,23 @@ class _Demand(ConditionalAnalysis):
             return self._known[maker]
         return None
 
-    def _partly_read(self, step: Step) -> set[str]:
-        """Return the variables of which the step may leave some tensor unread."""
-        found = [*reads(*step.values)]
-        names = {read.name.id for read in found}
-        names -= {read.name.id for read in found if read.is_data}
-        if isinstance(step, For) and not self._reads_items[step]:
-            names.update(read.name.id for read in found)
+    def _surely_read(self, step: Step) -> set[ast.Name]:
+        """Return the reads whose tensors all reach what the step gives."""
+        values: Iterable[Value | None] = step.values
+        if isinstance(step, If | Check) or (
+            isinstance(step, For) and not self._reads_items[step]
+        ):
+            return set()
         if (inner := self._inner(step)) and isinstance(step, Call | Use):
-            for label in filterfalse(inner.always_reads, inner.block.inputs):
-                names.update(read.name.id for read in reads(step.inputs[label]))
-        for part, _ in self.conditions.parts(*step.values):
-            if self._may_skip_items(part, step):
-                names.update(names_in(part))
-        return names
+            labels = filter(inner.always_reads, inner.block.inputs)
+            values = [step.inputs[label] for label in labels]
 
-    def _may_skip_items(self, part: ast.expr, step: Step) -> bool:
-        kinds = self.block.variables
-        match part:
-            case ast.Subscript(ast.Name(name)):
-                return kinds.get(name) is Kind.TENSORS
-            case ast.ListComp() | ast.GeneratorExp():
-                choices = ast.Subscript | ast.IfExp
-                return any(clause.ifs for clause in part.generators) or any(
-                    isinstance(node, choices) for node in ast.walk(part)
-                )
-            case ast.Call(ast.Name("zip"), lists) if (
-                kind_of(part, kinds) is Kind.TENSORS
-            ):
-                lengths = (f"len(list({ast.unparse(each)}))" for each in lists)
-                differ = self.conditions.test(parsed(f"not {' == '.join(lengths)}"))
-                return self.samples.can_hold((differ,), self.block, step) is not False
-        return False
+        def may_hold(condition: ast.expr) -> bool:
+            test = self.conditions.test(condition)
+            return self.samples.can_hold((test,), self.block, step) is not False
+
+        trees = (one.tree for one in all_values(*values) if isinstance(one, Expression))
+        return SureReads(self.block.variables, may_hold).of(*trees)
 
     def guarded(self, steps: list[Step]) -> list[Step]:
         result: list[Step] = []

@@ -10,6 +10,7 @@ from codegen.program.interpret.trace import Trace
 from codegen.program.interpret.walk import walk
 from codegen.program.nodes import For, If, Program, all_steps
 from codegen.program.overrides import Editor
+from codegen.verify.cases.choices import compile_choices, index_choices
 from codegen.verify.cases.distance import MET, Goal
 from codegen.verify.cases.edits import Edit, Mutator
 from codegen.verify.cases.solver import Solver
@@ -19,6 +20,8 @@ _EFFORT_PER_GOAL = 20_000
 _EFFORT_IN_ALL = 60_000
 _EFFORT_PER_WALK = 25
 _COMBINATIONS = 200
+# The most cases that are added for choices made without an `if`.
+_MAX_CHOICES = 16
 # A small case is at most this many times the size of the first, or within `_SMALL`.
 _MAX_GROWTH = 3
 _SMALL = {"params": 2_000_000, "macs": 200_000_000}
@@ -61,6 +64,7 @@ def parameter_cases(
     """Take every `if` both ways and every loop more than once, where values can."""
     search = _ParameterSearch(program, dict(base or {}))
     cases = search.merged(search.run())
+    cases += search.choices(cases)
     edges = search.edges(cases)
     as_data = search.editor.as_data
     return Coverage(
@@ -232,6 +236,27 @@ class _ParameterSearch:
             else:
                 kept.append(case)
         return kept
+
+    def choices(self, cases: list[_Case]) -> list[_Case]:
+        """Return a case for each value in `compile` or an index that `cases` leave out."""
+        source = self._program, self._mutator, self._base.params
+        compiled = [*compile_choices(*source)]
+        starts, found = [self._base, *cases], list[_Case]()
+        for edit in [*compiled, *index_choices(*source)]:
+            known = [each.params for each in (*starts, *found)]
+            known += [each.params for each in self.missed]
+            if any(edit.is_made_in(self.editor.defaults | each) for each in known):
+                continue
+            usable = (self._usable([*start.edits, edit]) for start in starts)
+            if case := next(filter(None, usable), None):
+                found.append(case)
+            elif (case := self._case([edit])) and self._is_within(case, _SMALL):
+                # Running it reports the error. But an index may just be out of range.
+                is_fault = edit in compiled or case.error in case.trace.dropped
+                found += [case] if is_fault else []
+            if len(found) == _MAX_CHOICES:
+                break
+        return found
 
     def edges(self, cases: list[_Case]) -> list[_Case]:
         """Return cases for the edges that `cases` leave out, joined where they build."""

@@ -49,7 +49,7 @@ class Edit(NamedTuple):
         return bool(([*held] if isinstance(held, tuple) else held) == self.value)
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """A parameter, or an item or a field inside one."""
 
     path: Steps
@@ -79,21 +79,21 @@ class Mutator:
 
     def edits(self, params: Mapping[str, Any]) -> list[Edit]:
         """Return single changes to `params`, first those that a condition reads."""
-        edits = self._interleaved(params, self._parts(params, _MAX_ITEMS), 0)
+        edits = self._interleaved(params, self.parts(params, _MAX_ITEMS), 0)
         return sorted(edits, key=lambda edit: not self._is_read(edit.path))
 
     def edits_of(
         self, params: Mapping[str, Any], names: Collection[str], gap: float
     ) -> Iterator[Edit]:
         """Yield changes to the named parameters, for a condition that is `gap` away."""
-        parts = [part for part in self._parts(params) if part.path[0] in names]
+        parts = [part for part in self.parts(params) if part.path[0] in names]
         for is_read in (True, False):
             some = [part for part in parts if self._is_read(part.path) == is_read]
             yield from self._interleaved(params, some, gap)
 
     def edges(self, params: Mapping[str, Any]) -> Iterator[Edit]:
         """Yield a change to None, or to no items, wherever the type has that value."""
-        for part in self._parts(params, 1):
+        for part in self.parts(params, 1):
             for member in alternatives(part.annotation):
                 match member:
                     case ast.Constant():
@@ -105,18 +105,18 @@ class Mutator:
         """Whether a condition may read the value itself, rather than a shape it gives."""
         return [step for step in path if isinstance(step, str)][-1] in self._names
 
-    def _parts(
+    def parts(
         self, params: Mapping[str, Any], most_items: int | None = None
-    ) -> list[_Part]:
+    ) -> list[Part]:
         values = {**self._editor.defaults, **params}
         wholes = (
-            _Part((each.name,), values[each.name], each.annotation, each.constraints)
+            Part((each.name,), values[each.name], each.annotation, each.constraints)
             for each in self._editor.parameters
         )
         return [part for whole in wholes for part in _parts_of(whole, most_items)]
 
     def _interleaved(
-        self, params: Mapping[str, Any], parts: list[_Part], gap: float
+        self, params: Mapping[str, Any], parts: list[Part], gap: float
     ) -> Iterator[Edit]:
         """Yield the first change to each part, then the second to each, and so on."""
         values = {**self._editor.defaults, **params}.values()
@@ -124,7 +124,7 @@ class Mutator:
         by_part = (self._changes(part, rivals, gap) for part in parts)
         return (edit for rank in zip_longest(*by_part) for edit in rank if edit)
 
-    def _changes(self, part: _Part, rivals: list[Any], gap: float) -> Iterator[Edit]:
+    def _changes(self, part: Part, rivals: list[Any], gap: float) -> Iterator[Edit]:
         bounds = (bound for key, bound in part.bounds.items() if key not in LENGTHS)
         known = [*self._constants, *bounds, *rivals]
         usual = self._values(part.annotation, part.value, known, part.bounds, 0)
@@ -244,7 +244,7 @@ def _steering_values(program: Program) -> Iterator[Value]:
                     yield layer
 
 
-def _steps_from(part: _Part, gap: float) -> Iterator[float]:
+def _steps_from(part: Part, gap: float) -> Iterator[float]:
     """Yield numbers on both sides of a part's value: `gap` away, then ever nearer."""
     if type(part.value) in (int, float) and 0 < gap < 2**31:
         unit = part.bounds.get("multiple_of", 1)
@@ -254,23 +254,23 @@ def _steps_from(part: _Part, gap: float) -> Iterator[float]:
             yield from (part.value + step, part.value - step)
 
 
-def _parts_of(whole: _Part, most_items: int | None) -> Iterator[_Part]:
+def _parts_of(whole: Part, most_items: int | None) -> Iterator[Part]:
     """Yield a value and the parts inside it."""
     yield whole
     path, value = whole.path, whole.value
-    inner: list[_Part] = []
+    inner: list[Part] = []
     if isinstance(value, RecordValue):
         inner += (
-            _Part((*path, f.name), getattr(value, f.name), f.annotation, f.constraints)
+            Part((*path, f.name), getattr(value, f.name), f.annotation, f.constraints)
             for f in value._record.fields
         )
     for member in alternatives(whole.annotation):
         match member, value:
             case ast.Subscript(ast.Name("list" | "tuple")), list() | tuple():
                 pairs = zip(value, item_types(member, len(value)), strict=False)
-                items = [_Part((*path, i), *pair, {}) for i, pair in enumerate(pairs)]
+                items = [Part((*path, i), *pair, {}) for i, pair in enumerate(pairs)]
             case ast.Subscript(ast.Name("dict"), ast.Tuple([_, kind])), dict():
-                items = [_Part((*path, key), value[key], kind, {}) for key in value]
+                items = [Part((*path, key), value[key], kind, {}) for key in value]
             case _:
                 continue
         if most_items:

@@ -1,5 +1,8 @@
+import pytest
+
 from codegen.program.compiler import compile_spec
 from codegen.verify.cases.selection import choose_cases
+from tests.support import compiled
 
 SPEC = """\
 params:
@@ -35,3 +38,28 @@ def test_one_case_takes_the_other_branch_and_moves_the_rest(tmp_path):
 
 def test_what_the_user_set_is_not_moved(tmp_path):
     assert [case["units"] for case in cases(tmp_path, {"units": 5})] == [5, 5]
+
+
+BLOCK = "blocks: {Pick: {params: {i: int}, layers: [Dense: '=[2, 3][i]']}}"
+
+
+@pytest.mark.parametrize(
+    ("parameter", "rest", "others"),
+    [
+        ("false", "layers: [Dense: 2]\ncompile: {loss: \"='mae' if k else 'mse'\"}", [True]),
+        ("{choices: [mse, mae, huber], default: mse}", "layers: [Dense: 2]\ncompile: {loss: =k}", ["mae", "huber"]),
+        ("{choices: [mse, typo], default: mse}", "layers: [Dense: 2]\ncompile: {loss: =k}", ["typo"]),
+        ("1", "layers: [Dense: '=[2, 3, 4][k]']", [0, 2]),
+        ("{default: 1, ge: 1}", "layers: [Dense: '=sum([2, 3, 4][:k])']", [2, 3]),
+        ("a", """layers: [Dense: '={"a": 2, "b": 3}[k]']""", ["b"]),
+        ("0", "layers: [let: {sizes: [2, 3], i: =k}, Dense: '=sizes[i]']", [1]),
+        ("1", "layers: [{Dense: 3, as: h}, Dense: 3, op: '[h, _][k]']", [0]),
+        ("0", f"{BLOCK}\nlayers: [Pick: =k]", [1]),
+        ("0", f"layers: [Dense: '={[*range(1, 10)]}[k]']", []),
+        ("0", "layers: [Dense: '=[2, 10**7][k]']", []),
+    ],
+)  # fmt: skip
+def test_each_value_that_chooses_is_tried(tmp_path, parameter, rest, others):
+    spec = f"params: {{k: {parameter}}}\ninputs: {{x: [3]}}\n{rest}"
+    found, _ = choose_cases(compiled(spec, tmp_path), {})
+    assert [case.params["k"] for case in found if case.kind == "branch"] == others
