@@ -1,8 +1,9 @@
 """Added to the `_support.py` of packages that share a block, from the first comment on."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import keras
 from keras import KerasTensor, tree
@@ -21,7 +22,8 @@ from ._support import (
 # ---- Sharing a block between inputs of different shapes
 #
 # The block is made afresh for each new shape, so that it reads that shape. Then each
-# of its layers and weights is replaced by the first one of that name.
+# of its layers and weights is replaced by the first one of that name. One with
+# weights must therefore come out the same for each shape.
 
 
 class _Originals:
@@ -33,34 +35,110 @@ class _Originals:
     def replacing(self, fresh: keras.Layer) -> keras.Layer:
         """Return the layer to call in its place. One with other arguments is new."""
         known = self._by_name.setdefault(fresh.name, [])
-        if known and isinstance(fresh, InlineLayer):
-            if _settings(fresh) == _settings(known[0]):
-                return known[0]
-            if fresh.weights:
+        if fresh.weights:
+            if isinstance(fresh, InlineLayer) and _settings(fresh) != _settings(
+                known[0]
+            ):
                 return _adopt(fresh, known[0])
-        if fresh.weights or (known and known[0].weights):
-            _require_same_shapes(fresh.weights, known[0].weights if known else [])
             return known[0]
         for layer in known:
             if _settings(layer) == _settings(fresh):
                 return layer
         while known and fresh.name in self._by_name:
             fresh.name += f".{len(known)}"
+        self._by_name.setdefault(fresh.name, [fresh])  # The new name is taken too.
         known.append(fresh)
         return fresh
 
 
 def _settings(layer: keras.Layer) -> Any:
-    return type(layer), {**layer.get_config(), "name": None, "trainable": None}
+    return type(layer), {**_arguments(layer), "trainable": None}
 
 
-def _require_same_shapes(needed: Iterable[Any], present: Iterable[Any]) -> None:
-    new, old = ([tuple(w.shape) for w in each] for each in (needed, present))
-    if new != old:
-        raise ValueError(
-            f"A shared block has weights of the shapes {old}, but a later call needs "
-            f"{new}."
-        )
+def _arguments(made: Any) -> dict[str, Any]:
+    try:
+        config = made.get_config()
+    except NotImplementedError:  # An imported layer need not have a config.
+        names = inspect.signature(type(made).__init__).parameters
+        config = {
+            name: getattr(made, name, None)
+            for name in (*names, "trainable", "dtype_policy")
+        }
+    return _without_names(config)
+
+
+def _without_names(config: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the names of layers, which Keras numbers anew for each one."""
+    ends = ("input_layers", "output_layers") if "layers" in config else ()
+    names = ("name", *ends)
+    return {key: _plain(value) for key, value in config.items() if key not in names}
+
+
+def _plain(value: Any) -> Any:
+    """Return an argument as data that compares by value."""
+    if isinstance(value, dict):
+        if "class_name" in value and isinstance(value.get("config"), dict):
+            if value["class_name"].endswith("DTypePolicy"):
+                return value["config"].get("name")
+            return {"class": value["class_name"], **_without_names(value["config"])}
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, keras.DTypePolicy):
+        return value.name
+    if hasattr(value, "get_config") and not isinstance(value, type):
+        return {"class": type(value).__name__, **_arguments(value)}
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _differences(old: Any, new: Any, *path: str) -> Iterator[tuple[str, Any, Any]]:
+    if all(isinstance(x, list) and x and isinstance(x[0], dict) for x in (old, new)):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), *path, str(key))
+    elif old is not new and old != new:
+        yield ".".join(path), old, new
+
+
+class _Need(NamedTuple):
+    """A layer, or a block's own weight, as one call would make it."""
+
+    arguments: dict[str, Any]
+    shapes: list[Shape]
+
+
+def _needs(block: keras.Layer, prefix: str = "") -> dict[str, _Need]:
+    return {
+        name: _Need(_plain(layer), [tuple(weight.shape) for weight in layer.weights])
+        for name, layer in named_layers(block, prefix)
+    }
+
+
+def _require_same_weights(
+    block: str, first: dict[str, _Need], later: dict[str, _Need]
+) -> None:
+    """Refuse a later call that the layers and weights of the first cannot serve."""
+    start = f"A later call of the shared block `{block}` needs"
+    for name, need in later.items():
+        made = first.get(name)
+        if made is None:
+            if need.shapes:
+                raise ValueError(
+                    f"{start} the layer `{name}`, which has weights and which its "
+                    "first call does not make."
+                )
+        elif made.shapes or need.shapes:
+            for argument, old, new in _differences(made.arguments, need.arguments):
+                raise ValueError(
+                    f"{start} `{name}` with `{argument}` set to {new!r}, but its first "
+                    f"call sets {old!r}. A layer with weights has one set of arguments."
+                )
+            if made.shapes != need.shapes:
+                raise ValueError(
+                    f"{start} `{name}` with weights of the shapes {need.shapes}, but "
+                    f"its first call makes {made.shapes}."
+                )
 
 
 class SharedBlock:
@@ -101,11 +179,14 @@ class SharedBlock:
             outputs = self._call(self._model, self._pinned, mode, inputs)
             self._nested_calls.append((tensors, mode, outputs))
             return outputs
+        # The first model may have been frozen since, so it is made again to compare.
+        first = _needs(as_model(self._block, *self._model.inputs, name=self._name))
+        fresh = as_model(self._block, *tensors, name=self._name)
+        _require_same_weights(self._name, first, _needs(fresh))
         if self._originals is None:
             self._originals = _Originals(x for _, x in named_layers(self._model))
             for earlier in self._nested_calls:
                 self._unnest(self._model, self._pinned, *earlier)
-        fresh = as_model(self._block, *tensors, name=self._name)
         return self._unnest(fresh, self._pinned, tensors, mode)
 
     def _fits_model(self, tensors: list[KerasTensor]) -> bool:
@@ -221,12 +302,39 @@ class _Copies:
             if not isinstance(tensors[0], KerasTensor):
                 shapes = self._as_built(shapes)
             if shapes not in self._by_shapes:
-                dtypes = (keras.backend.standardize_dtype(x.dtype) for x in tensors)
-                symbolic = [*map(KerasTensor, shapes, dtypes)]
-                copy = type(layer).from_config(layer.get_config())
-                copy(*tree.pack_sequence_as(inputs, symbolic))
+                # The layer may have been frozen or quantized since its first call.
+                _, first = self._copy_for(next(iter(self._by_shapes)), inputs)
+                copy, later = self._copy_for(shapes, inputs)
+                _require_same_weights(layer.name, first, later)
                 self._by_shapes[shapes] = _adopt(copy, layer)
         return self._by_shapes.get(shapes, layer)
+
+    def _copy_for(
+        self, shapes: tuple[Shape, ...], inputs: Sequence[Any]
+    ) -> tuple[keras.Layer, dict[str, _Need]]:
+        """Return the layer as a first call on these shapes would build it."""
+        copy = type(self._layer).from_config(self._layer.get_config())
+        prefix, add_weight, own = f"{copy.name}_", copy.add_weight, {}
+
+        def add_and_record(*, name: str, **arguments: Any) -> Any:
+            weight = add_weight(name=name, **arguments)
+            own[prefix + name] = _Need(_plain(arguments), [tuple(weight.shape)])
+            return weight
+
+        vars(copy)["add_weight"] = add_and_record  # A weight forgets its initializer.
+        dtypes = (
+            keras.backend.standardize_dtype(x.dtype) for x in tree.flatten(inputs)
+        )
+        copy(*tree.pack_sequence_as(inputs, [*map(KerasTensor, shapes, dtypes)]))
+        del vars(copy)["add_weight"]
+        return copy, own | _needs(copy, prefix)
+
+    def share_with(self, original: keras.Layer) -> None:
+        """Have all copies, later ones too, use the weights of another layer."""
+        self.originals = _Copies.of(original).originals
+        for copy in self._by_shapes.values():
+            if copy is not self._layer:
+                _adopt(copy, original)
 
     def _as_built(self, shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
         """Return the shapes that real tensors had when the model was built."""
@@ -261,8 +369,6 @@ def _adopt(copy: keras.Layer, original: keras.Layer) -> keras.Layer:
             if layer is value and not layer.weights and layer not in original._layers:
                 original._layers.append(layer)
             return layer
-        if isinstance(value, keras.Variable):
-            _require_same_shapes([value], [getattr(original, name)])
         if isinstance(value, keras.Variable | keras.random.SeedGenerator):
             return getattr(original, name)
         if isinstance(value, dict):
@@ -274,4 +380,5 @@ def _adopt(copy: keras.Layer, original: keras.Layer) -> keras.Layer:
         if not name.startswith("_"):
             vars(copy)[name] = shared(name, value)
     vars(copy)["add_loss"] = original.add_loss
+    _Copies.of(copy).share_with(original)
     return copy

@@ -1,5 +1,6 @@
 """A shared block works on every size that its weights allow, and reads each call's."""
 
+import re
 import subprocess
 import sys
 
@@ -58,6 +59,39 @@ CASES = {
         "Part: {layers: [{Inner: , name: inner}, use: inner]}\n  Inner: {layers: [Dense: 2, op: '_ / _.shape[1]']}",
         lambda x: DENSE(DENSE(x) / x.shape[1]) / x.shape[1],
     ),
+    "two sizes in an inner block": (
+        "Part: {layers: [Outer: '=_.shape[1]']}\n  Outer: {params: {n: int}, layers: [{Inner: =n, name: inner}, {op: '_[:, 1:]'}, use: inner]}"
+        "\n  Inner: {params: {n: int}, layers: [Dense: 2, Rescaling: '=1 / (n + _.shape[1])']}",
+        lambda x: DENSE(DENSE(x)[:, 1:] / (2 * x.shape[1])) / (2 * x.shape[1] - 1),
+    ),
+    "equal nested objects": (
+        f"Part: {{layers: [TimeDistributed: {{layer: {{Dense: {{units: 2, kernel_initializer: {{HeNormal: }}, kernel_regularizer: {{L2: '=1 / _.shape[2]'}}}}}}}}, {MEAN}]}}",
+        lambda x: DENSE(x).mean(1),
+    ),
+    "fewer layers": (
+        "Part: {layers: [{repeat: '=4 - _.shape[1] // 2', do: [Dense: 2]}]}",
+        lambda x: DENSE(x) if x.shape[1] > 4 else DENSE(DENSE(x)),
+    ),
+}  # fmt: skip
+
+SCALE = f"\n  Scale: {{params: {{k: int}}, {GAIN}, layers: [op: _ * gain / k]}}"
+BY_LENGTH = "Dense: {units: 2, activation: \"='relu' if _.shape[1] > 4 else 'tanh'\"}"
+# The block, and what the refusal of its second call says of the layer.
+CONFLICTS = {
+    "units": ("{layers: [Dense: '=_.shape[1]']}", "`part_dense` with `units` set to 6, but its first call sets 4"),
+    "activation": (f"{{layers: [{BY_LENGTH}]}}", "`part_dense` with `activation` set to 'relu'"),
+    "strides": ("{layers: [Conv1D: {filters: 2, kernel_size: 1, strides: '=_.shape[1] // 2'}]}", "`part_conv1d` with `strides`"),
+    "regularizer": ("{layers: [Dense: {units: 2, activity_regularizer: {L2: '=1 / _.shape[1]'}}]}", "`part_dense` with `activity_regularizer.l2`"),
+    "dtype": ("{layers: [Dense: {units: 2, dtype: \"='float16' if _.shape[1] > 4 else 'float32'\"}]}", "`part_dense` with `dtype` set to 'float16'"),
+    "trainable": ("{layers: [{Dense: 2, trainable: '=_.shape[1] > 4'}]}", "`part_dense` with `trainable`"),
+    "weights at first only": ("{layers: [{LayerNormalization: {center: false, scale: '=_.shape[1] < 5'}, name: norm}]}", "`part_norm` with `scale`"),
+    "custom parameter": ("{layers: [Scale: '=_.shape[1]']}" + SCALE, "`part_scale` with `k` set to 6"),
+    "through a block": ("{layers: [Mid: '=_.shape[1]']}\n  Mid: {params: {n: int}, layers: [Scale: =n]}" + SCALE, "`part_mid_scale` with `k`"),
+    "wrapped block": ("{layers: [{TimeDistributed: {layer: {Scale: '=_.shape[1]'}}, name: each}]}" + SCALE, "`part_each` with `layer.k`"),
+    "inside a custom layer": (f"{{{GAIN}, layers: [op: _ * gain, {BY_LENGTH}]}}", "`part_dense` with `activation`"),
+    "own weight": ("{weights: {gain: {shape: [], initializer: {Constant: '=inputs.shape[1]'}}}, layers: [op: _ * gain]}", "`part_gain` with `initializer.value`"),
+    "more rounds": ("{layers: [{repeat: '=_.shape[1] // 2', do: [Dense: 2]}]}", "the layer `part_dense_2`, which has weights"),
+    "other arm": ("{layers: [{if: '_.shape[1] > 4', then: [{Dense: 2, name: long}], else: [Dense: 2]}]}", "the layer `part_long`, which has weights"),
 }  # fmt: skip
 
 
@@ -140,16 +174,56 @@ def test_each_call_adds_its_loss(tmp_path):
             assert sorted(map(float, model.losses)) == [4, 6]
 
 
-@pytest.mark.parametrize("layers", ["Flatten, Dense: 2", "Dense: '=_.shape[1]'"])
-def test_a_size_that_needs_other_weights_is_refused(tmp_path, layers):
-    spec = f"{PLAIN}  Part: {{layers: [{layers}]}}"
-    with pytest.raises(FindingsError, match=r":5:.*`part` has weights for \(None, 4"):
-        compiled(spec, tmp_path)
-    spec = "params: {n: 4}" + spec.replace("[6, 2]", "[=n, 2]")
+def assert_refused(folder, block, at_generate, at_build):
+    spec = f"{PLAIN}  Part: {block}"
+    with pytest.raises(FindingsError, match=f":5:.*{at_generate}"):
+        compiled(spec, folder)
+    spec = "params: {size: 4}" + spec.replace("[6, 2]", "[=size, 2]")
+    with generated(spec, folder) as package:
+        for style in (package.functional, package.subclass):
+            with pytest.raises(ValueError, match=at_build):
+                style.build_model({"size": 6})
+
+
+def test_a_size_that_needs_other_weights_is_refused(tmp_path):
+    assert_refused(
+        tmp_path,
+        "{layers: [Flatten, Dense: 2]}",
+        r"`part` has weights for \(None, 4",
+        "dense",
+    )
+
+
+@pytest.mark.parametrize("case", CONFLICTS)
+def test_a_layer_with_weights_has_one_set_of_arguments(tmp_path, case):
+    block, need = CONFLICTS[case]
+    message = re.escape(f"`part` needs {need}")
+    assert_refused(tmp_path, block, message, message)
+
+
+def test_a_layer_in_a_wrapped_block_has_one_set_of_arguments(tmp_path):
+    block = "{layers: [Reshape: [1, -1, 2], {TimeDistributed: {layer: {Inner: }}, name: each}]}"
+    block += f"\n  Inner: {{layers: [{BY_LENGTH}]}}"
+    need = "dense` with `activation` set to 'relu'"
+    assert_refused(tmp_path, block, f"`part` needs `part_each_{need}", need)
+
+
+def test_an_application_is_compared_without_its_numbered_names(tmp_path):
+    base = "keras.applications.VGG16: {weights: null, include_top: false}"
+    spec = f"{PLAIN}  Part: {{layers: [{base}, {MEAN}]}}"
+    spec = spec.replace("[4, 2]", "[32, 32, 3]").replace("[6, 2]", "[64, 64, 3]")
     with generated(spec, tmp_path) as package:
         for style in (package.functional, package.subclass):
-            with pytest.raises(ValueError):
-                style.build_model({"n": 6})
+            assert style.build_model().count_params() == 14_714_688
+
+
+def test_a_layer_changed_since_the_build_takes_a_new_size(tmp_path):
+    spec = f"{PLAIN}  {CASES['argument'][0]}"
+    with generated(spec, tmp_path) as package:
+        part = package.subclass.build_model().part
+        part.dense.trainable = False
+        part.dense.enable_lora(1)
+        assert part(keras.Input((5, 2))).shape == (None, 10, 1)
 
 
 def test_the_styles_train_and_swap_weight_files(tmp_path):

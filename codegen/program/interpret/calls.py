@@ -10,12 +10,13 @@ from codegen.catalog.backend_limits import tensorflow_limits
 from codegen.catalog.signature import Signature
 from codegen.catalog.tensor import UNKNOWN, Applied, Cost, Tensor
 from codegen.findings import Finding, Place, format_value, quote
-from codegen.program.interpret.frames import (
-    Constructed,
-    Frame,
+from codegen.program.interpret.frames import Constructed, Frame, line_of
+from codegen.program.interpret.shared_weights import (
+    Need,
     Weights,
-    line_of,
-    needed_weights,
+    WrappedBlock,
+    conflict,
+    count_params,
 )
 from codegen.program.interpret.tensor_evaluator import UnknownResult, for_rules
 from codegen.program.interpret.trace import (
@@ -39,6 +40,8 @@ class Calls:
         self._run = run
         self._names: dict[object, Place] = {i.name: i.place for i in program.inputs}
         self._shared = cache(_shared_names)
+        # Of the blocks that the layer being applied wraps.
+        self._wrapped_weights: Weights = {}
         self.warnings: dict[Place, Finding] = {}
 
     def call(self, step: Call, frame: Frame) -> Any:
@@ -86,11 +89,10 @@ class Calls:
         first = dict(zip(inputs, [*made.call.inputs][:1], strict=False))
         inputs = {first.get(key, key): value for key, value in inputs.items()}
         result, weights = self._apply(made, step, inputs, frame, False)
-        if not _have_weights_for(made.weights, weights):
-            flows = [*flows_in(inputs)]
-            message = f"{quote(name)} has weights for {_shapes(made.inputs)}, so it cannot be used on {_shapes(flows)}"
+        shapes = _shapes(made.inputs), _shapes([*flows_in(inputs)])
+        if problem := conflict(name, made.weights, weights, shapes):
             help = f"it is first called on {line_of(made.call.place, step.place)}"
-            values.report(message, step.place, frame, help)
+            values.report(problem, step.place, frame, help)
             return UnknownResult()
         return result
 
@@ -159,8 +161,14 @@ class Calls:
             outputs = self._run(inner)
             group.outputs = [*flows_in(outputs)]
             frame.weights |= inner.weights
+            if maker.is_layer:
+                arguments = self._with_defaults(maker, made.arguments)
+                arguments["trainable"] = made.trainable
+                count = count_params(inner.weights)
+                frame.weights[made.name] = Need(maker.name, count, arguments)
             return (outputs[0] if len(outputs) == 1 else outputs), inner.weights
         applied = Applied(UNKNOWN, UNKNOWN_COST)
+        outer, self._wrapped_weights = self._wrapped_weights, {}
         if isinstance(maker, Signature):
             rule = (
                 apply.apply_layer
@@ -174,6 +182,7 @@ class Calls:
                 step.place,
                 frame,
             )
+        wrapped, self._wrapped_weights = self._wrapped_weights, outer
         kind = maker.path if isinstance(maker, Foreign) else maker.name
         cost = share(applied.cost, made.trainable, is_shared)
         flows = [*flows_in(inputs)]
@@ -189,7 +198,9 @@ class Calls:
             is_shared,
             made.arguments,
         )
-        weights = needed_weights(made.name, applied.cost.params, made.arguments)
+        arguments = {**made.arguments, "trainable": made.trainable}
+        weights = {made.name: Need(kind, applied.cost.params, arguments)}
+        weights |= {f"{made.name}_{name}": need for name, need in wrapped.items()}
         frame.weights |= weights
         return self.values.record(node, applied.result, frame), weights
 
@@ -201,17 +212,19 @@ class Calls:
         place: Place,
         caller: Frame,
     ) -> Frame:
-        defaults = {
-            each.name: self.values.conformer.default(each) for each in block.parameters
-        }
-        frame = Frame(block, defaults | arguments, caller, place, arguments)
+        variables = self._with_defaults(block, arguments)
+        frame = Frame(block, variables, caller, place, arguments)
         for label in block.inputs:
             frame.assign(label, inputs.get(label, UNKNOWN))
         return frame
 
+    def _with_defaults(self, block: Block, arguments: dict[str, Any]) -> dict[str, Any]:
+        default = self.values.conformer.default
+        return {each.name: default(each) for each in block.parameters} | arguments
+
     def _wrap(
         self, written: Object, arguments: dict[str, Any], caller: Frame
-    ) -> Callable[[Tensor], Applied]:
+    ) -> WrappedBlock:
         block = written.maker
         assert isinstance(block, Block)
 
@@ -222,6 +235,7 @@ class Calls:
             frame = self._frame(block, arguments, inputs, written.place, caller)
             frame.has_own_names = False
             outputs = self._run(frame)
+            self._wrapped_weights |= frame.weights
             totals = [total(nodes[start:], measure) for measure in MEASURES]
             del nodes[start:]
             cost = Cost(
@@ -231,7 +245,7 @@ class Calls:
                 for_rules(outputs[0] if len(outputs) == 1 else outputs), cost
             )
 
-        return call
+        return WrappedBlock(block.name, arguments, call)
 
 
 def _shared_names(block: Block) -> set[object]:
@@ -245,16 +259,6 @@ def share(cost: Cost, trainable: Any, is_shared: bool) -> Cost:
     if trainable is True or cost.trainable_params == 0:
         return cost
     return replace(cost, trainable_params=None if trainable is UNKNOWN else 0)
-
-
-def _have_weights_for(first: Weights, later: Weights) -> bool:
-    """Whether a later call of a shared layer or block needs only the first's weights."""
-    if any(count is None for count, _ in first.values()):
-        return True
-    return all(
-        count is None or first.get(name, (0, arguments)) == (count, arguments)
-        for name, (count, arguments) in later.items()
-    )
 
 
 def _shapes(flows: list[Flow]) -> str:

@@ -8,22 +8,10 @@ from typing import Any
 
 from codegen.catalog.tensor import UNKNOWN
 from codegen.findings import Place, format_value
+from codegen.program.interpret.shared_weights import Weights
 from codegen.program.interpret.tensor_evaluator import UnknownResult
 from codegen.program.interpret.trace import Flow, Group
 from codegen.program.nodes import Block, Call, For
-
-# By a layer's or a weight's name: its number of parameters, if known, and its arguments.
-Weights = dict[str, tuple[int | None, dict[str, Any]]]
-
-
-def needed_weights(name: str, count: int | None, arguments: dict[str, Any]) -> Weights:
-    """Return the entry for one layer, or none if it has no weights."""
-    plain = {
-        key: value
-        for key, value in arguments.items()
-        if isinstance(value, int | float | str | list | tuple)
-    }
-    return {} if count == 0 else {name: (count, plain)}
 
 
 @dataclass(slots=True)

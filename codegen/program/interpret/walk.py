@@ -14,7 +14,8 @@ from codegen.program.argument_checks import COMPILE
 from codegen.program.interpret.budget import overruns
 from codegen.program.interpret.calls import Calls, share
 from codegen.program.interpret.dropped_layers import dropped_layers
-from codegen.program.interpret.frames import Frame, Round, needed_weights
+from codegen.program.interpret.frames import Frame, Round
+from codegen.program.interpret.shared_weights import Need
 from codegen.program.interpret.tensor_evaluator import UnknownResult
 from codegen.program.interpret.trace import (
     UNKNOWN_COST,
@@ -167,7 +168,7 @@ class _Walker:
             cost,
             frame.is_shared,
         )
-        frame.weights |= needed_weights(name, applied.cost.params, arguments)
+        frame.weights[name] = Need("a weight", applied.cost.params, arguments)
         frame.assign(weight.label, values.record(node, applied.result, frame))
 
     def _steps(self, steps: Sequence[Step], place: Place, frame: Frame) -> None:
@@ -291,7 +292,7 @@ class _Walker:
         cost = Cost(macs=None)
         if any(isinstance(each, Call) for each in steps):
             cost = share(UNKNOWN_COST, frame.trainable, frame.is_shared)
-            frame.weights |= needed_weights(f"line {step.place.line}", None, {})
+            frame.weights[f"line {step.place.line}"] = Need("unknown", None, {})
         word = "if" if isinstance(step, If) else "for"
         name = f"line {step.place.line}"
         node = TraceNode(
