@@ -13,7 +13,7 @@ import keras
 from codegen.findings import Finding, Place
 from codegen.importer.config.differences import KERAS_1, KERAS_2
 from codegen.importer.config.model import ParsedModel, read_model
-from codegen.importer.graph import Graph
+from codegen.importer.graph import Graph, Layer
 from codegen.importer.layer_weights import Weights, stored_weights
 from codegen.importer.passes.old_behaviour import with_old_behaviour
 from codegen.importer.readers.h5_file import WeightsOnlyError
@@ -26,13 +26,21 @@ from codegen.project.paths import shown
 from codegen.spec.loader import load_spec
 from codegen.spec.steps import LayerStep, all_steps
 from codegen.verify.against.config_check import check_inputs, check_layers
+from codegen.verify.against.custom_settings import check_custom_layers
 from codegen.verify.against.ends import Ends
 from codegen.verify.against.keras2_original import Keras2Original
 from codegen.verify.against.keras3_original import Keras3Original
 from codegen.verify.against.original import Original
 from codegen.verify.against.outputs_check import OutputsCheck, random_inputs
 from codegen.verify.against.pairing import Pairing, SpecModel, pair_layers
+from codegen.verify.against.pinned_modes import check_pinned_modes
 from codegen.verify.against.recorded import Data, read_recorded
+from codegen.verify.against.recorded_padding import require_padding
+from codegen.verify.against.replaced_layers import (
+    check_ceilings,
+    replaced_layers,
+    require_settings,
+)
 from codegen.verify.against.safe_config import CannotRunError, objects_in
 from codegen.verify.against.transfer import Transfer, holders
 from codegen.verify.against.weight_layouts import Layout
@@ -147,6 +155,7 @@ class _Comparison:
         program = compile_spec(spec, modules=modules).program
         assert program
         self.package, self.styles, self.model = package, styles, styles[0].model
+        self.program = program
         trace = walk(program, params)
         self.target = SpecModel(trace, styles[0].layers, _stated_names(spec))
         labels = [given.label for given in program.inputs], list(trace.outputs)
@@ -170,7 +179,7 @@ class _Comparison:
         except WeightsOnlyError:
             transfer = transfer_weights_only(Path(model), self.model, self.target)
             self.obstacles.append(CannotRunError("the file holds weights only"))
-            self._check_recorded(transfer, self._read(data))
+            self._check_recorded(transfer, self._read(data), Path(model))
             return transfer
         parsed = read_model(source, {})
         self.ends = self.ends.matched(source, parsed.model)
@@ -202,6 +211,10 @@ class _Comparison:
         weighted = None if weights is None else holders(graph, weights)
         pairing = pair_layers(graph, weighted, self.target, self.ends)
         check_layers(pairing, self.target, is_strict=False)
+        compared = check_custom_layers(
+            source, pairing, self.target, self._users_classes()
+        )
+        check_pinned_modes(source, pairing, self.target, self.program)
         layout = Layout(source.version <= KERAS_1, source.backend == "theano")
         transfer = Transfer(self.model, layout, self.target.stated)
         if weights is not None:
@@ -210,7 +223,11 @@ class _Comparison:
                 transfer.add(saved, step.name, layers, weights)
         if original:
             self._check_original(source, parsed, original, pairing, transfer, data)
-        self._check_recorded(transfer, data)
+        if self.difference is None:
+            check_ceilings(pairing, self.target)
+        unknown = [x for x in pairing.layers if x.todo and x not in compared]
+        unknown += replaced_layers(pairing, self.target)
+        self._check_recorded(transfer, data, source.path, pairing.layers, unknown)
         if self.difference is None:
             check_layers(pairing, self.target, is_strict=True)
         return transfer if has_own else None
@@ -257,10 +274,38 @@ class _Comparison:
         )
         self._attempt(check, run)
 
-    def _check_recorded(self, transfer: Transfer, data: Data | None) -> None:
-        if data and data.outputs:
-            check = OutputsCheck(self.package, self.styles, transfer)
-            self._attempt(check, partial(check.check_recorded, data))
+    def _check_recorded(
+        self,
+        transfer: Transfer,
+        data: Data | None,
+        path: Path,
+        layers: Sequence[Layer] = (),
+        unknown: Sequence[Layer] = (),
+    ) -> None:
+        """`layers` are the original's, and the settings of `unknown` were not compared."""
+        if not data or not data.outputs:
+            return
+        check = OutputsCheck(self.package, self.styles, transfer)
+        is_alone = self.difference is None
+
+        def run() -> None:
+            check.check_recorded(data)
+            if is_alone:
+                require_padding(self.styles[0], data.inputs, layers)
+                require_settings((x for x in unknown if not x.todo), self.target)
+
+        self._attempt(check, run)
+        if is_alone and self.difference is not None:
+            names = [f"`{x.saved_name}`" for x in unknown] if layers else ["any layer"]
+            notes = [f"the original was not run: {one}" for one in self.obstacles]
+            notes += [f"settings were not compared for {', '.join(names)}"] * bool(
+                names
+            )
+            rows = f"{data.row_count:,} row{'s' * (data.row_count != 1)}"
+            message = f"this `ok` rests on recorded outputs alone, of {rows}"
+            self.warnings.append(
+                Finding(message, Place(path), notes=tuple(notes), severity="warning")
+            )
 
     def _attempt(self, check: OutputsCheck, run: Callable[[], None]) -> None:
         try:

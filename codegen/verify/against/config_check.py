@@ -57,14 +57,14 @@ def check_layers(pairing: Pairing, target: SpecModel, *, is_strict: bool) -> Non
     _check_training_layers(pairing, target)
 
 
-def _check_training_layers(pairing: Pairing, target: SpecModel) -> None:
-    def is_active(layer: Layer) -> bool:
-        return (
-            bool(_TRAINING_ONLY.fullmatch(layer.type))
-            and layer.arguments.get("rate") != 0
-        )
+def is_random_in_training(layer: Layer) -> bool:
+    return (
+        bool(_TRAINING_ONLY.fullmatch(layer.type)) and layer.arguments.get("rate") != 0
+    )
 
-    ours = [layer for layer in pairing.layers if is_active(layer)]
+
+def _check_training_layers(pairing: Pairing, target: SpecModel) -> None:
+    ours = list(filter(is_random_in_training, pairing.layers))
     nodes = (node for node in target.trace.nodes if node.role == "layer")
     theirs = Counter(
         {node.name: node.type.rpartition(".")[2] for node in nodes}.values()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from codegen.importer.graph import Model
 from codegen.importer.labels import label_for
 from codegen.importer.readers.source import Source, refusal
+from codegen.verify.results import MismatchError
 
 
 class Ends(NamedTuple):
@@ -19,7 +20,10 @@ class Ends(NamedTuple):
     is_keyed: bool
 
     def matched(self, source: Source, model: Model) -> "Ends":
-        """Go by name where the original has the spec's labels, and else by position."""
+        """Go by name where the original has the spec's labels, and else by position.
+
+        Raises `MismatchError` if both have a list, and its order differs.
+        """
         graph, sides = model.graph, []
         for side, tensors, keys, labels in (
             ("inputs", graph.inputs, model.input_keys, self.written_inputs),
@@ -32,7 +36,14 @@ class Ends(NamedTuple):
                 raise refusal(source.path, message)
             names = keys or [graph.labels.get(tensor, "") for tensor in tensors]
             names = [name if name in labels else label_for(name) for name in names]
-            sides.append(names if sorted(names) == sorted(labels) else labels)
+            order = names if sorted(names) == sorted(labels) else labels
+            if order != labels and not keys and not self.is_keyed:
+                raise MismatchError(
+                    f"the original and the spec list their {side} in different orders",
+                    f"they are [{', '.join(order)}] in the original and [{', '.join(labels)}] in the spec",
+                    help=f"write the spec's `{side}` in the original's order",
+                )
+            sides.append(order)
         return self._replace(inputs=sides[0], outputs=sides[1])
 
     def pack_inputs(self, values: Sequence[Any]) -> Any:

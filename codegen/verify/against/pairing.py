@@ -61,6 +61,8 @@ class Pairing(NamedTuple):
     names: dict[Layer, str]
     # "before" and "after", if both models have the same layers of Keras on that side.
     plain_sides: dict[Layer, set[str]]
+    # The `training` of each one's calls: None where it follows the model's.
+    modes: dict[Layer, set[bool | None]]
 
 
 def pair_layers(
@@ -110,7 +112,11 @@ def pair_layers(
         }
         for layer, name in names.items()
     }
-    return Pairing(layers, steps, names, plain_sides)
+    modes: dict[Layer, set[bool | None]] = {layer: set() for layer in layers}
+    for node in graph.nodes:
+        if isinstance(node.action, Layer):
+            modes[node.action].add(node.call.get("training"))
+    return Pairing(layers, steps, names, plain_sides, modes)
 
 
 def _only(graph: LayerGraph, units: Container[Any]) -> LayerGraph:

@@ -21,6 +21,11 @@ class Data(NamedTuple):
     outputs: dict[str, Array]
 
     @property
+    def row_count(self) -> int:
+        assert self.inputs.rows
+        return len(self.inputs.rows[0])
+
+    @property
     def proves_nothing(self) -> bool:
         """Whether one of the outputs is NaN, or all of them are constant."""
         flaws = [emptiness(y, _other_rows(y)) for y in self.outputs.values()]
@@ -28,8 +33,7 @@ class Data(NamedTuple):
 
     def recorded(self, rows: Array, like: Arrays, rtol: float) -> Subject:
         """Return a stand-in for the original that gives these rows, in the dtypes of `like`."""
-        assert self.inputs.rows
-        count = len(self.inputs.rows[0])
+        count = self.row_count
         outputs = {
             path: _cast(y[rows] if y.ndim and len(y) == count else y, like.get(path, y))
             for path, y in self.outputs.items()

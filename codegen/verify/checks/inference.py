@@ -50,7 +50,7 @@ def check_inference(
 def check_large_inputs(
     model: Subject, inputs: Inputs, batch: Any, check: Callable[[str, Any], None]
 ) -> None:
-    """Call `check` with larger float inputs, while `model` has larger embeddings.
+    """Call `check` with larger float inputs and embeddings, then with larger weights.
 
     `check` gets a description and a batch, and must first copy that model's weights.
     """
@@ -60,7 +60,8 @@ def check_large_inputs(
         if isinstance(x, keras.layers.Embedding)
     ]
     tables = [x for x in tables if isinstance(x, keras.Variable) and is_float(x.dtype)]
-    for scale in _LARGE_SCALES:
+
+    def scaled(scale: int) -> Any:
         arrays = []
         for slot, array in zip(inputs.slots, keras.tree.flatten(batch), strict=True):
             if slot.padding is not None:
@@ -69,16 +70,41 @@ def check_large_inputs(
             if is_float(slot.dtype) and not (slot.ids or slot.vocabulary):
                 array = array * scale
             arrays.append(array)
-        large = inputs.pack(arrays)
+        return inputs.pack(arrays)
+
+    trials = [
+        (f"on inputs {scale} times as large", scaled(scale), tables, scale)
+        for scale in _LARGE_SCALES
+    ]
+    trials += [
+        (f"with {noun} {abs(scale)} times as large", scaled(1), weights, scale)
+        for noun, weights, scale in _weights_to_enlarge(model)
+        if weights
+    ]
+    for doing, large, weights, scale in trials:
         with (
-            _changed(model, tables, partial(np.multiply, scale)),
+            _changed(model, weights, partial(np.multiply, scale)),
             suppress(UnrunnableError),
         ):
             try:
-                check(f"on inputs {scale} times as large", large)
+                check(doing, large)
             except MismatchError:
                 if _is_finite(model, large):  # An overflow proves nothing.
                     raise
+
+
+def _weights_to_enlarge(model: Subject) -> list[tuple[str, list[Any], int]]:
+    """Return what gives large values behind a normalisation, each with its factor."""
+    weights = [x for x in model.model.weights if is_float(x.dtype)]
+    kernels = [x for x in weights if x.name in ("kernel", "pointwise_kernel")]
+    # Unlike kernels, these do not multiply up to an overflow in a deep model.
+    biases = [x for x in weights if x.name in ("bias", "beta")]
+    # The last bias is spared once, since it may saturate the outputs.
+    return [
+        ("kernels", kernels, 10),
+        ("biases", biases[:-1], 100),
+        ("biases", biases, -100),
+    ]
 
 
 def row_batches(inputs: Inputs) -> Iterator[tuple[Array, Any]]:
