@@ -19,11 +19,19 @@ from codegen.importer.graph import (
 from codegen.importer.passes.mask_rules import attention_beside_masks
 from codegen.importer.passes.old_masks import (
     drop_implied_masks,
+    masked_custom_layers,
     with_lost_masks,
     with_old_masks,
 )
 from codegen.importer.passes.theano_padding import differently_padded, pad_as_theano
 from codegen.importer.readers.source import Source
+
+# Keras 3 saves the mask among a call's arguments. Before, only the layer's code told.
+_MASK_ADVICE = (
+    "Its input has a mask, and the file does not say if it passed that on. If it did, "
+    "as with `supports_masking`, an `op` loses it: give it to the layers that read it, "
+    "as in `from: {sequences: _, mask: 'ops.not_equal(ids, 0)'}`"
+)
 
 
 class Restored(NamedTuple):
@@ -46,6 +54,9 @@ def with_old_behaviour(
     version = source.version if is_known else differences.ANY
     if version > KERAS_2:
         drop_implied_masks(root)
+    else:
+        for layer in masked_custom_layers(root, version):
+            layer.todo = f"{layer.todo}. {_MASK_ADVICE}"
     if source.backend == "theano":
         pad_as_theano(root)
     elif version <= KERAS_1 and not source.backend and differently_padded(root):

@@ -89,6 +89,18 @@ def with_lost_masks(root: Graph) -> Graph | None:
     return graph if added else None
 
 
+def masked_custom_layers(root: Graph, version: Version) -> set[Layer]:
+    """Return the layers that the user has to fill in, and that were given a mask."""
+    rules, found = MaskRules(), set()
+    masks: dict[GraphTensor, Mask] = {}
+    for node in inlined(root, lambda node: True).nodes:
+        _follow(node, masks, rules, version)
+        layer = node.action
+        if isinstance(layer, Layer) and layer.todo and any(map(masks.get, node.inputs)):
+            found.add(layer)
+    return found
+
+
 def drop_implied_masks(root: Graph) -> None:
     """Leave out each mask of a nested model that its input will bring along anyway.
 

@@ -120,3 +120,23 @@ def test_sizes_that_are_read_at_run_time_go_into_a_block(tmp_path):
         {"Dense": 3},
     ]
     assert_matches(spec, path)
+
+
+@pytest.mark.parametrize("mask_zero", [True, False])
+def test_a_todo_of_keras_2_says_how_to_keep_its_mask(tmp_path, mask_zero):
+    words = layer(
+        "Embedding", "words", "ids", input_dim=9, output_dim=4, mask_zero=mask_zero
+    )
+    parts = words, layer("Gate", "gate", "words"), layer("GRU", "gru", "gate", units=2)
+    model = functional(given("ids", None, dtype="int32"), *parts, version="2.15.0")
+    data = yaml.safe_load(api.import_model(write_json(tmp_path, model)).text)
+    todo = data["layers"][1]["TODO"]
+    assert ("has a mask" in todo) == mask_zero
+    if mask_zero:
+        data["layers"][1] = {"op": "_ * 2"}
+        data["layers"][2] |= yaml.safe_load(todo.split("`")[-2])
+        (spec := tmp_path / "net.yaml").write_text(json.dumps(data))
+        with loaded_package(generated(spec)) as package:
+            built = package.functional.build_model()
+            short, padded = (built(np.array([ids])) for ids in ([1, 2], [1, 2, 0]))
+        np.testing.assert_allclose(short, padded, atol=1e-6)
