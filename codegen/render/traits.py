@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from codegen.catalog.signature import Signature
-from codegen.expr.names import keras_function
+from codegen.expr.names import dotted_name, keras_function
 from codegen.program.nodes import (
     Block,
     Call,
@@ -83,6 +83,12 @@ def needs_real_tensors(node: ast.AST) -> bool:
     return is_random(node)
 
 
+def _is_static_shape(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Attribute):
+        return False
+    return node.attr == "shape" and dotted_name(node) != "ops.shape"
+
+
 class Traits:
     """Facts about one block. `known` holds those of the blocks that it uses."""
 
@@ -111,7 +117,17 @@ class Traits:
         self.sets_mode = any(
             self.is_pinned(call) or trains_by_default(call.layer) for call in self.calls
         )
-        self.normalizes = any(self.has_normalization(layer) for layer in self.objects)
+        # `L1` keeps its factor as a tensor, and a trace may put a number for None.
+        self.needs_untraced_build = (
+            any(map(self.must_build_untraced, self.objects))
+            or self._has_regularizer()
+            or any(map(_is_static_shape, nodes_of(*self.values)))
+        )
+
+    def _has_regularizer(self) -> bool:
+        names = [name for weight in self.block.weights for name in weight.arguments]
+        names += [name for each in self.objects for name in each.arguments]
+        return any(name.endswith("regularizer") for name in names)
 
     def callers(self, call: Call) -> list[Call | Use]:
         return [call, *self.uses.get(call, ())]
@@ -138,10 +154,10 @@ class Traits:
             return "training" in maker.call and "ignores_training" not in maker.flags
         return True
 
-    def has_normalization(self, layer: Object) -> bool:
-        """Whether it has a `Normalization`, which must be built outside of any graph."""
+    def must_build_untraced(self, layer: Object) -> bool:
+        """Whether its `build` would go wrong while Keras traces a custom layer's `call`."""
         if isinstance(layer.maker, Block):
-            return self._known[layer.maker].normalizes
+            return self._known[layer.maker].needs_untraced_build
         return "builds_constants" in layer.flags
 
     @cached_property

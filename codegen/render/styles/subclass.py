@@ -15,7 +15,6 @@ from codegen.render.python.idioms import polished
 from codegen.render.signatures import Definition, define, has_records
 from codegen.render.styles.subclass_methods import BuildWriter, CallWriter
 from codegen.render.styles.subclass_slots import Slots
-from codegen.render.traits import Traits
 
 
 class Stored(NamedTuple):
@@ -175,27 +174,15 @@ def _in_scopes(body: list[ast.stmt], writer: BuildWriter) -> list[ast.stmt]:
     """Give layers their owner's dtype and `trainable`, and keep tables out of graphs."""
     scopes = [py.call("defaults_from", "self")] if writer.traits.calls else []
     arrays = writer.plan.dtypes.arrays
-    is_traced = _regularizes_in_a_trace(writer.plan, writer.traits)
-    if is_traced or any(
+    if any(
         t in arrays or not isinstance(t, ast.ListComp) for t in writer.slots.constants
     ):
         scopes.append(py.call("eagerly"))
     if not scopes:
         return body
-    first = [] if is_traced else list(takewhile(writer.preamble.__contains__, body))
+    first = list(takewhile(writer.preamble.__contains__, body))
     items = list(map(ast.withitem, scopes))
     return [*first, ast.With(items, body[len(first) :], lineno=0)]
-
-
-def _regularizes_in_a_trace(plan: Plan, traits: Traits) -> bool:
-    """A custom layer inside another is built in a trace, and `L1` keeps a tensor."""
-    names = [name for weight in traits.block.weights for name in weight.arguments]
-    names += [name for each in traits.objects for name in each.arguments]
-    return any(name.endswith("regularizer") for name in names) and any(
-        outer.is_layer and each.maker is traits.block
-        for outer in plan.program.blocks
-        for each in plan.traits[outer].objects
-    )
 
 
 def _use_shape(body: list[ast.stmt], tensor: str, shape: str) -> bool:

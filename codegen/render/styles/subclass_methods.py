@@ -287,7 +287,7 @@ class BuildWriter(MethodWriter):
         # A shared layer must be built by its first call, as in the functional style.
         is_shared = step in self.traits.uses
         if is_shared or (
-            self.block.is_layer and self.traits.has_normalization(step.layer)
+            self.block.is_layer and self.traits.must_build_untraced(step.layer)
         ):
             self.kept += called
         return [made, *freezing, *called]
