@@ -76,7 +76,7 @@ def _downstream(nodes: list[Any]) -> tuple[list[tuple[str, Any]], dict[int, list
         if id(node := nodes.pop()) in seen:
             continue
         seen.add(id(node))
-        nodes += node.operation._outbound_nodes
+        nodes += _readers(node)
         if _is_block_model(operation := _unpinned(node.operation)):
             for own, given in zip(operation.inputs, node.input_tensors, strict=False):
                 passed.setdefault(id(own), []).append(given)
@@ -84,6 +84,13 @@ def _downstream(nodes: list[Any]) -> tuple[list[tuple[str, Any]], dict[int, list
         elif isinstance(operation, keras.Layer):
             layers[id(operation)] = operation.name, operation
     return list(layers.values()), passed
+
+
+def _readers(node: Any) -> list[Any]:
+    """Return the calls that read this call's results, and not another's of its layer."""
+    results = set(map(id, node.outputs))
+    readers = node.operation._outbound_nodes
+    return [x for x in readers if not results.isdisjoint(map(id, x.input_tensors))]
 
 
 def _upstream(outputs: Any, passed: dict[int, list[Any]]) -> set[int]:
