@@ -16,6 +16,7 @@ from ._support import (
     _lengths,
     _sublayers,
     as_model,
+    eagerly,
     named_layers,
 )
 
@@ -303,8 +304,9 @@ class _Copies:
                 shapes = self._as_built(shapes)
             if shapes not in self._by_shapes:
                 # The layer may have been frozen or quantized since its first call.
-                _, first = self._copy_for(next(iter(self._by_shapes)), inputs)
-                copy, later = self._copy_for(shapes, inputs)
+                with eagerly():
+                    _, first = self._copy_for(next(iter(self._by_shapes)), inputs)
+                    copy, later = self._copy_for(shapes, inputs)
                 _require_same_weights(layer.name, first, later)
                 self._by_shapes[shapes] = _adopt(copy, layer)
         return self._by_shapes.get(shapes, layer)

@@ -11,7 +11,7 @@ _STYLES = ["functional", "subclass"]
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    project = bench.project().copy("resnet50").generated()
+    project = bench.project().copy("resnet50", "blocks").generated()
     path = {"PYTHONPATH": str(project.folder)}
 
     def command(label: str, repeats: int, *models: str) -> Command:

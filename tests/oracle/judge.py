@@ -1,6 +1,7 @@
 """Holds every style of a generated package to the interpreter."""
 
 import json
+import re
 import tempfile
 import warnings
 from contextlib import ExitStack, contextmanager
@@ -160,11 +161,11 @@ def _require_one_value_error(builders, params, models):
     """With two causes the styles may name either, but must agree on each alone."""
     if not all(isinstance(x, ValueError) for x in models.values()):
         raise Fault("not one ValueError", _outcomes(models))
-    if len(set(map(str, models.values()))) == 1:
+    if len(set(map(_text, models.values()))) == 1:
         return
     for style, error in models.items():
         alone = _build(builders, _cause(error, builders[style], params))
-        if set(map(repr, alone.values())) != {repr(error)}:
+        if set(map(_text, alone.values())) != {_text(error)}:
             raise Fault("not one ValueError", _outcomes(alone))
 
 
@@ -172,9 +173,14 @@ def _cause(error, builder, params):
     """Return the parameters without those that the error does not need."""
     for name in list(params):
         fewer = {key: value for key, value in params.items() if key != name}
-        if repr(_attempt(builder, fewer)) == repr(error):
+        if _text(_attempt(builder, fewer)) == _text(error):
             params = fewer
     return params
+
+
+def _text(outcome):
+    """Keras numbers each new tensor, and some of its messages name one."""
+    return re.sub(r"keras_tensor_\d+", "keras_tensor", repr(outcome))
 
 
 def _build(builders, params):

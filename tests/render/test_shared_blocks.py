@@ -64,6 +64,11 @@ CASES = {
         "\n  Inner: {params: {n: int}, layers: [Dense: 2, Rescaling: '=1 / (n + _.shape[1])']}",
         lambda x: DENSE(DENSE(x)[:, 1:] / (2 * x.shape[1])) / (2 * x.shape[1] - 1),
     ),
+    "a regularizer that holds a tensor, in a custom layer": (
+        f"Part: {{{GAIN}, layers: [op: _ * gain, {{Inner: , name: inner}}, {{op: '_[:, 1:]'}}, use: inner]}}"
+        "\n  Inner: {weights: {gain: {shape: [], regularizer: {L1: 0.1}}}, layers: [op: '_ * gain / _.shape[1]']}",
+        lambda x: x[:, 1:] / x.shape[1] / (x.shape[1] - 1),
+    ),
     "equal nested objects": (
         f"Part: {{layers: [TimeDistributed: {{layer: {{Dense: {{units: 2, kernel_initializer: {{HeNormal: }}, kernel_regularizer: {{L2: '=1 / _.shape[2]'}}}}}}}}, {MEAN}]}}",
         lambda x: DENSE(x).mean(1),
