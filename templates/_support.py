@@ -14,7 +14,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from copy import copy
+from copy import copy as shallow_copy
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -1185,7 +1185,7 @@ class _AnyStyle(_LoadsByName):
 
         for layer in self._flatten_layers():
             # Other models' layers have the same policy object.
-            policy = layer._dtype_policy = copy(layer._dtype_policy)
+            policy = layer._dtype_policy = shallow_copy(layer._dtype_policy)
             policy.convert_input = partial(convert_input, policy)
 
     def load_weights(
