@@ -53,14 +53,14 @@ def _inspecting(bench: Bench) -> Iterator[Row]:
         "long": f"{steps:,} written steps",
     }
     commands = []
-    for verb, mark in [
-        ("graph", "flowchart"),
-        ("show", "layers:"),
-        ("summary", "MACs"),
+    for verb, *marks in [
+        ("graph", "flowchart", " out0\n"),
+        ("show", "layers:", "Dense"),
+        ("summary", "MACs", "Dense"),
     ]:
         for name, label in inputs.items():
             arguments = f"{verb} specs/{name}.yaml"
-            command = project.command(f"`{verb}` of {label}", arguments, mark, "Dense")
+            command = project.command(f"`{verb}` of {label}", arguments, *marks)
             command.most_runs = 3 if name == "long" else None
             commands.append(command)
     commands.append(project.command("`schema`", "schema", '"$schema"', "Conv2D"))

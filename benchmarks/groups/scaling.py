@@ -58,6 +58,8 @@ def _written_steps(bench: Bench, count: int) -> Command:
 
 def _loop_sizes(bench: Bench) -> Row:
     two, thousand = (_loop_code(bench, rounds) for rounds in (2, 1000))
+    # A longer number can make Black wrap a line.
+    words = re.sub(r"\b1000\b", "2", thousand).split()
     return Row(
         "output for a loop of 1,000 rounds",
         f"{len(thousand):,} bytes",
@@ -65,7 +67,7 @@ def _loop_sizes(bench: Bench) -> Row:
         f"{len(two):,} bytes",
         f"{len(thousand) / len(two):.3g}x the size",
         "the same, but for the number",
-        met=len(re.sub(r"\b1000\b", "2", thousand)) == len(two),
+        met=len("".join(words)) == len("".join(two.split())),
     )
 
 

@@ -55,7 +55,7 @@ def _write_cases(project: Project, spec: Path) -> int:
     cases = choose_cases(program, {})[0]
     compared_in_full = [case.params for case in cases if case.kind != "edge"]
     (project.folder / f"{spec.stem}.json").write_text(json.dumps(compared_in_full))
-    return len(cases)
+    return len(compared_in_full)
 
 
 def _verify(
@@ -63,10 +63,12 @@ def _verify(
 ) -> Command:
     def check(output: str) -> bool:
         report = json.loads(output[output.index("{\n") :])  # Progress comes before it.
+        # The report also counts the edges of the parameters at which a model builds.
         return {
-            model["name"]: (model["status"], model["cases"], model["cached"])
+            model["name"]: (model["status"], model["cached"])
             for model in report["models"]
-        } == {name: ("equivalent", count, cached) for name, count in cases.items()}
+            if model["cases"] >= cases[model["name"]]
+        } == dict.fromkeys(cases, ("equivalent", cached))
 
     options = ["--backend", "tensorflow", "--format", "json"]
     return Command(
