@@ -373,6 +373,12 @@ def all_values(*values: Value | None) -> Iterator[Value]:
             yield from all_values(value.first, *value.arguments.values())
 
 
+def nodes_of(*values: Value | None) -> Iterator[ast.AST]:
+    for value in all_values(*values):
+        if isinstance(value, Expression):
+            yield from ast.walk(value.tree)
+
+
 def variable(name: str, place: Place) -> Expression:
     return Expression(ast.Name(name, ast.Load()), place)
 

@@ -17,8 +17,9 @@ from codegen.program.nodes import (
     Program,
     Record,
     all_values,
+    nodes_of,
 )
-from codegen.render.traits import Traits, nodes_of
+from codegen.render.traits import Traits
 from codegen.spec.default_names import snake_case
 
 

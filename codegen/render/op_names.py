@@ -11,9 +11,9 @@ from codegen.expr.functions import Accumulated, function_of
 from codegen.expr.kinds import Kind, kind_of
 from codegen.expr.names import keras_function
 from codegen.expr.tensor_forms import op_for
-from codegen.program.nodes import Block, Call, Expression, Program
+from codegen.program.nodes import Block, Call, Expression, Program, nodes_of
 from codegen.render.patched_layers import may_make_mask
-from codegen.render.traits import Traits, nodes_of
+from codegen.render.traits import Traits
 
 # The functions of `keras.ops` whose operation has, or may have, another name.
 OPERATION_NAMES = {

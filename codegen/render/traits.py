@@ -1,7 +1,6 @@
 """What the generated code must know of a layer or block, beyond its signature."""
 
 import ast
-from collections.abc import Iterator
 from functools import cached_property
 
 from codegen.catalog.signature import Signature
@@ -9,7 +8,6 @@ from codegen.expr.names import dotted_name, keras_function
 from codegen.program.nodes import (
     Block,
     Call,
-    Expression,
     For,
     Foreign,
     Let,
@@ -18,9 +16,9 @@ from codegen.program.nodes import (
     Record,
     Step,
     Use,
-    Value,
     all_steps,
     all_values,
+    nodes_of,
 )
 from codegen.render.layer_names import layer_stems
 
@@ -63,12 +61,6 @@ def counter_of(loop: For) -> str | None:
         ) if name not in assigned_in(list(all_steps(loop.body))):
             return name
     return None
-
-
-def nodes_of(*values: Value | None) -> Iterator[ast.AST]:
-    for value in all_values(*values):
-        if isinstance(value, Expression):
-            yield from ast.walk(value.tree)
 
 
 def is_random(node: ast.AST) -> bool:

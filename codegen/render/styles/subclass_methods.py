@@ -13,6 +13,7 @@ from codegen.program.nodes import (
     Step,
     Use,
     Value,
+    nodes_of,
 )
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
@@ -21,7 +22,6 @@ from codegen.render.styles.subclass_slots import Access, Slot, Slots
 from codegen.render.traits import (
     assigned_in,
     needs_real_tensors,
-    nodes_of,
     takes_trainable,
     trains_by_default,
 )

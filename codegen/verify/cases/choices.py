@@ -17,6 +17,7 @@ from codegen.program.nodes import (
     Value,
     all_steps,
     all_values,
+    nodes_of,
 )
 from codegen.program.param_types import choices
 from codegen.verify.cases.edits import Edit, Mutator
@@ -74,7 +75,7 @@ def _index_keys(block: Block, known: Mapping[Block, Keys]) -> Keys:
                 for name, keys in known[value.maker].items():
                     if name in value.arguments:
                         note(value.arguments[name], keys)
-            for node in _nodes(value) if isinstance(value, Expression) else ():
+            for node in nodes_of(value) if isinstance(value, Expression) else ():
                 if isinstance(node, ast.Subscript):
                     whole = node.value
                     named = lets.get(whole.id) if isinstance(whole, ast.Name) else None
@@ -97,15 +98,9 @@ def _keys(literal: Value) -> list[Any]:
     return keys if len(keys) <= _MAX_KEYS else []
 
 
-def _nodes(*values: Value) -> Iterator[ast.AST]:
-    for value in all_values(*values):
-        if isinstance(value, Expression):
-            yield from ast.walk(value.tree)
-
-
 def _names(*values: Value) -> Iterator[str]:
     """Yield the variables and the fields that the values read."""
-    for node in _nodes(*values):
+    for node in nodes_of(*values):
         match node:
             case ast.Name(name) | ast.Attribute(attr=name):
                 yield name
