@@ -9,15 +9,13 @@ from pydantic import BaseModel
 
 from codegen.expr.names import NAMESPACES
 from codegen.findings import Finding, Place, format_value, quote
-from codegen.program.nodes import PREVIOUS
+from codegen.program.nodes import PREVIOUS, TRAINING
 from codegen.spec.default_names import camel_case, snake_case
 
 # A field would hide these from the annotations and defaults that follow it.
 _IN_CLASS_BODY = ("bool", "float", "int", "list", "str", "tuple", "Field", "Literal")
 # The interpreter writes `?` for a part of a name that it cannot know.
 _SCOPE_NAME = re.compile(r"[A-Za-z0-9_.>?\\-]+")
-# Keras' name for the mode of a call. A variable of that name would seem to follow it.
-TRAINING = "training"
 
 
 def check_variable(name: str, place: Place) -> list[Finding]:

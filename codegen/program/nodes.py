@@ -8,17 +8,20 @@ from __future__ import annotations
 import ast
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
 from codegen.catalog.signature import Flag, Signature
 from codegen.expr.kinds import Kind
+from codegen.expr.names import names_in
 from codegen.findings import Place
 from codegen.namespace import Namespace
 
 # The variable that holds the previous step's result.
 PREVIOUS = "_"
+# The variable that holds Keras' mode, in a custom layer that reads it.
+TRAINING = "training"
 # The placeholder for an expression with a mistake. Such a program is never rendered.
 BROKEN = "<broken>"
 
@@ -27,8 +30,10 @@ BROKEN = "<broken>"
 class Expression:
     """Checked Python. A literal scalar is an `ast.Constant`.
 
-    Its names are the block's variables, comprehension variables, the language's
-    functions, `ops` and `random`. Tensor comparisons are already `ops.equal` and the like.
+    Its names are the block's variables, comprehension variables, the language's and the
+    spec's functions, `ops` and `random`. A function of the user's own is called by one
+    `ast.Name` that holds its dotted path. Tensor comparisons are already `ops.equal` and
+    the like, and `pi` and `inf` are constants.
     """
 
     tree: ast.expr
@@ -54,7 +59,7 @@ class Entries:
 
 @dataclass(frozen=True, slots=True)
 class Foreign:
-    """A class or function of the user's own, by its dotted path."""
+    """A class, a class method or a function of the user's own, by its dotted path."""
 
     path: str
 
@@ -71,6 +76,8 @@ class Object:
     arguments: dict[str, Value]
     place: Place
     first: Value | None = None
+    # Whether a `Foreign` function is passed as it is, and not called.
+    is_reference: bool = False
 
     @property
     def flags(self) -> tuple[Flag, ...]:
@@ -99,6 +106,17 @@ class Record:
     name: str
     description: str | None
     fields: list[Parameter]
+    place: Place
+
+
+@dataclass(eq=False, slots=True)
+class Function:
+    """Computes a plain value from plain values, which it takes unconverted."""
+
+    name: str
+    description: str | None
+    parameters: list[Parameter]
+    value: Expression
     place: Place
 
 
@@ -159,6 +177,11 @@ class Call(Producer):
     place: Place
     # Whether the spec gives the step no `name`.
     has_default_name: bool = False
+    # Only for a block: the dtype policy of its layers, to which its inputs are cast too.
+    dtype: Expression | None = None
+    # Only for a model: the names of the inner layers whose outputs are the result. That
+    # is one tensor for a name, and a list for a list of names.
+    taps: Value | None = None
 
     @property
     def origin(self) -> Call:
@@ -175,24 +198,47 @@ class Call(Producer):
     @property
     def values(self) -> Sequence[Value | None]:
         name = None if isinstance(self.name, str) else self.name
-        return self.layer, name, self.trainable, *self.inputs.values()
+        options = self.trainable, self.dtype, self.taps
+        return self.layer, name, *options, *self.inputs.values()
 
 
 @dataclass(eq=False, slots=True)
 class Use(Producer):
-    """Calls the layer that `origin` made last.
+    """Calls a layer that `origin` made: the one called `name`, or else the last.
 
-    Where both arms of an `if` have a step of that name, `origin` is the first.
+    Where both arms of an `if` have a step of that name, `origin` is the first. In an
+    entry point, `origin` may be one of the model's own steps.
     """
 
     origin: Call
     inputs: dict[str, Value]
     target: Target
     place: Place
+    # The layer's name in its block, with the rounds of its loops.
+    name: Expression | None = None
 
     @property
     def values(self) -> Sequence[Value | None]:
-        return [*self.inputs.values()]
+        return [self.name, *self.inputs.values()]
+
+
+@dataclass(eq=False, slots=True)
+class Mask(Producer):
+    """Gives `_` a mask. It follows the step that has the `mask` key."""
+
+    # Unique among the block's layers, as a `Call`'s is.
+    name: str
+    # Always `_`.
+    tensor: Expression
+    # The mask itself or, if `is_kept`, the tensor whose mask to take.
+    source: Expression
+    is_kept: bool
+    target: Target
+    place: Place
+
+    @property
+    def values(self) -> Sequence[Value | None]:
+        return [self.tensor, self.source]
 
 
 @dataclass(eq=False, slots=True)
@@ -234,8 +280,26 @@ class Loss(Step):
 
 
 @dataclass(eq=False, slots=True)
+class Assign(Step):
+    """Gives a weight that is not trainable a new value, unless its layer is frozen."""
+
+    phase = "call"
+
+    weight: str
+    value: Expression
+    place: Place
+
+    @property
+    def values(self) -> Sequence[Value | None]:
+        return [self.value]
+
+
+@dataclass(eq=False, slots=True)
 class Check(Step):
-    """Raises `ValueError(message)` while the model is built, if `failure` holds."""
+    """Raises `ValueError(message)` while the model is built, if `failure` holds.
+
+    It is a spec's `assert`, or a pass has added it.
+    """
 
     phase = "build"
 
@@ -256,6 +320,11 @@ class If(Step):
     then: list[Step]
     otherwise: list[Step]
     place: Place
+
+    @property
+    def reads_mode(self) -> bool:
+        """Whether it is decided on each call. The layers of both modes are built."""
+        return TRAINING in names_in(self.condition.tree)
 
     @property
     def values(self) -> Sequence[Value | None]:
@@ -290,8 +359,18 @@ class Weight:
 
 
 @dataclass(eq=False, slots=True)
+class State:
+    """A tensor that a recurrent cell carries from one time step to the next."""
+
+    label: str
+    # The length of its one axis after the batch. It reads parameters only.
+    size: Expression
+    place: Place
+
+
+@dataclass(eq=False, slots=True)
 class Block:
-    """A reusable piece, or the model's own body."""
+    """A reusable piece, or the body of the model or of an entry point."""
 
     name: str
     description: str | None
@@ -305,9 +384,20 @@ class Block:
     # A list that `append` fills is empty at the start.
     variables: dict[str, Kind]
     # Whether it is one `keras.Layer` class in every style: it uses `weights`, `loss`,
-    # `ops.shape` or `random`, a wrapper layer takes it, or such a block calls it.
+    # `training`, `states`, `ops.shape` or `random`, a wrapper layer takes it, or such a
+    # block calls it.
     is_layer: bool
     place: Place
+    # The last of `inputs`, which are None where a call leaves them out.
+    optional: list[str] = field(default_factory=list)
+    # With any, it is a cell for `RNN`. Each label is a variable that starts as the old
+    # state and ends as the new one.
+    states: list[State] = field(default_factory=list)
+
+    @property
+    def required(self) -> list[str]:
+        """The inputs that every call gives. If there is only one, `_` starts as it."""
+        return [label for label in self.inputs if label not in self.optional]
 
     def add_variable(self, stem: str, kind: Kind) -> str:
         """Declare a variable that the spec does not have, and return its name."""
@@ -329,6 +419,20 @@ class Input:
 
 
 @dataclass(eq=False, slots=True)
+class EntryPoint:
+    """Another graph over the model's layers. It makes no weights."""
+
+    name: str
+    inputs: list[Input]
+    # It has the model's parameters.
+    body: Block
+    # Whether it is the model's own graph, up to `body.outputs`. Its steps are then those
+    # of the model that lead there, with the same `Call`s, and its inputs those they read.
+    is_cut: bool
+    place: Place
+
+
+@dataclass(eq=False, slots=True)
 class Program:
     # A Python identifier that is no keyword.
     name: str
@@ -343,8 +447,13 @@ class Program:
     structure: Literal["dict", "list"]
     # Keyword arguments of `Model.compile`; an `Entries` among them is by output label.
     compile: dict[str, Value]
-    # Ceilings on "params", "macs" and "weight_bytes".
+    # Ceilings on "params", "macs", "weight_bytes", "flash_bytes" and "arena_bytes".
     budget: dict[str, tuple[int, Place]]
+    # The runtime that the budget is for, which the last two need.
+    target: tuple[str, Place] | None = None
+    # The functions in use, each after those that it calls.
+    functions: list[Function] = field(default_factory=list)
+    entry_points: list[EntryPoint] = field(default_factory=list)
     # Whether some parameters may leave a result unread in a way that no guard covers.
     may_leave_layers_unread: bool = False
 

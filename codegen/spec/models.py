@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF012 (Pydantic copies mutable defaults.)
 
+import re
 from collections.abc import Container
 from typing import Annotated, Any, Literal, Self
 
@@ -173,12 +174,40 @@ Ceiling = Annotated[
 ]
 
 
+_BYTES = {"B": 1, "kB": 10**3, "MB": 10**6, "GB": 10**9}
+_BYTES |= {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+SIZE = rf"^(\d{{1,15}}(?:\.\d{{1,15}})?) ?({'|'.join(_BYTES)})$"
+
+
+def _in_bytes(node: Node[Any]) -> Node[Any]:
+    """Read `256KiB` as its number of bytes."""
+    if isinstance(node.value, str) and (size := re.match(SIZE, node.value)):
+        return node.holding(round(float(size[1]) * _BYTES[size[2]]))
+    return _whole(node)
+
+
+Size = Annotated[
+    Node[int],
+    Written(
+        "a number of bytes, or a size such as `256KiB` (1,024 each) or `256kB` (1,000 each)",
+        located=Annotated[int, Field(ge=0)],
+        prepare=_in_bytes,
+    ),
+]
+
+
 class Budget(Section):
     title = "`budget`"
 
+    target: (
+        Annotated[Node[str], Written("`litert-micro`", located=Literal["litert-micro"])]
+        | None
+    ) = None
     params: Ceiling | None = None
     macs: Ceiling | None = None
-    weight_bytes: Ceiling | None = None
+    weight_bytes: Size | None = None
+    flash_bytes: Size | None = None
+    arena_bytes: Size | None = None
 
 
 class Selector(Section):

@@ -30,6 +30,10 @@ def check_whole(spec: Spec, findings: list[Finding]) -> None:
         findings.append(
             Finding("a spec with `layers` needs `inputs`", spec.place, help)
         )
+    if (budget := spec.budget) and not budget.target and not budget.damaged:
+        for size in filter(None, (budget.flash_bytes, budget.arena_bytes)):
+            message = "this size depends on the runtime, so the budget needs a `target`"
+            findings.append(Finding(message, size.place, "add `target: litert-micro`"))
     for name, parameter in spec.params.items():
         if parameter.default is None and not parameter.damaged:
             message = f"the model's parameter {quote(name)} needs a default"

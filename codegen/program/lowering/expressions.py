@@ -21,8 +21,8 @@ from codegen.findings import (
 )
 from codegen.program.argument_checks import complaint
 from codegen.program.lowering.scope import Scope, without_none
-from codegen.program.name_checks import TRAINING, check_variable
-from codegen.program.nodes import Expression, broken
+from codegen.program.name_checks import check_variable
+from codegen.program.nodes import TRAINING, Expression, broken
 from codegen.spec.text.tree import Node
 
 _YAML_WORDS = {"true": "True", "false": "False", "null": "None", "none": "None"}

@@ -186,7 +186,11 @@ def _lower_model(
         names.add(lowered.name)
     scope.variables[PREVIOUS] = Kind.TENSOR
     lower_body(spec.layers or [], spec.outputs, names, model, scope)
-    ceilings = dict(spec.budget or ())
+    budget = {
+        key: (node.value, node.place)
+        for key, node in spec.budget or ()
+        if isinstance(node, Node)
+    }
     return Program(
         name=loaded.name,
         path=loaded.path,
@@ -201,11 +205,8 @@ def _lower_model(
             if spec.compile
             else {}
         ),
-        budget={
-            key: (node.value, node.place)
-            for key, node in ceilings.items()
-            if isinstance(node, Node)
-        },
+        target=budget.pop("target", None),
+        budget=budget,
     )
 
 
