@@ -1,6 +1,7 @@
 """The arguments and options that several commands share."""
 
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import click
 
 from codegen.findings import harmless
 from codegen.path_errors import why_unreachable
+from codegen.program.override_sources import as_overrides
 from codegen.render.styles.names import STYLES
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -48,14 +50,6 @@ output_option = click.option(
     metavar="DIR",
     help="Where the packages are. Default: the `output` setting, else generated/.",
 )
-# Passed as `overrides: tuple[str, ...]`.
-set_option = click.option(
-    "--set",
-    "overrides",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="Change a parameter, such as stages.0.filters=8. May be repeated.",
-)
 # Passed as `cache: bool`.
 cache_option = click.option(
     "--no-cache",
@@ -78,6 +72,33 @@ hook_option = click.option(
     is_flag=True,
     help="Use only the specs in git's index, and fail until their output is staged.",
 )
+
+
+def set_option(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--params` and `--set`, passed together as `overrides: Overrides`."""
+
+    @click.option(
+        "--params",
+        "files",
+        multiple=True,
+        type=ExistingPath(),
+        metavar="FILE",
+        help="Read parameters from a JSON or YAML file. May be repeated.",
+    )
+    @click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Change a parameter, such as stages.0.filters=8, after --params. May be repeated.",
+    )
+    @wraps(command)
+    def with_overrides(
+        files: tuple[Path, ...], settings: tuple[str, ...], **others: Any
+    ) -> None:
+        command(overrides=as_overrides([*files, *settings]), **others)
+
+    return with_overrides
 
 
 def format_option(*formats: str) -> Callable[[_Function], _Function]:

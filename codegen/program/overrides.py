@@ -1,33 +1,55 @@
-"""Changes to a model's parameters, as `--set stages.0.filters=8` writes them."""
+"""Applies `--set stages.0.filters=8`, `--params FILE` or a dict to a model's parameters."""
 
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from codegen import limits
 from codegen.findings import Finding, FindingsError, Place, format_value, quote
 from codegen.program.nodes import Program
-from codegen.program.param_types import RecordValue, Steps, TypeChecker, dotted
-from codegen.spec.text.reader import read_value
+from codegen.program.override_sources import (
+    Override,
+    Overrides,
+    ParamsFile,
+    as_overrides,
+)
+from codegen.program.param_types import Problem, RecordValue, Steps, TypeChecker, dotted
+from codegen.spec.text.reader import read_tree, read_value
+from codegen.spec.text.tree import Node
 
 
-def parse_overrides(program: Program, texts: Iterable[str]) -> dict[str, Any]:
+def parse_overrides(program: Program, overrides: Overrides) -> dict[str, Any]:
     """Return what `build_model` takes: each changed parameter whole, as plain data."""
     editor = Editor(program)
-    params: dict[str, Any] = {}
-    findings = []
-    for text in texts:
+    params = apply_overrides(editor, {}, as_overrides(overrides))
+    return editor.as_data(params)  # type: ignore[no-any-return]
+
+
+def apply_overrides(
+    editor: "Editor", params: dict[str, Any], overrides: Iterable[Override]
+) -> dict[str, Any]:
+    """Return `params` after each override in turn. Raises `FindingsError`."""
+    findings: list[Finding] = []
+    for override in overrides:
         try:
-            params = _with_override(editor, params, text, Place(program.path))
+            if isinstance(override, str):
+                params = _with_setting(editor, params, override)
+            elif isinstance(override, ParamsFile):
+                params = params | _from_file(editor, override)
+            else:
+                params = params | editor.conformed(override)
         except FindingsError as error:
-            findings += [
-                Finding(f"--set {quote(text)}: {each.message}", help=each.help)
-                for each in error.findings
-            ]
+            findings += error.findings
     if findings:
         raise FindingsError(*findings)
-    return editor.as_data(params)  # type: ignore[no-any-return]
+    return params
+
+
+def path_of(name: str) -> Steps:
+    """Split `stages.0.filters` or `stages[0].filters` into its steps."""
+    return tuple(name.replace("[", ".").replace("]", "").split("."))
 
 
 class Editor:
@@ -69,14 +91,56 @@ class Editor:
         return value
 
 
-def _with_override(
-    editor: Editor, params: dict[str, Any], text: str, place: Place
+def _from_file(editor: Editor, file: ParamsFile) -> dict[str, Any]:
+    findings: list[Finding] = []
+    tree = read_tree(file.content, file.path, findings)
+    help = 'it holds what `build_model` takes, such as {"dropout": 0.1}'
+    if tree is None and file.content.strip():
+        raise FindingsError(
+            *(
+                each if each.place and each.place.line else each._replace(help=help)
+                for each in findings
+            )
+        )
+    if tree is None or not isinstance(tree.value, dict):
+        message = "expected a mapping from parameter names to values"
+        raise FindingsError(Finding(message, Place(file.path), help))
+    values = editor.conformer.fields(editor.parameters, tree.plain(), ())
+    findings += [
+        Finding(problem.message, _place_of(problem, tree), problem.help)
+        for problem in editor.conformer.take_problems()
+    ]
+    if findings:
+        raise FindingsError(*findings)
+    return values
+
+
+def _place_of(problem: Problem, node: Node[Any]) -> Place:
+    for step in problem.path:
+        node = node.value[step]
+    return node.key_place if problem.is_key else node.place
+
+
+def _with_setting(editor: Editor, params: dict[str, Any], text: str) -> dict[str, Any]:
+    try:
+        return _with_assignment(editor, params, text)
+    except FindingsError as error:
+        raise FindingsError(
+            *(
+                Finding(f"--set {quote(text)}: {each.message}", help=each.help)
+                for each in error.findings
+            )
+        ) from None
+
+
+def _with_assignment(
+    editor: Editor, params: dict[str, Any], text: str
 ) -> dict[str, Any]:
     name, equals, written = (part.strip() for part in text.partition("="))
     if not (name and equals):
         help = "for example: `--set dropout=0.1` or `--set stages.0.filters=8`"
         raise FindingsError(Finding("expected NAME=VALUE", help=help))
-    path = tuple(name.replace("[", ".").replace("]", "").split("."))
+    path, place = path_of(name), Place(Path())
     try:
         return editor.changed(params, path, read_value(written, place).plain())
     except FindingsError as error:
