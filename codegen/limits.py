@@ -24,11 +24,13 @@ MAX_WRITTEN_STEPS = 20_000
 MAX_STEPS_RUN = 25_000
 # Running a step takes about as long as handling this many list items.
 ITEMS_PER_STEP = 20
+# The steps with fixed names among which one `use` may choose.
+MAX_USE_CHOICES = 16
 MAX_LOOP_ROUNDS = 10_000
 MAX_LOOP_DEPTH = 16
 # Loops and conditions inside one another, in one block.
 MAX_STEP_DEPTH = 24
-# Blocks that call blocks, or records that hold records.
+# Blocks that call blocks, and likewise types and functions.
 MAX_DEFINITION_DEPTH = 32
 # Loops, conditions and block calls inside one another, over the whole model.
 MAX_RUN_DEPTH = 80
@@ -47,6 +49,8 @@ MAX_OLD_DEPTH = 16
 # Expressions
 MAX_EXPRESSION_LENGTH = 4_000
 MAX_EXPRESSION_DEPTH = 50
+# Of a type with its aliases written out.
+MAX_TYPE_LENGTH = 500
 # In one evaluation of one expression.
 MAX_TENSOR_OPERATIONS = 10_000
 MAX_INTEGER_BITS = 1_024

@@ -1,7 +1,8 @@
 """The types that a parameter may declare."""
 
 import ast
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -26,6 +27,26 @@ def alternatives(annotation: ast.expr) -> list[ast.expr]:
     if isinstance(annotation, ast.BinOp) and isinstance(annotation.op, ast.BitOr):
         return alternatives(annotation.left) + alternatives(annotation.right)
     return [annotation]
+
+
+def expanded(annotation: ast.expr, aliases: Mapping[str, ast.expr | None]) -> ast.expr:
+    """Return the type with its aliases written out, and no member of a union twice."""
+    match annotation:
+        case ast.Name(name):
+            return aliases.get(name) or annotation
+        case ast.BinOp():
+            parts = (expanded(part, aliases) for part in alternatives(annotation))
+            members = (member for part in parts for member in alternatives(part))
+            return union([*{ast.unparse(each): each for each in members}.values()])
+        case ast.Subscript(head, inner):
+            return ast.Subscript(head, expanded(inner, aliases), ast.Load())
+        case ast.Tuple(items):
+            return ast.Tuple([expanded(item, aliases) for item in items], ast.Load())
+    return annotation
+
+
+def union(members: Sequence[ast.expr]) -> ast.expr:
+    return reduce(lambda left, right: ast.BinOp(left, ast.BitOr(), right), members)
 
 
 def is_type(value: Any, records: Container[str] = ()) -> bool:

@@ -3,16 +3,14 @@
 import ast
 from functools import cache
 
-from codegen.expr.functions import Builtin
 
-
-def bind(function: Builtin, call: ast.Call) -> bool:
-    """Return whether the arguments fit, as Python would decide it.
+def bind(parameters: str, call: ast.Call) -> bool:
+    """Return whether the arguments fit the parameters of a `def`, as Python decides it.
 
     A first argument that is given by keyword is moved to the first position, where the
     later stages look for it.
     """
-    declared = _parsed(function.parameters)
+    declared = _parsed(parameters)
     positional = [each.arg for each in (*declared.posonlyargs, *declared.args)]
     required = positional[: len(positional) - len(declared.defaults)]
     by_position = positional[: len(call.args)]

@@ -9,10 +9,19 @@ from typing import Any, ClassVar
 from codegen import limits
 from codegen.catalog.signature import Family
 from codegen.catalog.tensor import UNKNOWN, InvalidCallError, Tensor
+from codegen.expr.definitions import Definition, definition_of
 from codegen.expr.errors import ExpressionError
-from codegen.expr.functions import FUNCTIONS, Accumulated, Unchanged
+from codegen.expr.functions import (
+    CONSTANTS,
+    FUNCTIONS,
+    TYPES,
+    Accumulated,
+    Unchanged,
+    method_of,
+    tested_types,
+)
 from codegen.expr.meter import Meter
-from codegen.expr.names import keras_function
+from codegen.expr.names import keras_function, names_in, own_function
 from codegen.expr.operators import (
     BITWISE_OPS,
     INDEXING,
@@ -37,14 +46,14 @@ _PYTHON_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 def evaluate(tree: ast.expr, variables: Variables, place: Place) -> Any:
     """Evaluate one expression without tensors. Raises `FindingsError`."""
-    return Evaluator().evaluate(tree, variables, place)
+    return Evaluator().evaluate(tree, {**CONSTANTS, **variables}, place)
 
 
 class Evaluator:
     """Evaluates expressions, under one limit on their total work.
 
     A record is a `SimpleNamespace`. Whatever is computed from `UNKNOWN` is `UNKNOWN`.
-    A subclass says what tensors do, by overriding the three `apply_` methods.
+    A subclass says what tensors do, by overriding the `apply_` methods.
     """
 
     def __init__(self) -> None:
@@ -60,6 +69,10 @@ class Evaluator:
         self, family: Family, name: str, args: list[Any], kwargs: dict[str, Any]
     ) -> Any:
         raise ExpressionError("only a step can compute a tensor")
+
+    def apply_own_function(self, path: str, arguments: list[Any]) -> Any:
+        """Stand in for the user's own code, which is never run here."""
+        return UNKNOWN
 
     def evaluate(self, tree: ast.expr, variables: Variables, place: Place) -> Any:
         """Return the expression's value. Raises `FindingsError`."""
@@ -237,12 +250,27 @@ class Evaluator:
         return True
 
     def _call(self, node: ast.Call, variables: Variables) -> Any:
-        args = [self._value(each, variables) for each in node.args]
+        types = tested_types(node)
+        args = [
+            (
+                tuple(TYPES[name] for name in names_in(each))
+                if each is types
+                else self._value(each, variables)
+            )
+            for each in node.args
+        ]
         kwargs = {
             each.arg or "": self._value(each.value, variables) for each in node.keywords
         }
         if op := keras_function(node.func):
             return self.apply_op(*op, args, kwargs)
+        if path := own_function(node):
+            return self.apply_own_function(path, [*args, *kwargs.values()])
+        if definition := definition_of(node):
+            return self._apply_definition(definition, args, kwargs)
+        if method := method_of(node):
+            owner = self._value(method.value, variables)
+            return self._apply_method(method.attr, owner, args)
         if any(each is UNKNOWN for each in (*args, *kwargs.values())):
             return UNKNOWN
         assert isinstance(node.func, ast.Name)
@@ -258,6 +286,27 @@ class Evaluator:
                 return self._accumulate(name, rule, items, start)
         operation = Operator(name, function.compute, function.cost)
         return self._compute(operation, *args, **kwargs)
+
+    def _apply_definition(
+        self, definition: Definition, args: list[Any], kwargs: dict[str, Any]
+    ) -> Any:
+        self._meter.read([*args, *kwargs.values()])
+        variables = definition.variables(args, kwargs)
+        try:
+            return self._value(definition.tree, variables)
+        except ExpressionError as error:  # Report it at the call, which has the values.
+            given = ", ".join(f"{k}={format_value(v)}" for k, v in variables.items())
+            message = f"{error.message}, in {definition.name}({given})"
+            raise ExpressionError(message, error.help) from None
+
+    def _apply_method(self, name: str, owner: Any, args: list[Any]) -> Any:
+        if owner is UNKNOWN or _holds_unknown(args[:1]):
+            return UNKNOWN
+        if not isinstance(owner, dict):
+            message = f"`.{name}` takes a mapping, got {format_value(owner)}"
+            raise ExpressionError(message)
+        result = self._compute(Operator(name, getattr(owner, name)), *args)
+        return self._meter.admit([*result]) if name == "items" else result
 
     def _accumulate(
         self, name: str, rule: Accumulated, items: Iterable[Any], total: Any

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ class Returns(Enum):
 
     NUMBER = auto()  # Given a tensor, a tensor.
     LENGTH = auto()  # A plain number, even for a list of tensors.
+    TRUTH = auto()  # True or false.
     ITEM = auto()  # Something of the same type as the items that it is given.
     SAME_ITEMS = auto()  # A sequence of its argument's items.
     TUPLES = auto()  # A sequence of tuples, which hold its arguments' items.
@@ -80,15 +81,32 @@ def _round_cost(meter: Meter, arguments: Sequence[Any]) -> None:
             check_bits(-digits)
 
 
+def _product_cost(meter: Meter, arguments: Sequence[Any]) -> None:
+    meter.read(arguments)
+    if isinstance(factors := arguments[0], Iterable):
+        check_bits(sum(n.bit_length() - 1 for n in factors if type(n) is int and n))
+
+
+CONSTANTS = {"inf": math.inf, "pi": math.pi}
+# What `isinstance` can test for.
+TYPES = {each.__name__: each for each in (bool, dict, float, int, list, str, tuple)}
+# A mapping's methods, with their parameters.
+METHODS = {"get": "key, default=None, /", "items": ""}
+
 _EXTREME = "iterable, /, *others, default=None, key=None"
 
 FUNCTIONS: dict[str, Builtin] = {
     "abs": Builtin(abs, "x, /", Returns.NUMBER, Elementwise("abs")),
+    "all": Builtin(all, "iterable, /", Returns.TRUTH, Refused("write `ops.all(x)`")),
+    "any": Builtin(any, "iterable, /", Returns.TRUTH, Refused("write `ops.any(x)`")),
     "ceil": Builtin(
         math.ceil, "x, /", Returns.NUMBER, Elementwise("ceil"), python="math.ceil"
     ),
     "enumerate": Builtin(
         enumerate, "iterable, start=0", Returns.TUPLES, Unchanged(), is_lazy=True
+    ),
+    "exp": Builtin(
+        math.exp, "x, /", Returns.NUMBER, Elementwise("exp"), python="math.exp"
     ),
     "float": Builtin(
         float, "x=0, /", Returns.NUMBER, Refused('write `ops.cast(x, "float32")`')
@@ -99,13 +117,38 @@ FUNCTIONS: dict[str, Builtin] = {
     "int": Builtin(
         int, "x=0, /, base=10", Returns.NUMBER, Refused('write `ops.cast(x, "int32")`')
     ),
+    "isinstance": Builtin(
+        isinstance,
+        "value, types, /",
+        Returns.TRUTH,
+        Refused("test an optional input with `is None`"),
+        cost=constant_cost,
+    ),
     "len": Builtin(len, "items, /", Returns.LENGTH, Unchanged(), cost=constant_cost),
     "list": Builtin(list, "iterable=(), /", Returns.SAME_ITEMS, Unchanged()),
+    "log": Builtin(
+        math.log,
+        "x, base=None, /",
+        Returns.NUMBER,
+        Elementwise("log"),
+        python="math.log",
+    ),
+    "log10": Builtin(
+        math.log10, "x, /", Returns.NUMBER, Elementwise("log10"), python="math.log10"
+    ),
     "log2": Builtin(
         math.log2, "x, /", Returns.NUMBER, Elementwise("log2"), python="math.log2"
     ),
     "max": Builtin(max, _EXTREME, Returns.ITEM, Pairwise("maximum")),
     "min": Builtin(min, _EXTREME, Returns.ITEM, Pairwise("minimum")),
+    "prod": Builtin(
+        math.prod,
+        "iterable, /, *, start=1",
+        Returns.ITEM,
+        Accumulated(ast.Mult, 1),
+        python="math.prod",
+        cost=_product_cost,
+    ),
     "range": Builtin(
         range,
         "start, stop=None, step=1, /",
@@ -121,6 +164,12 @@ FUNCTIONS: dict[str, Builtin] = {
         Returns.NUMBER,
         Elementwise("round", {"ndigits": "decimals"}),
         cost=_round_cost,
+    ),
+    "sorted": Builtin(
+        sorted,
+        "iterable, /, *, reverse=False",
+        Returns.SAME_ITEMS,
+        Refused("write `ops.sort(x)`"),
     ),
     "sqrt": Builtin(
         math.sqrt, "x, /", Returns.NUMBER, Elementwise("sqrt"), python="math.sqrt"
@@ -142,6 +191,22 @@ def function_of(node: ast.AST) -> Builtin | None:
     """Return the function that the node calls, if it is a call of one of `FUNCTIONS`."""
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         return FUNCTIONS.get(node.func.id)
+    return None
+
+
+def tested_types(node: ast.AST) -> ast.expr | None:
+    """Return the second argument of `isinstance`, whose names are types and no variables."""
+    match node:
+        case ast.Call(ast.Name("isinstance"), [_, types]):
+            return types
+    return None
+
+
+def method_of(node: ast.AST) -> ast.Attribute | None:
+    """Return `rates.get` for a call of one of a mapping's `METHODS`."""
+    match node:
+        case ast.Call(ast.Attribute(attr=name) as method) if name in METHODS:
+            return method
     return None
 
 

@@ -9,7 +9,7 @@ from typing import cast
 from codegen.catalog import lookup
 from codegen.catalog.signature import Flag
 from codegen.expr.functions import Returns, result_of
-from codegen.expr.names import keras_function, names_in
+from codegen.expr.names import keras_function, names_in, tested_for_none
 
 
 class Kind(Enum):
@@ -50,7 +50,7 @@ def kind_of(tree: ast.expr, variables: Mapping[str, Kind]) -> Kind:
             return _widest([operand], variables)
         case ast.BoolOp(_, operands):
             return _widest(operands, variables)
-        case ast.Compare(left, _, others):
+        case ast.Compare(left, _, others) if not tested_for_none(tree):
             return _widest([left, *others], variables)
         case ast.Call():
             return _kind_of_call(tree, variables)

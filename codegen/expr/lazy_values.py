@@ -6,7 +6,7 @@ argument or `let` value.
 
 import ast
 
-from codegen.expr.functions import function_of
+from codegen.expr.functions import function_of, method_of
 
 
 def keep_lazy_values(node: ast.expr, *, is_consumed: bool = False) -> ast.expr:
@@ -16,7 +16,8 @@ def keep_lazy_values(node: ast.expr, *, is_consumed: bool = False) -> ast.expr:
         return node
     if isinstance(node, ast.GeneratorExp):
         return ast.copy_location(ast.ListComp(node.elt, node.generators), node)
-    if (function := function_of(node)) and function.is_lazy:
+    function, method = function_of(node), method_of(node)
+    if (function and function.is_lazy) or (method and method.attr == "items"):
         name = ast.copy_location(ast.Name("list", ast.Load()), node)
         return ast.copy_location(ast.Call(name, [node], []), node)
     return node

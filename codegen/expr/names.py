@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from codegen.catalog.signature import Family
-from codegen.expr.functions import Returns, result_of
+from codegen.expr.functions import Returns, method_of, result_of, tested_types
 
 # The modules of Keras that an expression may call, and their families in the catalog.
 NAMESPACES: dict[str, Family] = {"ops": "op", "random": "random"}
@@ -15,7 +15,7 @@ class FreeName(NamedTuple):
     """One read of a variable that the tree does not bind itself."""
 
     node: ast.Name
-    # False where only `.shape` or `len` is taken, which adds no edge to a model's graph.
+    # False where only `.shape`, `len` or `is None` is taken, which adds no edge to a graph.
     is_data: bool
 
     @property
@@ -35,6 +35,22 @@ def keras_function(node: ast.expr) -> tuple[Family, str] | None:
     """Return `("op", "linalg.norm")` for `ops.linalg.norm`; None for anything else."""
     namespace, _, name = (dotted_name(node) or "").partition(".")
     return (NAMESPACES[namespace], name) if name and namespace in NAMESPACES else None
+
+
+def own_function(node: ast.AST) -> str | None:
+    """Return "mine.rotate" for a resolved call of that function of the user's own."""
+    match node:
+        case ast.Call(ast.Name(path)) if "." in path:
+            return path
+    return None
+
+
+def tested_for_none(node: ast.AST) -> ast.expr | None:
+    """Return `x` of `x is None` or `x is not None`."""
+    match node:
+        case ast.Compare(tested, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
+            return tested
+    return None
 
 
 def names_in(*trees: ast.AST) -> list[str]:
@@ -63,10 +79,14 @@ def _free_names(
                 yield FreeName(node, is_data)
         case ast.Attribute(owner, "shape"):
             yield from _free_names(owner, bound, False, with_callees)
+        case ast.Compare() if tested := tested_for_none(node):
+            yield from _free_names(tested, bound, False, with_callees)
         case ast.Call(callee, arguments, keywords):
             if result_of(node) is Returns.LENGTH:
                 is_data = False
-            callees = [callee] if with_callees else []
+            callees = [callee] if with_callees or method_of(node) else []
+            if tested_types(node) and not with_callees:
+                arguments = arguments[:1]
             for part in (*callees, *arguments, *keywords):
                 yield from _free_names(part, bound, is_data, with_callees)
         case ast.ListComp(item, clauses) | ast.GeneratorExp(item, clauses):

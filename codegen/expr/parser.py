@@ -2,15 +2,23 @@
 
 import ast
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn, TypeGuard
 
 from codegen import limits
 from codegen.expr.arguments import bind
-from codegen.expr.functions import FUNCTIONS, function_of
+from codegen.expr.errors import ExpressionError
+from codegen.expr.functions import (
+    FUNCTIONS,
+    METHODS,
+    TYPES,
+    function_of,
+    method_of,
+    tested_types,
+)
 from codegen.expr.lazy_values import keep_lazy_values
 from codegen.expr.names import NAMESPACES, dotted_name
-from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
+from codegen.findings import Finding, FindingsError, Place, did_you_mean, listing, quote
 
 _ALLOWED = frozenset(
     {
@@ -76,9 +84,12 @@ def as_written(value: Any) -> Any:
     return escape(value)
 
 
-def parse_expression(text: str, place: Place) -> ast.expr:
-    """Parse a written expression, with or without its `=`. Names are not resolved."""
-    source = _ExpressionText(text, place, "", "")
+def parse_expression(text: str, place: Place, *, any_call: bool = False) -> ast.expr:
+    """Parse a written expression, with or without its `=`. Names are not resolved.
+
+    With `any_call`, the caller checks the calls of names that the language does not have.
+    """
+    source = _ExpressionText(text, place, "", "", any_call)
     tree = source.checked(source.parse("an expression"))
     if isinstance(text, Composed):
         for node, origin in zip(ast.walk(tree), text.origins, strict=False):
@@ -89,7 +100,7 @@ def parse_expression(text: str, place: Place) -> ast.expr:
 
 def parse_loop(text: str, place: Place) -> tuple[ast.expr, ast.expr]:
     """Parse `i, (a, b) in pairs` into its variables and what they run over."""
-    source = _ExpressionText(text, place, "for ", ": 0")
+    source = _ExpressionText(text, place, "for ", ": 0", any_call=True)
     match source.parse("a loop such as `i, stage in enumerate(stages)`"):
         case ast.For(target, over, [ast.Expr(ast.Constant(0))], []):
             source.check_variables(target)
@@ -97,6 +108,19 @@ def parse_loop(text: str, place: Place) -> tuple[ast.expr, ast.expr]:
                 source.checked(over), is_consumed=True
             )
     raise FindingsError(Finding("expected a loop such as `i in range(depth)`", place))
+
+
+def unknown_call(callee: ast.expr, others: Iterable[str] = ()) -> ExpressionError:
+    """Say that an expression cannot call this. It can call the `others` too."""
+    name, known = dotted_name(callee) or "", sorted([*FUNCTIONS, *others])
+    owner, _, rest = name.partition(".")
+    help = did_you_mean(name.rpartition(".")[2], known) or (
+        "call `ops.*`, `random.*` or one of: " + " ".join(known)
+    )
+    if owner == "keras" and rest.partition(".")[0] in NAMESPACES:
+        help = f"write `{rest}`"
+    called = quote(name or ast.unparse(callee))
+    return ExpressionError(f"an expression cannot call {called}", help, callee)
 
 
 def place_of(node: ast.AST, place: Place) -> Place:
@@ -118,7 +142,10 @@ def pin(node: ast.AST, place: Place) -> None:
 class _ExpressionText:
     """The text of one expression. It maps offsets in the parsed code to places in the file."""
 
-    def __init__(self, text: str, place: Place, prefix: str, suffix: str) -> None:
+    def __init__(
+        self, text: str, place: Place, prefix: str, suffix: str, any_call: bool
+    ) -> None:
+        self.any_call = any_call
         body = text.removeprefix("=").lstrip()
         self.place = place
         self.is_exact = len(text) == place.length
@@ -251,24 +278,45 @@ class _ExpressionText:
 
     def _check_call(self, node: ast.Call) -> None:
         name = dotted_name(node.func) or ""
-        owner, dot, rest = name.partition(".")
-        if not (owner in NAMESPACES if dot else name in FUNCTIONS):
-            last = name.rpartition(".")[2]
-            help = did_you_mean(last, FUNCTIONS) or (
-                "call `ops.*`, `random.*` or one of: " + " ".join(sorted(FUNCTIONS))
-            )
-            if owner == "keras" and rest.partition(".")[0] in NAMESPACES:
-                help = f"write `{rest}`"
-            called = quote(name or ast.unparse(node.func))
-            self.refuse(f"an expression cannot call {called}", node.func, help)
+        owner, dot, _ = name.partition(".")
+        function, method = function_of(node), method_of(node)
+        is_keras = bool(dot) and owner in NAMESPACES
+        if not (function or method or is_keras or (name and self.any_call)):
+            error = unknown_call(node.func)
+            self.refuse(error.message, error.node, error.help)
         keywords = [keyword.arg for keyword in node.keywords]
         if None in keywords:
             self.refuse("an expression cannot unpack with `**`", node)
         if len(set(keywords)) < len(keywords):
             self.refuse(f"`{name}` is given one argument twice", node)
-        if (function := function_of(node)) and not bind(function, node):
-            help = f"it is called as `{name}({function.parameters})`"
+        if method:
+            name, parameters = method.attr, METHODS[method.attr]
+        elif function:
+            parameters = function.parameters
+        else:
+            return
+        if not bind(parameters, node):
+            help = f"it is called as `{name}({parameters})`"
             self.refuse(f"`{name}` does not take these arguments", node, help)
+        if types := tested_types(node):
+            self._check_types(types)
+
+    def _check_types(self, types: ast.expr) -> None:
+        match types:
+            case ast.Name(name) if name in TYPES:
+                pass
+            case ast.BinOp(left, ast.BitOr(), right) if not any(
+                isinstance(side, ast.Tuple) for side in (left, right)
+            ):
+                self._check_types(left)
+                self._check_types(right)
+            case ast.Tuple(items):
+                for item in items:
+                    self._check_types(item)
+            case _:
+                help = f"it tests for {listing(TYPES)}; for null, write `is None`"
+                message = f"`isinstance` cannot test for {quote(ast.unparse(types))}"
+                self.refuse(message, types, help)
 
     def _check_identity(self, node: ast.Compare) -> None:
         operands = [node.left, *node.comparators]

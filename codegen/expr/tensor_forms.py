@@ -18,6 +18,7 @@ from codegen.expr.functions import (
     Unchanged,
 )
 from codegen.expr.kinds import Kind, arguments_of, comprehension_scope, kind_of
+from codegen.expr.names import tested_for_none
 from codegen.expr.operators import BITWISE_OPS, OPERATORS, bitwise_error
 
 CONDITION_HELP = "choose per element with `ops.where(condition, a, b)`, or test a `.shape` or a `len`"
@@ -40,6 +41,8 @@ def tensor_form(tree: ast.expr, variables: Variables, type_of: TypeOf) -> ast.ex
         return _tensor_kinds(variables, *trees)
 
     match tree:
+        case ast.Compare() if tested_for_none(tree):
+            pass
         case ast.Compare(left, operators, others) if found := kinds(left, *others):
             ops = [op for op in map(op_for, operators) if op]
             if found != {Kind.TENSOR} or len(ops) < len(operators):
@@ -84,7 +87,9 @@ def tensor_form(tree: ast.expr, variables: Variables, type_of: TypeOf) -> ast.ex
             raise ExpressionError(message, "use `ops.take(ops.array(values), indices)`")
         case ast.FormattedValue(inner) if kinds(inner):
             raise ExpressionError("a tensor cannot be part of a string")
-        case ast.Call(ast.Name(name)) if kinds(*arguments_of(tree)):
+        case ast.Call(ast.Name(name)) if name in FUNCTIONS and kinds(
+            *arguments_of(tree)
+        ):
             return _call_form(tree, name, variables)
     return tree
 
@@ -118,6 +123,9 @@ def _call_form(call: ast.Call, name: str, variables: Variables) -> ast.expr:
             if first == {Kind.TENSORS}:
                 help = f"write `[{name}(x) for x in tensors]`"
                 raise ExpressionError(f"`{name}` cannot take a list of tensors", help)
+            if options and not rule.keywords:
+                message = f"with a tensor, `{name}` takes one argument"
+                raise ExpressionError(message, node=options[0])
             _check_plain(options, name, variables)
             return _elementwise(call, rule)
         case Pairwise(op):

@@ -21,6 +21,14 @@ COMPILE = Signature(
     },
     {},
 )
+# What a block's call takes beside its parameters, as a layer does.
+BLOCK_CALL = Signature(
+    "layer",
+    "a block",
+    "Layer",
+    {"dtype": Argument(False, types=("string", "null"))},
+    {},
+)
 
 
 def string_options(name: str, argument: Argument) -> Sequence[str]:

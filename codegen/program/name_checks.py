@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
+from codegen.catalog.reserved_names import MODEL_ATTRIBUTES
+from codegen.expr.functions import CONSTANTS, FUNCTIONS, TYPES
 from codegen.expr.names import NAMESPACES
 from codegen.findings import Finding, Place, format_value, quote
 from codegen.program.nodes import PREVIOUS, TRAINING
@@ -14,6 +16,14 @@ from codegen.spec.default_names import camel_case, snake_case
 
 # A field would hide these from the annotations and defaults that follow it.
 _IN_CLASS_BODY = ("bool", "float", "int", "list", "str", "tuple", "Field", "Literal")
+# What the generated subclass adds to `keras.Model`.
+GENERATED_MODEL_ATTRIBUTES = (
+    "build_from_inputs",
+    "conform",
+    "make_inputs",
+    "make_layers",
+    "params",
+)
 # The interpreter writes `?` for a part of a name that it cannot know.
 _SCOPE_NAME = re.compile(r"[A-Za-z0-9_.>?\\-]+")
 
@@ -67,6 +77,30 @@ def check_field(name: str, place: Place, records: Iterable[str]) -> list[Finding
         return []
     message = f"`{name}` cannot be a field of a Pydantic class: it {reason}"
     return [Finding(message, place, f"choose another name, such as `{better}`")]
+
+
+def check_function(name: str, place: Place) -> list[Finding]:
+    if name in (*FUNCTIONS, *CONSTANTS, *TYPES):
+        message = f"the language already has `{name}`"
+        return [Finding(message, place, "choose another name")]
+    return check_variable(name, place) or _check_lower_case(name, place, "a function")
+
+
+def check_entry_point(name: str, place: Place) -> list[Finding]:
+    """Check a name that becomes a method of the subclass, and `<name>_model`."""
+    if name in MODEL_ATTRIBUTES or name in GENERATED_MODEL_ATTRIBUTES:
+        message = f"`{name}` is an attribute of every model, which the entry point's method would hide"
+        return [Finding(message, place, f"choose another name, such as `run_{name}`")]
+    return _check_identifier(name, place) or _check_lower_case(
+        name, place, "an entry point"
+    )
+
+
+def _check_lower_case(name: str, place: Place, what: str) -> list[Finding]:
+    if name[0].isupper() or name[0] == "_":
+        message = f"{what} is named in snake_case, got `{name}`"
+        return [Finding(message, place, f"write `{snake_case(name).lstrip('_')}`")]
+    return []
 
 
 def check_class(name: str, place: Place, what: str) -> list[Finding]:

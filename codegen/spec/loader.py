@@ -1,6 +1,7 @@
 """Loads a spec with all that it imports and extends, as one self-contained spec."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,10 +9,15 @@ from codegen import limits
 from codegen.findings import Finding, FindingsError, Place, did_you_mean, quote
 from codegen.path_errors import why_unreachable
 from codegen.spec.default_names import camel_case, default_name, package_name
-from codegen.spec.models import Block, Parameter, Record, Spec
+from codegen.spec.models import Alias, Block, Function, Parameter, Record, Spec
 from codegen.spec.text.reader import SUFFIXES, read_tree
 from codegen.spec.text.tree import Node
 from codegen.spec.validate import check_whole
+
+# What a spec defines by name, and what an import brings.
+Definition = Record | Alias | Function | Block
+# Returns a file's bytes, or None if there is no such file.
+Reader = Callable[[Path], bytes | None]
 
 
 class LoadedSpec(NamedTuple):
@@ -20,16 +26,19 @@ class LoadedSpec(NamedTuple):
     name: str
     # With `extends`, `rebind` and `imports` applied. Absent if a file is unreadable.
     spec: Spec | None
-    # The names of the types and blocks that came from imports.
+    # The names of the definitions that came from imports.
     imported: frozenset[str]
     findings: list[Finding]
     # Every file read or looked for, with its bytes.
     sources: dict[Path, bytes | None]
 
 
-def load_spec(path: Path) -> LoadedSpec:
-    """Load a spec. Whatever is wrong with the files is in the result's `findings`."""
-    loader = _SpecLoader()
+def load_spec(path: Path, read: Reader | None = None) -> LoadedSpec:
+    """Load a spec. Whatever is wrong with the files is in the result's `findings`.
+
+    `read` takes the place of the disk, as for the files of a git revision.
+    """
+    loader = _SpecLoader(read)
     try:
         unit = loader.load(path, Place(path))
     except FindingsError as error:  # There are too many mistakes to go on.
@@ -55,7 +64,8 @@ class _LoadedFile(NamedTuple):
 
 
 class _SpecLoader:
-    def __init__(self) -> None:
+    def __init__(self, read: Reader | None) -> None:
+        self._reader = read
         self.findings: list[Finding] = []
         self.sources: dict[Path, bytes | None] = {}
         # Both by real path, so that a file is loaded once however it is reached.
@@ -81,10 +91,15 @@ class _SpecLoader:
     def _read(self, path: Path, asked_at: Place) -> bytes | None:
         help = None
         try:
-            if path.is_file():
+            if self._reader:
+                if (data := self._reader(path)) is not None:
+                    return data
+                cause: str | None = "there is no such file"
+            elif path.is_file():
                 with path.open("rb") as file:
                     return file.read(limits.MAX_FILE_BYTES + 1)
-            cause = "it is not a file" if path.exists() else why_unreachable(path)
+            else:
+                cause = "it is not a file" if path.exists() else why_unreachable(path)
             if not cause:
                 cause = "there is no such file"
                 names = (each.name for each in path.parent.glob("*"))
@@ -164,9 +179,9 @@ class _SpecLoader:
     def _combine(
         self, written: Spec, base: _LoadedFile | None, imports: list[_LoadedFile | None]
     ) -> tuple[Spec, frozenset[str]]:
-        """Give a spec its base's and its imports' types and blocks, and their names."""
+        """Give a spec its base's and its imports' definitions, and their names."""
         inherited = _definitions(base.spec) if base else {}
-        brought: dict[str, Record | Block] = {}
+        brought: dict[str, Definition] = {}
         for reference, unit in zip(written.imports, imports, strict=True):
             assert unit
             offered = list(_definitions(unit.spec).items())
@@ -176,20 +191,22 @@ class _SpecLoader:
                 first = brought.setdefault(name, inherited.get(name, definition))
                 if first is not definition:
                     self._report_clash(name, reference.place, first, definition)
-        records = {
+        defined = _definitions(written)
+        types = {
             name
-            for name, each in (brought | inherited | _definitions(written)).items()
-            if isinstance(each, Record)
+            for name, each in (brought | inherited | defined).items()
+            if isinstance(each, Record | Alias)
         }
-        own = _definitions(_with_record_types(written, records))
+        own = _definitions(_with_named_types(written, types))
         for name in sorted(own.keys() & brought.keys() - inherited.keys()):
             self._report_clash(name, own[name].place, own[name], brought[name])
-        for name in sorted(written.types.keys() & written.blocks.keys()):
-            block = written.blocks[name]
-            self._report_clash(name, block.place, written.types[name], block)
+        for name, each in [*written.types.items(), *written.functions.items()]:
+            if (last := defined[name]) is not each:
+                self._report_clash(name, last.place, each, last)
         every = (brought | inherited | own).items()
         spec = written.changed(
-            types={name: each for name, each in every if isinstance(each, Record)},
+            types={n: each for n, each in every if isinstance(each, Record | Alias)},
+            functions={n: each for n, each in every if isinstance(each, Function)},
             blocks={name: each for name, each in every if isinstance(each, Block)},
         )
         imported = brought.keys() - inherited.keys() | (
@@ -197,7 +214,7 @@ class _SpecLoader:
         )
         return spec, frozenset(imported - own.keys())
 
-    def _report_clash(self, name: str, place: Place, *clashing: Record | Block) -> None:
+    def _report_clash(self, name: str, place: Place, *clashing: Definition) -> None:
         first, second = (
             f"{each.place.path.name}:{each.place.line}" for each in clashing
         )
@@ -206,21 +223,27 @@ class _SpecLoader:
         self._report(message, place, help)
 
 
-def _definitions(spec: Spec) -> dict[str, Record | Block]:
-    return {**spec.types, **spec.blocks}
+def _definitions(spec: Spec) -> dict[str, Definition]:
+    return {**spec.types, **spec.functions, **spec.blocks}
 
 
-def _with_record_types(spec: Spec, records: set[str]) -> Spec:
-    """Read `stage: Stage` as a type in the spec's own blocks and records.
+def _with_named_types(spec: Spec, types: set[str]) -> Spec:
+    """Read `stage: Stage` as a type in the spec's own blocks, functions and records.
 
     In the model's `params` it stays text, since those need a default.
     """
 
     def typed(parameters: dict[str, Parameter]) -> dict[str, Parameter]:
-        return {n: each.with_record_type(records) for n, each in parameters.items()}
+        return {n: each.with_named_type(types) for n, each in parameters.items()}
 
     return spec.changed(
-        types={n: r.changed(fields=typed(r.fields)) for n, r in spec.types.items()},
+        types={
+            n: t.changed(fields=typed(t.fields)) if isinstance(t, Record) else t
+            for n, t in spec.types.items()
+        },
+        functions={
+            n: f.changed(params=typed(f.params)) for n, f in spec.functions.items()
+        },
         blocks={n: b.changed(params=typed(b.params)) for n, b in spec.blocks.items()},
     )
 

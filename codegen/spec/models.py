@@ -11,9 +11,9 @@ from pydantic import Field
 from codegen import limits
 from codegen.expr.annotations import is_type
 from codegen.findings import Finding
-from codegen.spec.field_types import Description, Labels, Mapping, Text, listed
+from codegen.spec.field_types import Description, Formula, Labels, Mapping, Text, listed
 from codegen.spec.sections import Free, ReadWith, Section, Written
-from codegen.spec.steps import Steps
+from codegen.spec.steps import Step, Steps
 from codegen.spec.text.tree import Node
 
 CONSTRAINTS = ("ge", "gt", "le", "lt", "multiple_of", "min_length", "max_length")
@@ -63,9 +63,9 @@ class Parameter(Section):
         parameter = super().read(node, findings)
         return parameter.changed(is_short=not isinstance(node.value, dict))
 
-    def with_record_type(self, records: Container[str]) -> Self:
-        """Read a short form that names records as a type. Imports decide which there are."""
-        if self.is_short and self.default and is_type(self.default.value, records):
+    def with_named_type(self, types: Container[str]) -> Self:
+        """Read a short form that names `types` as a type. Imports decide which there are."""
+        if self.is_short and self.default and is_type(self.default.value, types):
             return self.changed(type=self.default, default=None)
         return self
 
@@ -81,7 +81,7 @@ Parameters = Annotated[
 
 
 class Record(Section):
-    """One of `types`. Its keys are its fields, except a `description` that is plain text."""
+    """One of `types` that is a mapping. Its keys are its fields, except a `description` that is plain text."""
 
     title = "a type"
     needs = ("fields",)
@@ -102,6 +102,35 @@ class Record(Section):
     @classmethod
     def advise(cls, key: str) -> str:
         return "list its fields, as in `Stage: {filters: int, depth: 2}`"
+
+
+class Alias(Section):
+    """One of `types` that is written as text: another name for that type."""
+
+    title = "an alias"
+
+    type: Text = Field(None)  # type: ignore[arg-type]
+
+
+def _read_type(node: Node[Any], findings: list[Finding]) -> Record | Alias:
+    if isinstance(node.value, str):
+        return Alias.read(node.holding({"type": node}), findings)
+    return Record.read(node, findings)
+
+
+class Function(Section):
+    title = "a function"
+    needs = ("value",)
+
+    description: Description | None = None
+    params: Parameters = {}
+    # Absent only if damaged.
+    value: Free | None = None
+
+    def called(self) -> set[str]:
+        """Return the names that its value calls."""
+        texts = (str(node.value) for node in self.value.scalars()) if self.value else ()
+        return set(re.findall(r"(?<![\w.])(\w+)\s*\(", " ".join(texts)))
 
 
 class Input(Section):
@@ -128,6 +157,12 @@ class Input(Section):
         return node if isinstance(node.value, dict) else node.holding({"shape": node})
 
 
+Inputs = Annotated[
+    dict[str, Annotated[Input, ReadWith(Input.read)]],
+    Written("a mapping of labels to shapes, such as `image: [28, 28, 1]`"),
+]
+
+
 class Block(Section):
     title = "a block"
     needs = ("layers",)
@@ -135,7 +170,11 @@ class Block(Section):
     description: Description | None = None
     # Empty if not written.
     inputs: Labels = []
+    optional: Labels = []
     params: Parameters = {}
+    states: Annotated[
+        dict[str, Formula], Written("a mapping of labels to sizes, such as `h: =units`")
+    ] = {}
     # By label, a node whose value is the mapping of `add_weight`'s arguments.
     weights: Annotated[
         dict[
@@ -148,6 +187,17 @@ class Block(Section):
         Written("a mapping of labels to weights"),
     ] = {}
     layers: Steps = []
+    outputs: Labels = []
+
+
+class EntryPoint(Section):
+    title = "an entry point"
+
+    description: Description | None = None
+    # Empty if they are the model's.
+    inputs: Inputs = {}
+    # Absent if it is the model's own graph, up to the `outputs`.
+    layers: Steps | None = None
     outputs: Labels = []
 
 
@@ -179,7 +229,7 @@ _BYTES |= {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 SIZE = rf"^(\d{{1,15}}(?:\.\d{{1,15}})?) ?({'|'.join(_BYTES)})$"
 
 
-def _in_bytes(node: Node[Any]) -> Node[Any]:
+def in_bytes(node: Node[Any]) -> Node[Any]:
     """Read `256KiB` as its number of bytes."""
     if isinstance(node.value, str) and (size := re.match(SIZE, node.value)):
         return node.holding(round(float(size[1]) * _BYTES[size[2]]))
@@ -191,7 +241,7 @@ Size = Annotated[
     Written(
         "a number of bytes, or a size such as `256KiB` (1,024 each) or `256kB` (1,000 each)",
         located=Annotated[int, Field(ge=0)],
-        prepare=_in_bytes,
+        prepare=in_bytes,
     ),
 ]
 
@@ -269,14 +319,15 @@ class Spec(Section):
         | None
     ) = None
     types: Annotated[
-        dict[str, Annotated[Record, ReadWith(Record.read)]],
+        dict[str, Annotated[Record | Alias, ReadWith(_read_type)]],
         Written("a mapping of names to types"),
     ] = {}
-    params: Parameters = {}
-    inputs: Annotated[
-        dict[str, Annotated[Input, ReadWith(Input.read)]],
-        Written("a mapping of labels to shapes, such as `image: [28, 28, 1]`"),
+    functions: Annotated[
+        dict[str, Annotated[Function, ReadWith(Function.read)]],
+        Written("a mapping of names to functions"),
     ] = {}
+    params: Parameters = {}
+    inputs: Inputs = {}
     blocks: Annotated[
         dict[str, Annotated[Block, ReadWith(Block.read)]],
         Written("a mapping of names to blocks"),
@@ -284,9 +335,21 @@ class Spec(Section):
     # Absent from a library.
     layers: Steps | None = None
     outputs: Labels = []
+    entry_points: Annotated[
+        dict[str, Annotated[EntryPoint, ReadWith(EntryPoint.read)]],
+        Written("a mapping of names to entry points"),
+    ] = {}
     structure: Annotated[Literal["dict", "list"], Written("`dict` or `list`")] = "dict"
     compile: Annotated[Compile, ReadWith(Compile.read)] | None = None
     budget: Annotated[Budget, ReadWith(Budget.read)] | None = None
     rebind: Annotated[
         list[Annotated[Rule, ReadWith(Rule.read)]], Written("a list of rules")
     ] = []
+
+    def bodies(self) -> dict[str | None, list[Step]]:
+        """Return the steps of each block and entry point, then the model's under None."""
+        named: dict[str, Block | EntryPoint] = {**self.blocks, **self.entry_points}
+        bodies: dict[str | None, list[Step]] = {
+            name: each.layers or [] for name, each in named.items()
+        }
+        return bodies | {None: self.layers or []}

@@ -1,26 +1,30 @@
 """A resolved spec as plain data again, in its shortest form and without defaults."""
 
 import re
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 from codegen.expr.annotations import is_type
 from codegen.spec.callees import defaults_of
 from codegen.spec.loader import LoadedSpec
-from codegen.spec.models import Input, Parameter, Record, Spec
+from codegen.spec.models import Alias, Block, Function, Input, Parameter, Record, Spec
 from codegen.spec.sections import Section
 from codegen.spec.steps import KINDS, LayerStep, Step
 from codegen.spec.text.tree import Node
 from codegen.spec.variants.selectors import used_blocks
 
+T = TypeVar("T")
+
 
 def spec_as_data(loaded: LoadedSpec) -> dict[str, Any]:
-    """Return a self-contained spec, with the imported blocks and types that it uses."""
+    """Return a self-contained spec, with the imported definitions that it uses."""
     spec = loaded.spec
     assert spec
     blocks = {name: spec.blocks[name] for name in used_blocks(spec, loaded.imported)}
     spec = spec.changed(
         name=Node(loaded.name, spec.place), blocks=blocks, schema_url=None
     )
+    spec = spec.changed(functions=_used_functions(spec, loaded.imported))
     spec = spec.changed(types=_used_types(spec, loaded.imported))
     return _keys(spec, spec)
 
@@ -34,7 +38,17 @@ def step_as_data(step: Step, spec: Spec) -> Any:
     if data.get("trainable") is True:
         del data["trainable"]
     # What the step is comes first, then what it reads, then where its result goes.
-    order = (*KINDS, "then", "else", "do", "name", "trainable", "from", "as", "append")
+    order: tuple[str, ...] = (
+        *KINDS,
+        "message",
+        "then",
+        "else",
+        "do",
+        "name",
+        "trainable",
+        "dtype",
+    )
+    order += ("taps", "from", "mask", "as", "append")
     data = {key: data[key] for key in order if key in data}
     if not isinstance(step, LayerStep):
         return data
@@ -44,19 +58,38 @@ def step_as_data(step: Step, spec: Spec) -> Any:
     )
 
 
-def _used_types(spec: Spec, imported: frozenset[str]) -> dict[str, Record]:
-    used = set(spec.types) - imported
-    waiting = [spec.params, *(block.params for block in spec.blocks.values())]
-    waiting += [spec.types[name].fields for name in used]
+def _used_functions(spec: Spec, imported: frozenset[str]) -> dict[str, Function]:
+    called = spec.changed(functions={}).words()
+    return _in_use(spec.functions, imported, called, Function.called)
+
+
+def _used_types(spec: Spec, imported: frozenset[str]) -> dict[str, Record | Alias]:
+    def named(section: Spec | Block | Function | Record | Alias) -> list[str]:
+        if isinstance(section, Alias):
+            return re.findall(r"\w+", section.type.value)
+        parameters = section.fields if isinstance(section, Record) else section.params
+        types = (each.type.value for each in parameters.values() if each.type)
+        return re.findall(r"\w+", " ".join(types))
+
+    holders: list[Spec | Block | Function] = [spec, *spec.blocks.values()]
+    holders += spec.functions.values()
+    roots = [name for holder in holders for name in named(holder)]
+    return _in_use(spec.types, imported, roots, named)
+
+
+def _in_use(
+    definitions: Mapping[str, T],
+    imported: frozenset[str],
+    roots: Iterable[str],
+    names_in: Callable[[T], Iterable[str]],
+) -> dict[str, T]:
+    """Return the spec's own definitions, and those that they or the `roots` name."""
+    waiting, used = [*roots, *(definitions.keys() - imported)], set()
     while waiting:
-        for parameter in waiting.pop().values():
-            for name in re.findall(
-                r"\w+", parameter.type.value if parameter.type else ""
-            ):
-                if name in spec.types and name not in used:
-                    used.add(name)
-                    waiting.append(spec.types[name].fields)
-    return {name: record for name, record in spec.types.items() if name in used}
+        if (name := waiting.pop()) in definitions and name not in used:
+            used.add(name)
+            waiting += names_in(definitions[name])
+    return {name: each for name, each in definitions.items() if name in used}
 
 
 def _keys(section: Section, spec: Spec) -> dict[str, Any]:
@@ -95,6 +128,8 @@ def _shortest(section: Section, data: dict[str, Any], spec: Spec) -> Any:
             if data.get("dtype") == "float32":
                 del data["dtype"]
             return data if len(data) > 1 else data["shape"]
+        case Alias(), _:
+            return data["type"]
         case Record(), _:
             fields = data.pop("fields")
             if field := section.fields.get("description"):

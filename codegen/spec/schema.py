@@ -25,9 +25,11 @@ _HINTS = {
     "Spec": {
         "name": "The model's and the package's name. Default: the file's stem.",
         "extends": "The spec that this one is a variant of.",
-        "imports": "Other specs, by relative path, whose types and blocks this one uses.",
+        "imports": "Other specs, by relative path, whose types, functions and blocks this one uses.",
         "styles": "Which styles to generate.",
-        "types": "Named records for parameters.",
+        "types": "Records and aliases, for parameters.",
+        "functions": "Named formulas over plain values.",
+        "entry_points": "Other graphs over the model's layers, such as `decode`.",
         "params": "The model's parameters and their defaults.",
         "inputs": "Each input's shape, without the batch axis; null is any length.",
         "blocks": "Reusable pieces, named in CamelCase.",
@@ -37,6 +39,10 @@ _HINTS = {
         "compile": "The optimizer, losses and metrics.",
         "budget": "Upper limits on the model's size and cost.",
         "rebind": "Rules that change the steps of the spec that this one extends.",
+    },
+    "Block": {
+        "optional": "Inputs that a call may leave out. Test them with `is None`.",
+        "states": "The size of each state. They make the block a cell for `RNN`.",
     },
     "Step": steps.HINTS,
 }
@@ -87,6 +93,7 @@ class _Builder(SchemaDefinitions):
                 "properties": self._bodies(models.Spec)
                 | {
                     "blocks": {"additionalProperties": inside},
+                    "entry_points": {"additionalProperties": inside},
                     "rebind": {"items": inside},
                 }
             },
@@ -160,6 +167,8 @@ class _Builder(SchemaDefinitions):
                 for name, keyword in _CONSTRAINTS.items():
                     if hasattr(constraint, name):
                         schema[keyword] = getattr(constraint, name)
+        if written and written.prepare is models.in_bytes:
+            return {"anyOf": [schema, {"type": "string", "pattern": models.SIZE}]}
         if written and written.prepare is listed:
             return {"anyOf": [schema, schema["items"]]}
         return schema
@@ -168,6 +177,8 @@ class _Builder(SchemaDefinitions):
         """Return the schema of a section, and of what its `expand` takes."""
         if model is models.Record:  # It is only ever written as its fields.
             return self._type(models.Parameters)
+        if model is models.Alias:
+            return {"type": "string"}
         schema = self.section(model)
         short_forms = {
             models.Parameter: {"not": {"type": "object"}},

@@ -10,7 +10,7 @@ from pydantic import Field
 from codegen.catalog import lookup
 from codegen.findings import Finding, Place, did_you_mean, format_value, quote
 from codegen.limits import MAX_STEP_DEPTH, check_count
-from codegen.spec.field_types import Formula, Label, Labels, Mapping, Text
+from codegen.spec.field_types import Description, Formula, Label, Labels, Mapping, Text
 from codegen.spec.sections import Entries, Free, ReadWith, Section, Unchecked, Written
 from codegen.spec.text.scalars import TIGHT_COLON
 from codegen.spec.text.tree import Node
@@ -50,7 +50,13 @@ class BadStep(ResultStep):
     title = "a step"
 
 
-class CallStep(ResultStep):
+class MaskedStep(ResultStep):
+    """A step whose result can be given a mask."""
+
+    mask: Text | None = None
+
+
+class CallStep(MaskedStep):
     """A step that calls something on its `source`."""
 
     source: Free | None = Field(None, alias="from")
@@ -72,6 +78,17 @@ class LayerStep(CallStep):
         ]
         | None
     ) = None
+    dtype: Text | None = None
+    taps: (
+        Annotated[
+            Node[Any],
+            Written(
+                "a list of layer names",
+                located=Annotated[list[Text], Field(min_length=1)] | str,
+            ),
+        ]
+        | None
+    ) = None
 
     @classmethod
     def advise(cls, key: str) -> str:
@@ -90,7 +107,7 @@ class UseStep(CallStep):
     use: Text = Field(None)  # type: ignore[arg-type]
 
 
-class OpStep(ResultStep):
+class OpStep(MaskedStep):
     title = "an `op` step"
     needs = ("op",)
 
@@ -109,6 +126,23 @@ class LossStep(Step):
     needs = ("loss",)
 
     loss: Formula = Field(None)  # type: ignore[arg-type]
+
+
+class AssignStep(Step):
+    title = "an `assign` step"
+    needs = ("assign",)
+
+    assign: Annotated[
+        dict[str, Formula], Written("a mapping of weights to their new values")
+    ] = {}
+
+
+class AssertStep(Step):
+    title = "an `assert` step"
+    needs = ("assert",)
+
+    condition: Formula | None = Field(None, alias="assert")
+    message: Description | None = None
 
 
 class IfStep(Step):
@@ -164,6 +198,8 @@ KINDS: dict[str, type[Step]] = {
     "use": UseStep,
     "op": OpStep,
     "loss": LossStep,
+    "assign": AssignStep,
+    "assert": AssertStep,
 }
 # What an editor shows for each key of a step.
 HINTS = {
@@ -172,6 +208,12 @@ HINTS = {
     "append": "The list to add the result to.",
     "name": "The layer's name in Keras.",
     "trainable": "False freezes the layer, or everything in the block.",
+    "dtype": "The dtype policy of the layer, or of everything in the block.",
+    "mask": "`keep` gives the result its input's mask; an expression gives it that mask.",
+    "taps": "The inner layers of a model whose outputs are the results.",
+    "assign": "Gives new values to weights that are not trainable.",
+    "assert": "A condition that the parameters must meet.",
+    "message": "What to say if the `assert` fails.",
     "op": "A tensor expression, such as `ops.gelu(_) * gate`.",
     "use": "Calls the earlier step of this name again, with the same weights.",
     "let": "Gives names to values.",
@@ -182,7 +224,10 @@ HINTS = {
     "repeat": "How many times to run `do`.",
 }
 _PARTS = {"then": "if", "else": "if", "do": "for"}
-_LAYER_KEYS = ("from", "as", "append", "name", "trainable")
+_STEP_ONLY_KEYS = ("from", "as", "append", "name", "trainable")
+# Among the arguments these are left alone: a block or a layer may have such a parameter.
+KEYS_OR_ARGUMENTS = ("dtype", "mask", "taps")
+_LAYER_KEYS = (*_STEP_ONLY_KEYS, *KEYS_OR_ARGUMENTS)
 
 
 def all_steps(steps: Sequence[Step]) -> Iterator[Step]:
@@ -328,7 +373,7 @@ def _move_step_keys(
     arguments: Entries, entries: Entries, findings: list[Finding]
 ) -> Entries:
     """Move the step's own keys from among its arguments to its `entries`."""
-    for key in _LAYER_KEYS:
+    for key in _STEP_ONLY_KEYS:
         if key not in arguments:
             continue
         node = arguments.pop(key)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from codegen import limits
 from codegen.findings import Finding, quote
-from codegen.spec.models import Spec
+from codegen.spec.models import EntryPoint, Spec
 from codegen.spec.steps import Step, all_steps, nesting
 
 
@@ -30,6 +30,9 @@ def check_whole(spec: Spec, findings: list[Finding]) -> None:
         findings.append(
             Finding("a spec with `layers` needs `inputs`", spec.place, help)
         )
+    for name, entry_point in spec.entry_points.items():
+        if not entry_point.damaged:
+            findings += _check_entry_point(name, entry_point)
     if (budget := spec.budget) and not budget.target and not budget.damaged:
         for size in filter(None, (budget.flash_bytes, budget.arena_bytes)):
             message = "this size depends on the runtime, so the budget needs a `target`"
@@ -41,6 +44,18 @@ def check_whole(spec: Spec, findings: list[Finding]) -> None:
             findings.append(Finding(message, parameter.place, help))
 
 
+def _check_entry_point(name: str, entry_point: EntryPoint) -> Iterator[Finding]:
+    if entry_point.layers:
+        return
+    if entry_point.inputs or entry_point.layers is not None:
+        help = "call the model's layers with `use`; to cut the model's own graph, give only `outputs`"
+        message = f"the entry point {quote(name)} has no steps"
+        yield Finding(message, entry_point.place, help)
+    elif not entry_point.outputs:
+        message = f"the entry point {quote(name)} needs `outputs` or `layers`"
+        yield Finding(message, entry_point.place)
+
+
 def check_nesting(spec: Spec) -> Iterator[Finding]:
     help = "move the inner steps into a block"
     for step in _top_steps(spec):
@@ -50,8 +65,7 @@ def check_nesting(spec: Spec) -> Iterator[Finding]:
 
 
 def _top_steps(spec: Spec) -> list[Step]:
-    inner = (step for block in spec.blocks.values() for step in block.layers)
-    return [*(spec.layers or ()), *inner]
+    return [step for steps in spec.bodies().values() for step in steps]
 
 
 def _check_library(spec: Spec, findings: list[Finding]) -> None:
@@ -61,3 +75,6 @@ def _check_library(spec: Spec, findings: list[Finding]) -> None:
             message = f"wrong indent: `layers` is read as one of `{key}`"
             help = "start `layers:` at the beginning of its line"
             findings.append(Finding(message, sections["layers"].place, help))
+    for entry_point in spec.entry_points.values():
+        message = "an entry point needs a model, and this spec has no `layers`"
+        findings.append(Finding(message, entry_point.place))

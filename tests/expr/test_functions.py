@@ -8,10 +8,8 @@ import pytest
 from codegen.expr.arguments import bind
 from codegen.expr.functions import (
     FUNCTIONS,
-    Accumulated,
     Builtin,
     Elementwise,
-    Refused,
     Returns,
 )
 from codegen.findings import FindingsError
@@ -24,6 +22,7 @@ EXPRESSIONS = [
     *("round(x)", "round(x, 2)", "round(x, ndigits=2)", "round(x, ndigits=-1)"),
     *("round(number=x, ndigits=digits)", "round(x, None)", "round(x, ndigits=None)"),
     *("abs(-x)", "ceil(x)", "floor(x)", "log2(x)", "sqrt(x)"),
+    *("exp(y)", "log(x)", "log10(x) * pi", "min(x, inf)", "prod([x, y], start=2)"),
     *("max(x, y, 2.2)", "min(1, x, y)", "sum([x, y], start=x)", "sum([1, 2], start=x)"),
     "sum(i * t for i, t in enumerate(iterable=[x, y], start=3))",
     "sum(a * b for a, b in zip([x, y], [2, 3], strict=True))",
@@ -120,7 +119,7 @@ def test_computed_arguments_are_checked(expression, message, tmp_path):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_parameters_admit_every_call_that_python_takes(name):
     function, accepted = FUNCTIONS[name], 0
-    values = ["2", "[2]", "'2'"]
+    values = ["2", "[2]", "'2'", *(["int"] if name == "isinstance" else [])]
     keywords = [
         "base",
         "default",
@@ -141,29 +140,26 @@ def test_parameters_admit_every_call_that_python_takes(name):
             except (TypeError, ValueError):
                 continue
             accepted += 1
-            assert bind(function, ast.parse(text, mode="eval").body), text
+            assert bind(function.parameters, ast.parse(text, mode="eval").body), text
     assert accepted
 
 
 def test_a_new_function_is_one_entry(monkeypatch, tmp_path):
-    entries = {
-        "exp": Builtin(
-            math.exp, "x, /", Returns.NUMBER, Elementwise("exp"), python="math.exp"
-        ),
-        "prod": Builtin(
-            math.prod,
-            "iterable, /, *, start=1",
-            Returns.ITEM,
-            Accumulated(ast.Mult, 1),
-            python="math.prod",
-        ),
-        "sorted": Builtin(
-            sorted,
-            "iterable, /, *, reverse=False",
-            Returns.SAME_ITEMS,
-            Refused("write `ops.sort(x)`"),
-        ),
-    }
+    spec = "inputs: {x: [4]}\nlayers: [op: tanh(x) * tanh(1)]"
+    with pytest.raises(FindingsError, match="cannot call `tanh`"):
+        compiled(spec, tmp_path)
+    entry = Builtin(
+        math.tanh, "x, /", Returns.NUMBER, Elementwise("tanh"), python="math.tanh"
+    )
+    monkeypatch.setitem(FUNCTIONS, "tanh", entry)
+
+    with generated(spec, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            expected = np.tanh(X) * math.tanh(1)
+            np.testing.assert_allclose(style.build_model()(X), expected, 1e-5)
+
+
+def test_products_and_sorting(tmp_path):
     spec = """
         params: {sizes: [2, 3]}
         inputs: {x: [4]}
@@ -175,11 +171,6 @@ def test_a_new_function_is_one_entry(monkeypatch, tmp_path):
           - {Identity: null, as: last}
         outputs: [scaled, last]
     """
-    with pytest.raises(FindingsError, match="cannot call `exp`"):
-        compiled(spec, tmp_path)
-    for name, entry in entries.items():
-        monkeypatch.setitem(FUNCTIONS, name, entry)
-
     with generated(spec, tmp_path) as package:
         for style in (package.functional, package.subclass):
             results = style.build_model({"sizes": [1, 4]})(X)
@@ -194,3 +185,4 @@ def test_a_new_function_is_one_entry(monkeypatch, tmp_path):
     assert refusal("sorted(x)", False, tmp_path)[0] == "`sorted` cannot take a tensor"
     assert "over 1,024 bits" in refusal("prod([2**1000, 2**1000])", True, tmp_path)[0]
     assert "broadcast" in refusal("prod([x, x[:, :3]])", True, tmp_path)[0]
+    assert "one argument" in refusal("log(x, 2)", False, tmp_path)[0]

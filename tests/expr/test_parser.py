@@ -97,7 +97,7 @@ def test_loop_header():
     text = "=i, (a, b) in enumerate(zip(p, q))"
     parts = map(ast.unparse, parse_loop(text, place_for(text)))
     assert list(parts) == ["(i, (a, b))", "enumerate(zip(p, q))"]
-    assert refusal(parse_loop, "i in opn(a)")[1] == "opn"
+    assert refusal(parse_loop, "i in len(a, b)")[1] == "len(a, b)"
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,9 @@ FORMS = [
     *("(-$)", "(not $)", "(~$)", "($ is None)", "($ < $ <= $)", "($ if $ else $)"),
     *("[$, $]", "($, *$)", "$[$]", "$[$:$]", "$[::$]", "{$: $}", "f'a{ $ }'"),
     *("[$ for n in $]", "[n for n, rate in $ if $]", "sum(n for n in $)"),
-    *("zip($, $, strict=True)", "max($, default=$)"),
+    *("zip($, $, strict=True)", "max($, default=$)", "sorted($, reverse=$)"),
+    *("isinstance($, int | list)", "isinstance($, (str, tuple))", "prod($, start=$)"),
+    *("{$: $}.get($)", "{'ab': $}.get($, $)", "{$: $}.items()"),
 ]
 
 
@@ -144,7 +146,7 @@ def random_expression(rng, depth):
 @pytest.mark.parametrize("rounds", ROUNDS)
 def test_evaluation_agrees_with_python(rounds):
     rng, agreed = random.Random(rounds), 0
-    known = {name: getattr(math, name) for name in ("ceil", "floor", "log2", "sqrt")}
+    known = {name: getattr(math, name) for name in FUNCTIONS if hasattr(math, name)}
     ours_alone = "would have over|operations|real number|format text|f-string takes"
     for _ in range(4000 * rounds):
         text = random_expression(rng, 3)

@@ -12,6 +12,7 @@ from codegen.program.lowering.objects import Maker
 from codegen.program.lowering.scope import Scope
 from codegen.program.nodes import (
     PREVIOUS,
+    TRAINING,
     Block,
     Entries,
     Expression,
@@ -28,6 +29,7 @@ def call_inputs(
     maker: Maker, source: Node[Any] | None, place: Place, scope: Scope
 ) -> dict[str, Value]:
     """Return what each `call` argument or block input gets, in declared order."""
+    scope = scope.per_call()
     owner = maker.path if isinstance(maker, Foreign) else maker.name
     required = _call_arguments(maker)
     needed = [name for name in required if required[name]]
@@ -43,11 +45,13 @@ def call_inputs(
             value = _listed(tensor_value(source, scope))
         inputs = {needed[0]: value}
         if isinstance(value, Items) and (len(needed) > 1 or isinstance(maker, Block)):
-            names = needed if isinstance(maker, Block) else [*required]
+            names = maker.inputs if isinstance(maker, Block) else [*required]
             if len(value.items) > len(names):
                 message = f"{owner} is called on {listing(names)}, but gets {len(value.items)} tensors"
                 help = "a block lists what it takes under `inputs`"
-                scope.report(message, value.place, help if names is needed else None)
+                scope.report(
+                    message, value.place, help if isinstance(maker, Block) else None
+                )
             inputs = dict(zip(names, value.items, strict=False))
     if missing := [name for name in needed if name not in inputs]:
         form = ", ".join(f"{name}: ..." for name in needed)
@@ -55,10 +59,12 @@ def call_inputs(
         scope.report(
             message, source.place if source else place, f"write `from: {{{form}}}`"
         )
+    optional = maker.optional if isinstance(maker, Block) else []
+    inputs = {k: v for k, v in inputs.items() if not (k in optional and _is_none(v))}
     for name, value in inputs.items():
         if name in needed[:1] or (name in needed and isinstance(maker, Signature)):
             _require_tensors(value, owner, scope)
-        elif name in needed and _is_plain(value, scope):
+        elif name in (*needed, *optional) and _is_plain(value, scope):
             help = "pass a plain value as one of the block's `params`"
             scope.report(f"the input `{name}` must be a tensor", value.place, help)
     return {name: inputs[name] for name in [*required, *inputs] if name in inputs}
@@ -79,9 +85,8 @@ def _call_arguments(maker: Maker) -> dict[str, bool]:
     if isinstance(maker, Signature):
         return {name: argument.required for name, argument in maker.call.items()}
     if isinstance(maker, Block):
-        return dict.fromkeys(maker.inputs, True) | {
-            "training": "training" in maker.inputs
-        }
+        required = maker.required
+        return {name: name in required for name in (*maker.inputs, TRAINING)}
     return {"inputs": True}
 
 
@@ -101,7 +106,7 @@ def _by_keyword(
                 help = "move it from `from` to the layer's own arguments"
             message = f"{owner} has no call argument {quote(name)}"
             scope.report(message, node.key_place, help)
-        if name == "training" and not _is_plain(value, scope, or_broken=True):
+        if name == TRAINING and not _is_plain(value, scope, or_broken=True):
             scope.report("`training` is true, false or a condition", node.place)
     return inputs
 
@@ -114,6 +119,13 @@ def _listed(value: Value) -> Value:
         ):
             return Items([Expression(item, place) for item in items], place)
     return value
+
+
+def _is_none(value: Value) -> bool:
+    match value:
+        case Expression(ast.Constant(None)):
+            return True
+    return False
 
 
 def _is_plain(value: Value, scope: Scope, *, or_broken: bool = False) -> bool:

@@ -6,10 +6,19 @@ from typing import Any
 from codegen.catalog import lookup
 from codegen.catalog.signature import Family, Signature
 from codegen.expr.annotations import SCALARS
+from codegen.expr.arguments import bind
+from codegen.expr.definitions import tie
 from codegen.expr.errors import ExpressionError
-from codegen.expr.kinds import Kind
-from codegen.expr.names import NAMESPACES, keras_function, names_in
-from codegen.expr.parser import parse_expression, place_of
+from codegen.expr.functions import CONSTANTS, function_of, method_of, tested_types
+from codegen.expr.kinds import Kind, arguments_of
+from codegen.expr.names import (
+    NAMESPACES,
+    dotted_name,
+    keras_function,
+    names_in,
+    tested_for_none,
+)
+from codegen.expr.parser import parse_expression, place_of, unknown_call
 from codegen.expr.tensor_forms import tensor_form
 from codegen.findings import (
     FindingsError,
@@ -20,12 +29,15 @@ from codegen.findings import (
     quote,
 )
 from codegen.program.argument_checks import complaint
-from codegen.program.lowering.scope import Scope, without_none
+from codegen.program.function_calls import Callee
+from codegen.program.lowering.scope import Scope, modules_help, without_none
 from codegen.program.name_checks import check_variable
 from codegen.program.nodes import TRAINING, Expression, broken
 from codegen.spec.text.tree import Node
 
 _YAML_WORDS = {"true": "True", "false": "False", "null": "None", "none": "None"}
+# Calls into these are meant for the language's own functions, or for `ops`.
+_LIBRARIES = ("K", "jax", "jnp", "math", "np", "numpy", "tf", "torch")
 _SHAPE_HELP = (
     "here you can read only a tensor's `.shape`, or the `len` of a list of tensors"
 )
@@ -36,7 +48,7 @@ def formula(node: Node[Any], scope: Scope) -> Expression:
     if not isinstance(node.value, str):
         return Expression(ast.Constant(node.value), node.place)
     try:
-        tree = parse_expression(node.value, node.place)
+        tree = parse_expression(node.value, node.place, any_call=True)
     except FindingsError as error:
         scope.definitions.findings += error.findings
         return broken(node.place)
@@ -58,8 +70,15 @@ def resolved(tree: ast.expr, place: Place, scope: Scope) -> Expression:
     if scope.unsure and not scope.unsure.isdisjoint(names_in(tree)):
         return broken(place)
     before = scope.mistakes()
-    tree = _Resolver(place, scope).visit(tree)
+    try:
+        tree = _Resolver(place, scope).visit(tree)
+    except _DamagedFunctionError:
+        return broken(place)
     return Expression(tree, place) if scope.mistakes() == before else broken(place)
+
+
+class _DamagedFunctionError(Exception):
+    """The expression calls a function whose own mistake has been reported."""
 
 
 class _Resolver(ast.NodeTransformer):
@@ -71,13 +90,18 @@ class _Resolver(ast.NodeTransformer):
         self._scope.report(message, place_of(node, self._place), help)
 
     def visit(self, node: ast.AST) -> Any:
-        before = self._scope.mistakes()
+        scope, before = self._scope, self._scope.mistakes()
         match node:
             case ast.Constant():
                 return node
+            case ast.Name(name) if name in CONSTANTS and name not in scope.variables:
+                return ast.copy_location(ast.Constant(CONSTANTS[name]), node)
             case ast.Name():
                 self._name(node)
                 return node
+            case ast.Compare() if tested_for_none(node):
+                self.generic_visit(node)
+                self._none_test(node.left)
             case ast.Attribute():
                 self._attribute(node)
             case ast.Call():
@@ -95,16 +119,37 @@ class _Resolver(ast.NodeTransformer):
 
     def _name(self, node: ast.Name) -> None:
         scope, name = self._scope, node.id
-        if name in scope.variables:
+        if name == TRAINING:
+            self._mode(node)
+        if name == TRAINING or name in scope.variables:
             return
         help = did_you_mean(name, scope.variables)
         if name.lower() in _YAML_WORDS:
             help = f"expressions are Python: write `{_YAML_WORDS[name.lower()]}`"
-        elif name == TRAINING:
-            help = "a spec cannot read the mode; Keras passes it to layers such as `Dropout`"
+        elif name in scope.definitions.functions:
+            help = f"it is a function: call it, as in `{name}(...)`"
         elif scope.block and name in scope.definitions.model_parameters:
             help = f"a block sees only its own parameters: add `{name}` to the `params` of {scope.block.name}, and pass it in"
         self._report(f"unknown name {quote(name)}", node, help)
+
+    def _mode(self, node: ast.Name) -> None:
+        scope = self._scope
+        if scope.is_per_call:
+            scope.require_layer("`training`", place_of(node, self._place))
+            scope.variables.maps[-1].setdefault(TRAINING, Kind.VALUE)
+        else:
+            message = "`training` is decided on each call, and this is fixed when the model is built"
+            help = "in a block, read it under `if`, `op`, `loss`, `assign` or `from`"
+            self._report(message, node, help)
+
+    def _none_test(self, tested: ast.expr) -> None:
+        block = self._scope.block
+        optional = block.optional if block else []
+        text = ast.unparse(tested)
+        if self._scope.kind(tested) is not Kind.VALUE and text not in optional:
+            message = f"{quote(text)} is no optional input, so it is never None"
+            help = "a block lists the inputs that a call may leave out under `optional`"
+            self._report(message, tested, help)
 
     def _attribute(self, node: ast.Attribute) -> None:
         if keras_function(node):
@@ -162,14 +207,52 @@ class _Resolver(ast.NodeTransformer):
         self._scope = outer
 
     def _call(self, node: ast.Call) -> None:
-        node.args = [self.visit(argument) for argument in node.args]
+        types = tested_types(node)
+        node.args = [each if each is types else self.visit(each) for each in node.args]
         for keyword in node.keywords:
             keyword.value = self.visit(keyword.value)
+        scope, name = self._scope, dotted_name(node.func) or ""
+        root = name.partition(".")[0]
         if function := keras_function(node.func):
             self._keras_call(node, *function)
-        elif (name := ast.unparse(node.func)) in self._scope.variables:
+        elif name in scope.variables:
             message = f"`{name}` is a variable here, so the function cannot be called"
             self._report(message, node.func, "give the variable another name")
+        elif name in scope.definitions.functions:
+            self._defined_call(node, scope.definitions.functions[name])
+        elif (method := method_of(node)) and (
+            root in scope.variables or not scope.definitions.is_own(name)
+        ):
+            method.value = self.visit(method.value)
+            self._require_plain([method.value, *node.args], f"`.{method.attr}`")
+        elif scope.definitions.is_own(name):
+            node.func = ast.copy_location(ast.Name(name, ast.Load()), node.func)
+        elif not function_of(node):
+            error = unknown_call(node.func, scope.definitions.functions)
+            if root not in (name, "keras", *_LIBRARIES, *scope.variables):
+                error.help = modules_help(root)
+            self._report(error.message, node.func, error.help)
+
+    def _defined_call(self, node: ast.Call, callee: Callee | None) -> None:
+        if callee is None:
+            raise _DamagedFunctionError
+        parameters = ", ".join(
+            each.name + ("=..." if each.default else "")
+            for each in callee.function.parameters
+        )
+        if not bind(parameters, node):
+            help = f"it is called as `{callee.name}({parameters})`"
+            self._report(f"`{callee.name}` does not take these arguments", node, help)
+        help = "to compute with tensors, write a block"
+        self._require_plain(arguments_of(node), f"`{callee.name}`", help)
+        tie(node, callee)
+
+    def _require_plain(
+        self, trees: list[ast.expr], owner: str, help: str | None = None
+    ) -> None:
+        for tree in trees:
+            if self._scope.kind(tree) is not Kind.VALUE:
+                self._report(f"{owner} takes plain values, not tensors", tree, help)
 
     def _keras_call(self, node: ast.Call, family: Family, name: str) -> None:
         written = ast.unparse(node.func)

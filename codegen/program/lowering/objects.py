@@ -11,7 +11,7 @@ from codegen.expr.parser import is_expression
 from codegen.findings import Place, did_you_mean, listing, nearest_or_all, quote
 from codegen.program.argument_checks import complaint, spelt, string_options
 from codegen.program.lowering.parameters import literal_parts, plain_value, typed_value
-from codegen.program.lowering.scope import Scope
+from codegen.program.lowering.scope import Scope, modules_help
 from codegen.program.nodes import Block, Foreign, Items, Object, Value, broken
 from codegen.program.param_types import constant
 from codegen.spec.steps import KINDS
@@ -30,6 +30,7 @@ _KERAS_MODULES: dict[str, Family] = {
     "keras.optimizers": "optimizer",
     "keras.regularizers": "regularizer",
 }
+_CELL_ARGUMENTS = ("cell", "cells")
 _INPUT_ARGUMENTS = ("batch_input_shape", "input_dim", "input_length", "input_shape")
 
 
@@ -76,7 +77,7 @@ def _foreign(path: str, place: Place, scope: Scope) -> Foreign | None:
     parts = path.split(".")
     if not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
         scope.report(f"{quote(path)} is not a dotted path", place)
-    elif any(path.startswith(f"{module}.") for module in scope.definitions.modules):
+    elif scope.definitions.is_own(path):
         return Foreign(path)
     elif parts[0] in ("layers", "applications") or parts[1] == "keras":
         start = "keras." + ".".join(parts[-2:])
@@ -85,7 +86,7 @@ def _foreign(path: str, place: Place, scope: Scope) -> Foreign | None:
         scope.report(
             f"{quote(path)} is in none of the project's `modules`",
             place,
-            f'add `modules = ["{parts[0]}"]` under [tool.keras-codegen] in pyproject.toml',
+            modules_help(parts[0]),
         )
     return None
 
@@ -204,14 +205,16 @@ def argument_value(owner: Signature, name: str, node: Node[Any], scope: Scope) -
     argument = owner.arguments[name]
     family, value = argument.family, node.value
     if family and isinstance(value, dict):
-        return _object(node, family, scope)
+        return _check_cell(_object(node, family, scope), name, scope)
     if family in ("layer", "loss", "metric") and isinstance(value, list):
         items = [argument_value(owner, name, item, scope) for item in value]
         return Items(items, node.place)
     if isinstance(value, str) and not is_expression(value):
         if family == "layer":
             bare = node.holding({value: Node(None, node.place)})
-            return _object(bare, family, scope)
+            return _check_cell(_object(bare, family, scope), name, scope)
+        if family and _is_own_path(value):
+            return _own_object(value, node.place, scope)
         if options := string_options(name, argument):
             node = node.holding(spelt(value, options))
     if refusal := complaint(owner, name, literal_parts(node)):
@@ -225,6 +228,35 @@ def argument_value(owner: Signature, name: str, node: Node[Any], scope: Scope) -
         scope.report(message, node.place, help)
         return broken(node.place)
     return plain_value(node, scope)
+
+
+def _is_own_path(text: str) -> bool:
+    root, dot, _ = text.partition(".")
+    return bool(dot) and root.isidentifier() and root not in ("keras", "tf")
+
+
+def _own_object(path: str, place: Place, scope: Scope) -> Value:
+    """Lower a bare dotted path: a function is passed as it is, and a class constructed."""
+    maker = _foreign(path, place, scope)
+    if maker is None:
+        return broken(place)
+    is_class = path.rpartition(".")[2][:1].isupper()
+    return Object(maker, {}, place, is_reference=not is_class)
+
+
+def _check_cell(value: Value, argument: str, scope: Scope) -> Value:
+    if isinstance(value, Object) and isinstance(block := value.maker, Block):
+        if block.states and argument not in _CELL_ARGUMENTS:
+            refuse_cell(block, value.place, scope)
+        elif not block.states and argument in _CELL_ARGUMENTS:
+            message = f"{block.name} has no `states`, so it is no recurrent cell"
+            scope.report(message, value.place, "add `states: {h: =units}` to it")
+    return value
+
+
+def refuse_cell(cell: Block, place: Place, scope: Scope) -> None:
+    message = f"{cell.name} has `states`, so it is a cell, which only `RNN` can call"
+    scope.report(message, place, f"write `RNN: {{cell: {{{cell.name}: {{...}}}}}}`")
 
 
 def _object(node: Node[Any], family: Family, scope: Scope) -> Value:
@@ -241,8 +273,8 @@ def _object(node: Node[Any], family: Family, scope: Scope) -> Value:
         return broken(node.place)
     if isinstance(maker, Block):
         maker.is_layer = True
-        if len(maker.inputs) > 1:
-            message = f"{name} has {len(maker.inputs)} inputs, and gets only one here"
+        if len(maker.required) > 1:
+            message = f"{name} has {len(maker.required)} inputs, and gets only one here"
             scope.report(message, written.key_place)
     arguments = None if written.value is None else written
     return construct(maker, arguments, written.key_place, scope)

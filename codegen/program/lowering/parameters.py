@@ -1,13 +1,20 @@
 """Lowers parameters and records, and the values that are written for them."""
 
 import ast
-from collections.abc import Collection, Mapping, Sequence
-from functools import reduce
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from codegen import limits
 from codegen.catalog.tensor import UNKNOWN
-from codegen.expr.annotations import SCALARS, alternatives, parse_annotation
+from codegen.expr.annotations import (
+    SCALARS,
+    alternatives,
+    expanded,
+    parse_annotation,
+    union,
+)
 from codegen.expr.evaluator import evaluate
+from codegen.expr.functions import CONSTANTS
 from codegen.expr.names import free_names
 from codegen.expr.parser import (
     as_written,
@@ -48,30 +55,38 @@ _TYPE_HELP = {
 }
 
 
-def declared_type(
-    written: models.Parameter, records: Collection[str], scope: Scope
-) -> ast.expr | None:
-    """Return the type that `type` names. None if there is none, or it is wrong."""
-    if written.type is None:
-        return None
+def parsed_type(written: Node[str], scope: Scope) -> ast.expr | None:
     try:
-        annotation = parse_annotation(written.type.value, written.type.place)
+        return parse_annotation(written.value, written.place)
     except FindingsError as error:
         scope.definitions.findings += error.findings
         return None
+
+
+def declared_type(written: Node[str] | None, scope: Scope) -> ast.expr | None:
+    """Return a written type without its aliases. None if there is none, or it is wrong."""
+    annotation = parsed_type(written, scope) if written else None
+    if written is None or annotation is None:
+        return None
+    aliases = scope.definitions.aliases
+    known = [*SCALARS, *scope.definitions.records, *aliases]
     nodes = list(ast.walk(annotation))
     heads = {node.value for node in nodes if isinstance(node, ast.Subscript)}
-    unknown = [
-        node
-        for node in nodes
-        if isinstance(node, ast.Name)
-        and not (node in heads or node.id in SCALARS or node.id in records)
-    ]
+    names = [n for n in nodes if isinstance(n, ast.Name) and n not in heads]
+    unknown = [node for node in names if node.id not in known]
     for node in unknown:
-        help = _TYPE_HELP.get(node.id) or did_you_mean(node.id, [*SCALARS, *records])
-        place = place_of(node, written.type.place)
+        help = _TYPE_HELP.get(node.id) or did_you_mean(node.id, known)
+        place = place_of(node, written.place)
         scope.report(f"unknown type {quote(node.id)}", place, help)
-    return None if unknown else annotation
+    meant = {node.id: aliases[node.id] for node in names if node.id in aliases}
+    if unknown or None in meant.values():
+        return None
+    annotation = expanded(annotation, meant) if meant else annotation
+    if meant and len(ast.unparse(annotation)) > limits.MAX_TYPE_LENGTH:
+        message = f"with its aliases written out, the type is over {limits.MAX_TYPE_LENGTH:,} characters long"
+        scope.report(message, written.place)
+        return None
+    return annotation
 
 
 def lower_parameter(
@@ -186,7 +201,8 @@ def _computed(node: Node[Any], scope: Scope) -> Node[Any]:
         return node
     try:
         tree = parse_expression(node.value, node.place)
-        if name := next(free_names(tree), None):
+        names = (name for name in free_names(tree) if name.id not in CONSTANTS)
+        if name := next(names, None):
             help = "compute it in a `let` step, which can read parameters"
             message = f"a default is constant, so it cannot read {quote(name.id)}"
             scope.report(message, place_of(name.node, node.place), help)
@@ -219,9 +235,7 @@ def _inferred(values: Sequence[Any]) -> ast.expr | None:
         members.append(_generic(container.__name__, item))
     if members and None in values:
         members.append(ast.Constant(None))
-    return (
-        reduce(lambda a, b: ast.BinOp(a, ast.BitOr(), b), members) if members else None
-    )
+    return union(members) if members else None
 
 
 def _generic(name: str, inner: ast.expr) -> ast.expr:

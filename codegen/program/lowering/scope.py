@@ -13,6 +13,8 @@ from codegen.expr.functions import Returns, result_of
 from codegen.expr.kinds import Kind, kind_of, loop_kinds, loop_sources
 from codegen.expr.names import names_in
 from codegen.findings import Finding, Place
+from codegen.namespace import Namespace
+from codegen.program.function_calls import Callee
 from codegen.program.nodes import Block, Record
 
 
@@ -26,11 +28,18 @@ class Definitions:
 
     modules: Sequence[str] = ()
     records: dict[str, Record] = field(default_factory=dict)
+    # Both hold None for a definition that has a mistake.
+    aliases: dict[str, ast.expr | None] = field(default_factory=dict)
+    functions: dict[str, Callee | None] = field(default_factory=dict)
     blocks: dict[str, Block] = field(default_factory=dict)
     # Blocks with a structural mistake, whose calls are therefore not checked.
     damaged: set[Block] = field(default_factory=set)
     model_parameters: frozenset[str] = frozenset()
     findings: list[Finding] = field(default_factory=list)
+
+    def is_own(self, path: str) -> bool:
+        """Whether a dotted path leads into one of the user's `modules`."""
+        return any(path.startswith(f"{module}.") for module in self.modules)
 
 
 @dataclass(slots=True)
@@ -44,6 +53,8 @@ class Scope:
 
     # Variables assigned by a step with a mistake, whose kind is unknown.
     unsure: set[str] = field(default_factory=set)
+    # Whether what is being lowered is computed on each call, and so may read `training`.
+    is_per_call: bool = False
 
     def report(self, message: str, place: Place, help: str | None = None) -> None:
         findings = self.definitions.findings
@@ -65,6 +76,15 @@ class Scope:
         else:
             help = "move this step into a block, which then becomes a custom layer"
             self.report(f"{what} can only be used inside a block", place, help)
+
+    def per_call(self) -> Scope:
+        return replace(self, is_per_call=True)
+
+    def add_variable(self, stem: str, kind: Kind) -> str:
+        """Declare a variable that the spec does not have, and return its name."""
+        name = Namespace(self.variables).claim(stem)
+        self.variables[name] = kind
+        return name
 
     def give_type(self, name: str, annotation: ast.expr | None) -> None:
         before = self.types.setdefault(name, annotation)
@@ -113,6 +133,10 @@ class Scope:
                 yield part.id, _item_type(self.type_of(source))
             else:
                 yield from ((name, None) for name in names_in(part))
+
+
+def modules_help(package: str) -> str:
+    return f'add `modules = ["{package}"]` under [tool.keras-codegen] in pyproject.toml'
 
 
 def without_none(annotation: ast.expr | None) -> ast.expr | None:

@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from itertools import takewhile
 
 from codegen.catalog import lookup
 from codegen.expr.parser import is_expression, unescape
 from codegen.findings import Place, nearest_or_all, quote
 from codegen.program.lowering.expressions import value_formula
+from codegen.program.lowering.name_patterns import NamedStep, steps_named
 from codegen.program.lowering.scope import Scope
 from codegen.program.name_checks import check_layer_name
 from codegen.program.nodes import Call, Expression
@@ -18,9 +20,16 @@ from codegen.spec.text.tree import Node
 
 class StepNames:
     def __init__(
-        self, steps: Sequence[written.Step], inputs: Iterable[str], scope: Scope
+        self,
+        steps: Sequence[written.Step],
+        inputs: Iterable[str],
+        scope: Scope,
+        model: "StepNames | None" = None,
     ) -> None:
-        """`inputs` are the names of the model's `keras.Input`s, which are layers too."""
+        """`inputs` are the names of the `keras.Input`s, which are layers too.
+
+        The steps of an entry point also see those of the `model`.
+        """
         self._scope = scope
         self._inputs = set(inputs)
         self._defaults = DefaultNames()
@@ -29,6 +38,11 @@ class StepNames:
         self._visible: dict[str, Place] = {}
         # The first step of each name; None if it has a mistake.
         self._origins: dict[str, Call | None] = {}
+        self._steps: list[NamedStep] = []
+        # The model's steps that are in a loop, of whose layers none is the obvious one.
+        self._repeated: set[str] = set()
+        if model:
+            self._inherit(model)
         for name in self._inputs:
             self._defaults.reserve(name, 0)
         for step, depth in _layer_steps(steps, 0):
@@ -37,6 +51,12 @@ class StepNames:
             elif not is_expression(step.name.value):
                 self._defaults.reserve(unescape(step.name.value), depth)
                 self._written.setdefault(unescape(step.name.value), step.place)
+
+    def _inherit(self, model: "StepNames") -> None:
+        self._defaults = deepcopy(model._defaults)
+        self._written, self._visible = dict(model._written), dict(model._visible)
+        self._origins, self._steps = dict(model._origins), list(model._steps)
+        self._repeated = {str(step.call.name) for step in self._steps if step.depth}
 
     def _stem(self, step: written.LayerStep) -> str:
         short = step.layer.rpartition(".")[2]
@@ -67,13 +87,32 @@ class StepNames:
         self._origins.setdefault(name, None)
         return name
 
-    def remember(self, call: Call) -> None:
-        if isinstance(call.name, str) and self._origins[call.name] is None:
+    def unwritten(self, stem: str, depth: int) -> str:
+        """Return a name for a layer that is no step of the spec."""
+        return self._defaults.choose(stem, depth)
+
+    def remember(self, call: Call, depth: int) -> None:
+        if not isinstance(call.name, str):
+            self._steps.append(NamedStep(call, depth))
+        elif self._origins[call.name] is None:
+            self._steps.append(NamedStep(call, depth))
             self._origins[call.name] = call
+
+    def is_step(self, name: str) -> bool:
+        return name in self._origins or name in self._written
+
+    def may_be_named(self, name: Expression) -> list[NamedStep]:
+        """Return the earlier steps that make layers which could have this name."""
+        return steps_named(name, self._steps)
 
     def origin(self, node: Node[str], depth: int) -> Call | None:
         """Return the step that a `use` names. In a loop it may be in the other arm."""
         name = node.value
+        if name in self._repeated:
+            message = f"the step {quote(name)} is in a loop, so it makes several layers"
+            help = f'add the round, as in `use: =f"{name}_{{i}}"`'
+            self._scope.report(message, node.place, help)
+            return None
         if name in self._visible or (depth and name in self._origins):
             return self._origins[name]
         if name in self._origins:

@@ -6,24 +6,25 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from codegen import limits
-from codegen.catalog.signature import Signature
 from codegen.expr.kinds import Kind, loop_kinds
 from codegen.expr.names import names_in
 from codegen.expr.parser import is_expression, parse_loop, place_of
 from codegen.expr.tensor_forms import CONDITION_HELP
-from codegen.findings import FindingsError, Place
-from codegen.namespace import Namespace
-from codegen.program.lowering.call_inputs import call_inputs
+from codegen.findings import FindingsError, Place, nearest_or_all, quote
+from codegen.program.lowering.calls import lower_call
 from codegen.program.lowering.expressions import formula, resolved, value_formula
-from codegen.program.lowering.objects import Maker, construct, find_maker
+from codegen.program.lowering.mask_key import mask_source, masked
 from codegen.program.lowering.parameters import plain_value
-from codegen.program.lowering.scope import Scope
+from codegen.program.lowering.scope import Scope, without_none
 from codegen.program.lowering.step_names import StepNames
+from codegen.program.lowering.uses import choosing, lower_use
 from codegen.program.name_checks import check_variable
 from codegen.program.nodes import (
     PREVIOUS,
+    Assign,
     Block,
     Call,
+    Check,
     Expression,
     For,
     If,
@@ -40,6 +41,7 @@ from codegen.program.nodes import (
     is_broken,
     variable,
 )
+from codegen.program.param_types import choices, constant
 from codegen.program.passes.reads import appended_lists, reads
 from codegen.spec import steps as written
 from codegen.spec.text.tree import Node
@@ -96,12 +98,16 @@ class StepLowering:
         scope = self._scope
         match step:
             case written.ResultStep():
-                yield from self._deciding_first(self._result_step(step))
+                yield from self._result_step(step)
             case written.LetStep():
                 yield from (self._let(name, node) for name, node in step.let.items())
             case written.LossStep():
                 scope.require_layer("`loss`", step.place)
                 yield Loss(self._tensor(step.loss, "`loss`"), step.place)
+            case written.AssignStep():
+                yield from (self._assignment(*each) for each in step.assign.items())
+            case written.AssertStep():
+                yield self._assertion(step)
             case written.IfStep():
                 yield self._if(step)
             case written.ForStep():
@@ -109,87 +115,86 @@ class StepLowering:
             case written.RepeatStep():
                 yield self._loop(step, None, self._rounds(step))
 
-    def _deciding_first(self, step: Step) -> Iterator[Step]:
+    def _deciding_first(self, step: Call) -> Iterator[Step]:
         """Compute a `trainable` that reads what its step overwrites before that step."""
-        if (
-            isinstance(step, Call)
-            and (trainable := step.trainable)
-            and any(read.name.id in step.assigns for read in reads(trainable))
+        if (trainable := step.trainable) and any(
+            read.name.id in step.assigns for read in reads(trainable)
         ):
-            name = Namespace(self._scope.variables).claim("is_trainable")
-            self._scope.variables[name] = Kind.VALUE
+            name = self._scope.add_variable("is_trainable", Kind.VALUE)
             yield Let(name, trainable, trainable.place)
             step.trainable = variable(name, trainable.place)
         yield step
 
-    def _result_step(self, step: written.ResultStep) -> Call | Use | Op:
+    def _result_step(self, step: written.ResultStep) -> list[Step]:
         scope, before = self._scope, self._scope.mistakes()
         labels = tuple(label.value for label in step.labels)
         target = Target(labels, step.append.value if step.append else None)
-        lowered: Call | Use | Op | None = None
-        match step:
-            case written.LayerStep():
-                lowered = self._call(step, target)
-            case written.UseStep():
-                lowered = self._use(step, target)
-            case written.OpStep():
-                lowered = Op(self._tensor(step.op, "`op`"), target, step.place)
-        kind = self._result_kind(lowered, step) if lowered else Kind.TENSOR
-        if lowered is None or step.damaged or scope.mistakes() > before:
-            lowered = Op(broken(step.place), target, step.place)
+        first, steps = self._producer(step, target)
+        kind = self._result_kind(first, step) if first else Kind.TENSOR
+        key = step.mask if isinstance(step, written.MaskedStep) else None
+        source = mask_source(key, first, scope.per_call()) if key and first else None
+        if key and kind is Kind.TENSORS and len(labels) < 2:
+            message = "this step gives several results, and a mask goes to the first"
+            scope.report(message, key.key_place, "label each of them with `as`")
+        if first is None or step.damaged or scope.mistakes() > before:
+            steps = [Op(broken(step.place), target, step.place)]
+        elif key and source:
+            name = self._names.unwritten("with_mask", self._depth)
+            steps = masked(steps, target, source, key, name, scope)
         self._assign(step, kind)
-        return lowered
+        return steps
 
-    def _call(self, step: written.LayerStep, target: Target) -> Call | None:
-        scope, maker = self._scope, None
-        if step.layer == "TODO":
-            why = step.arguments.value if step.arguments else None
-            message = (
-                why if isinstance(why, str) else "this step has not been written yet"
-            )
-            scope.report(
-                message, step.place, "replace the `TODO` step with what it stands for"
-            )
-        else:
-            maker = find_maker(step.layer, "layer", step.place, scope)
-        name = self._names.choose(step, self._depth)
-        if maker is None:
-            return None
-        layer = construct(maker, step.arguments, step.place, scope)
-        inputs = call_inputs(maker, step.source, step.place, scope)
-        trainable = self._trainable(step.trainable, maker) if step.trainable else None
-        call = Call(layer, name, trainable, inputs, target, step.place)
-        call.has_default_name = step.name is None
-        self._names.remember(call)
-        return call
+    def _producer(
+        self, step: written.ResultStep, target: Target
+    ) -> tuple[Call | Use | Op | None, list[Step]]:
+        """Return what gives the result, and all the steps that this takes."""
+        context = self._names, self._depth, self._scope
+        match step:
+            case written.LayerStep() if call := lower_call(step, target, *context):
+                return call, [*self._deciding_first(call)]
+            case written.UseStep() if uses := lower_use(step, target, *context):
+                return uses[0], choosing(uses)
+            case written.OpStep():
+                op = Op(self._tensor(step.op, "`op`"), target, step.place)
+                return op, [op]
+        return None, []
 
-    def _trainable(self, node: Node[bool | str], maker: Maker) -> Expression:
-        scope = self._scope
-        if (
-            isinstance(maker, Signature)
-            and maker.family == "layer"
-            and "trainable" not in maker.arguments
+    def _assignment(self, label: str, node: Node[Any]) -> Assign:
+        scope, place = self._scope, node.key_place
+        value = formula(node, scope.per_call())
+        block = scope.block
+        weights = {each.label: each for each in block.weights} if block else {}
+        if block is None:
+            scope.require_layer("`assign`", place)
+        elif label not in weights:
+            help = nearest_or_all(label, weights, "its weights are") or (
+                "declare it under `weights`; to label a tensor, use `as`"
+            )
+            scope.report(f"{block.name} has no weight {quote(label)}", place, help)
+        elif not (
+            (trainable := weights[label].arguments.get("trainable"))
+            and constant(trainable) is False
         ):
-            scope.report(
-                f"{maker.name} takes no `trainable`", node.key_place, "remove it"
-            )
-        elif isinstance(node.value, str) and not is_expression(node.value):
-            message = f"`trainable` is true, false or an expression, got {node.value!r}"
-            scope.report(message, node.place, "an expression starts with `=`")
-            return broken(node.place)
-        return value_formula(node, scope, "`trainable`")
+            message = f"`{label}` is trainable, so only the optimizer may change it"
+            scope.report(message, place, "give the weight `trainable: false`")
+        elif scope.kind(value.tree) is Kind.TENSORS:
+            scope.report("a weight takes one tensor, not a list", node.place)
+        else:
+            return Assign(label, value, place)
+        return Assign(label, broken(place), place)
 
-    def _use(self, step: written.UseStep, target: Target) -> Use | None:
-        origin = self._names.origin(step.use, self._depth)
-        if origin is None:
-            return None
-        maker = origin.layer.maker
-        assert isinstance(maker, Maker)
-        inputs = call_inputs(maker, step.source, step.place, self._scope)
-        return Use(origin, inputs, target, step.place)
+    def _assertion(self, step: written.AssertStep) -> Check:
+        holds = broken(step.place)
+        if step.condition:
+            holds = value_formula(step.condition, self._scope, "an assertion")
+        if is_broken(holds.tree) or step.condition is None:
+            return Check(holds, "", step.place)
+        text = " ".join(str(step.condition.value).removeprefix("=").split())
+        failure = Expression(ast.UnaryOp(ast.Not(), holds.tree), holds.place)
+        return Check(failure, step.message or f"expected `{text}`", holds.place)
 
     def _tensor(self, node: Node[Any], key: str) -> Expression:
-        expression = formula(node, self._scope)
+        expression = formula(node, self._scope.per_call())
         tree = expression.tree
         if is_broken(tree) or self._scope.kind(tree) is not Kind.VALUE:
             return expression
@@ -202,14 +207,23 @@ class StepLowering:
             tree = lowered.value.tree
             is_list = self._scope.kind(tree) is Kind.TENSORS
             return Kind.TENSORS if is_list else Kind.TENSOR
-        maker = (lowered.origin if isinstance(lowered, Use) else lowered).layer.maker
+        maker, taps = lowered.origin.layer.maker, lowered.origin.taps
+        if isinstance(taps, Expression) and self._is_list(taps):
+            return Kind.TENSORS
         count = len(maker.outputs) if isinstance(maker, Block) else 1
+        count = len(taps.items) if isinstance(taps, Items) else count
         if count > 1 and len(step.labels) not in (0, 1, count):
             message = (
                 f"this step gives {count} results, but has {len(step.labels)} labels"
             )
             self._scope.report(message, step.labels[0].place)
         return Kind.TENSORS if count > 1 else Kind.TENSOR
+
+    def _is_list(self, value: Expression) -> bool:
+        tree = value.tree
+        if declared := without_none(self._scope.type_of(tree)):
+            return isinstance(declared, ast.Subscript) and not choices(declared)
+        return isinstance(tree, ast.List | ast.ListComp | ast.Tuple)
 
     def _assign(self, step: written.ResultStep, kind: Kind) -> None:
         if len(step.labels) > 1:
@@ -281,7 +295,7 @@ class StepLowering:
         condition = broken(step.place)
         if step.condition:
             condition = value_formula(
-                step.condition, scope, "a condition", CONDITION_HELP
+                step.condition, scope.per_call(), "a condition", CONDITION_HELP
             )
         previous = scope.variables[PREVIOUS]
         mark = self._names.mark()

@@ -9,7 +9,7 @@ from codegen.spec.text.tree import Node
 from codegen.spec.variants.rebind import rebind
 
 # These are the variant's own, or the loader has merged them already.
-_NEVER_INHERITED = ("name", "types", "blocks", "rebind")
+_NEVER_INHERITED = ("name", "types", "functions", "blocks", "rebind")
 
 
 def apply_variant(
@@ -68,7 +68,9 @@ def _check_new_parameters(spec: Spec, base: Spec, findings: list[Finding]) -> No
     new = [name for name in spec.params if name not in base.params]
     if not new or spec.layers is None:
         return
-    words = spec.changed(blocks={}, types={}, params={}, rebind=[]).words()
+    words = spec.changed(
+        blocks={}, types={}, functions={}, params={}, rebind=[]
+    ).words()
     for name in new:
         if name not in words:
             message = f"the base has no parameter {quote(name)}, and no step reads it"

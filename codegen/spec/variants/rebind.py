@@ -76,16 +76,19 @@ def _apply(
             return [step]
 
     chosen = {id(match.step) for match in matches}
-    blocks, layers = dict(spec.blocks), spec.layers
+    bodies, layers = spec.bodies(), spec.layers
+    blocks, entry_points = dict(spec.blocks), dict(spec.entry_points)
     for name in dict.fromkeys(match.block for match in matches):
-        steps = _rewrite(blocks[name].layers if name else layers or [], chosen, act)
+        steps = _rewrite(bodies[name], chosen, act)
         # A block or model with no steps left returns its input.
         steps = steps or [splice.link(Node("_", rule.place))]
         if name is None:
             layers = steps
+        elif name in entry_points:
+            entry_points[name] = entry_points[name].changed(layers=steps)
         else:
             blocks[name] = blocks[name].changed(layers=steps)
-    return spec.changed(blocks=blocks, layers=layers)
+    return spec.changed(blocks=blocks, entry_points=entry_points, layers=layers)
 
 
 def _explained(finding: Finding, rule: Rule, step: Step) -> Finding:

@@ -15,14 +15,14 @@ _KIND_NAMES = {kind: key for key, kind in KINDS.items()}
 
 class Match(NamedTuple):
     step: Step
-    # Absent for the model's own steps.
+    # Or its entry point. Absent for the model's own steps.
     block: str | None
 
 
 def used_blocks(spec: Spec, imported: frozenset[str]) -> list[str]:
     """Return the spec's own blocks and the imported ones in use, in written order."""
     used = set(spec.blocks) - imported
-    waiting = [spec.layers or [], *(spec.blocks[name].layers for name in used)]
+    waiting = [steps for name, steps in spec.bodies().items() if name not in imported]
     while waiting and imported:
         for step in all_steps(waiting.pop()):
             for name in _names_in(step):
@@ -50,13 +50,13 @@ def _words_in(node: Node[Any]) -> Iterator[str]:
 
 
 def candidates(spec: Spec, imported: frozenset[str]) -> list[Match]:
-    """Return every step that a rule can reach: the blocks' first, then the model's."""
-    bodies: dict[str | None, list[Step]] = {
-        name: spec.blocks[name].layers for name in used_blocks(spec, imported)
-    }
-    bodies[None] = spec.layers or []
+    """Return every step that a rule can reach, with the model's own last."""
+    unused = spec.blocks.keys() - used_blocks(spec, imported)
     return [
-        Match(step, name) for name, steps in bodies.items() for step in all_steps(steps)
+        Match(step, name)
+        for name, steps in spec.bodies().items()
+        if name not in unused
+        for step in all_steps(steps)
     ]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from codegen import limits
 from codegen.expr.evaluator import Evaluator
+from codegen.expr.functions import function_of
 from codegen.expr.names import free_names
 from codegen.expr.parser import (
     Composed,
@@ -21,10 +22,12 @@ from codegen.limits import weight_of
 from codegen.spec.callees import defaults_of, named_arguments
 from codegen.spec.models import Spec
 from codegen.spec.sections import Entries
-from codegen.spec.steps import LayerStep, Step
+from codegen.spec.steps import KEYS_OR_ARGUMENTS, LayerStep, Step
 from codegen.spec.text.tree import Node, locate
 
 _OLD = "old"
+# Their expressions need no `=`.
+_UNSIGNED_KEYS = ("if", "op", "loss", "repeat", "assert")
 
 
 def work_for(node: Node[Any]) -> int:
@@ -42,8 +45,7 @@ class Setter:
     def apply(self, step: Step, changes: Entries, spec: Spec) -> Step:
         """Return the step with these values. Raises `FindingsError`."""
         if isinstance(step, LayerStep):
-            keys = step.fields_by_key()
-            own = {key: changes[key] for key in changes if key in keys}
+            own = {k: changes[k] for k in changes if _is_step_key(k, step, spec)}
             rest = {key: changes[key] for key in changes if key not in own}
             step = self._set_arguments(step, rest, spec) if rest else step
             changes = own
@@ -61,7 +63,7 @@ class Setter:
         old = getattr(step, field)
         if old is None and key == "trainable":
             old = Node(True, step.place)
-        elif isinstance(old, Node) and key in ("if", "op", "loss", "repeat"):
+        elif isinstance(old, Node) and key in _UNSIGNED_KEYS:
             old = _with_sign(old)
             node = _with_sign(node)
         new = self._substitute(node, old if isinstance(old, Node) else None, key, step)
@@ -133,7 +135,7 @@ class Setter:
         """Return an expression's value if it has one already, else its text."""
         text = Composed(f"={ast.unparse(tree)}")
         text.origins = [place_of(each, node.place) for each in ast.walk(tree)]
-        tree = parse_expression(text, node.place)
+        tree = parse_expression(text, node.place, any_call=True)
         if any(free_names(tree)) or any(map(_is_beyond_data, ast.walk(tree))):
             return node.holding(text)
         value = as_written(self._evaluator.evaluate(tree, {}, node.place))
@@ -149,8 +151,20 @@ class _Splice(ast.NodeTransformer):
         return self.tree if node in self.names else node
 
 
+def _is_step_key(key: str, step: LayerStep, spec: Spec) -> bool:
+    """Tell a key of the step from an argument of its layer."""
+    if key in KEYS_OR_ARGUMENTS and getattr(step, key) is None:
+        return key not in {
+            *defaults_of(step, spec),
+            *(named_arguments(step, spec) or ()),
+        }
+    return key in step.fields_by_key()
+
+
 def _is_beyond_data(node: ast.AST) -> bool:
-    """Whether it is an `ops.*` call or a `...`, which no written value can stand for."""
+    """Whether it needs the program, as a spec's function does, or has no written form."""
+    if isinstance(node, ast.Call) and not function_of(node):
+        return True
     return isinstance(node, ast.Attribute) or getattr(node, "value", None) is Ellipsis
 
 
@@ -168,7 +182,7 @@ def _as_tree(node: Node[Any]) -> ast.expr:
         keys: list[ast.expr | None] = [ast.Constant(key) for key in value]
         return ast.Dict(keys, [_as_tree(item) for item in value.values()])
     if is_expression(value):
-        tree = parse_expression(value, node.place)
+        tree = parse_expression(value, node.place, any_call=True)
         for each in ast.walk(tree):
             if isinstance(each, ast.expr):
                 pin(each, place_of(each, node.place))
