@@ -122,6 +122,9 @@ class Evaluator:
             return UNKNOWN
         if isinstance(owner, Tensor) and node.attr == "shape":
             return UNKNOWN if owner.shape is None else owner.shape
+        if isinstance(owner, Tensor) and node.attr == "mask":
+            # It has the shape and dtype of this.
+            return self.apply_op("op", "any", [owner], {"axis": -1})
         fields = vars(owner) if isinstance(owner, SimpleNamespace) else {}
         if node.attr in fields:
             return fields[node.attr]
@@ -251,7 +254,7 @@ class Evaluator:
 
     def _call(self, node: ast.Call, variables: Variables) -> Any:
         types = tested_types(node)
-        args = [
+        args: list[Any] = [
             (
                 tuple(TYPES[name] for name in names_in(each))
                 if each is types

@@ -40,6 +40,8 @@ def kind_of(tree: ast.expr, variables: Mapping[str, Kind]) -> Kind:
             if kind is Kind.TENSORS and isinstance(index, ast.Slice):
                 return kind
             return Kind.VALUE if kind is Kind.VALUE else Kind.TENSOR
+        case ast.Attribute(owner, "mask"):
+            return _widest([owner], variables)
         case ast.List(items) | ast.Tuple(items):
             return _list_of(_widest(items, variables))
         case ast.ListComp(item, clauses) | ast.GeneratorExp(item, clauses):

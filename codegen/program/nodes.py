@@ -384,8 +384,8 @@ class Block:
     # A list that `append` fills is empty at the start.
     variables: dict[str, Kind]
     # Whether it is one `keras.Layer` class in every style: it uses `weights`, `loss`,
-    # `training`, `states`, `ops.shape` or `random`, a wrapper layer takes it, or such a
-    # block calls it.
+    # `training`, `states`, `.mask`, `ops.shape` or `random`, a step of it reads no tensor,
+    # a wrapper layer takes it, or such a block calls it.
     is_layer: bool
     place: Place
     # The last of `inputs`, which are None where a call leaves them out.

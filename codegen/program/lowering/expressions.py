@@ -38,6 +38,7 @@ from codegen.spec.text.tree import Node
 _YAML_WORDS = {"true": "True", "false": "False", "null": "None", "none": "None"}
 # Calls into these are meant for the language's own functions, or for `ops`.
 _LIBRARIES = ("K", "jax", "jnp", "math", "np", "numpy", "tf", "torch")
+_TENSOR_ATTRIBUTES = ("shape", "mask")
 _SHAPE_HELP = (
     "here you can read only a tensor's `.shape`, or the `len` of a list of tensors"
 )
@@ -161,18 +162,20 @@ class _Resolver(ast.NodeTransformer):
             return
         if self._scope.kind(node.value) is Kind.VALUE:
             self._field(node)
-        elif node.attr != "shape":
-            help = did_you_mean(node.attr, ["shape"])
+        elif node.attr not in _TENSOR_ATTRIBUTES:
+            help = did_you_mean(node.attr, _TENSOR_ATTRIBUTES)
             if lookup.find("op", node.attr):
                 help = f"write `ops.{node.attr}({ast.unparse(node.value)})`"
             message = f"a tensor's `.{node.attr}` cannot be read"
             self._report(message, node, help or "read its `.shape`, or call `ops.*`")
         elif self._scope.kind(node.value) is Kind.TENSORS:
-            help = f"pick one, as in `{ast.unparse(node.value)}[0].shape`"
-            self._report("a list of tensors has no `.shape`", node, help)
+            help = f"pick one, as in `{ast.unparse(node.value)}[0].{node.attr}`"
+            self._report(f"a list of tensors has no `.{node.attr}`", node, help)
         elif not _is_label(node.value):
             help = "give the tensor a label with an `op` step and `as`"
-            self._report("`.shape` is read from a label or `_`", node, help)
+            self._report(f"`.{node.attr}` is read from a label or `_`", node, help)
+        elif node.attr == "mask":
+            self._scope.require_layer("`.mask`", place_of(node, self._place))
 
     def _field(self, node: ast.Attribute) -> None:
         record, owner = self._scope.record_of(node.value), ast.unparse(node.value)

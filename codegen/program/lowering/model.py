@@ -119,6 +119,8 @@ def _lower_blocks(spec: models.Spec, definitions: Definitions) -> set[Block]:
         lower_block(section, block, definitions)
         if len(definitions.findings) > before:
             flawed.add(block)
+        elif not _has_gaps(block) and unconnected_steps(block):
+            block.is_layer = True  # Inside a layer, a functional model drops nothing.
     return flawed
 
 
