@@ -112,7 +112,7 @@ def parse_loop(text: str, place: Place) -> tuple[ast.expr, ast.expr]:
 
 def unknown_call(callee: ast.expr, others: Iterable[str] = ()) -> ExpressionError:
     """Say that an expression cannot call this. It can call the `others` too."""
-    name, known = dotted_name(callee) or "", sorted([*FUNCTIONS, *others])
+    name, known = dotted_name(callee) or "", sorted({*FUNCTIONS, *others})
     owner, _, rest = name.partition(".")
     help = did_you_mean(name.rpartition(".")[2], known) or (
         "call `ops.*`, `random.*` or one of: " + " ".join(known)

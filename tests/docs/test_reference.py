@@ -84,12 +84,14 @@ def test_every_make_target_is_documented():
 
 
 def test_the_functions_of_expressions_are_those_of_the_code():
-    forms = {row[0]: row[1] for row in rows("spec.md", "Expressions")}
+    forms = {
+        row[0]: row[1] for row in rows("expressions.md", "What an expression may hold")
+    }
     assert quoted(forms["Functions"])[0].split() == sorted(FUNCTIONS)
     by_rule = {}
     for name, function in sorted(FUNCTIONS.items()):
         by_rule.setdefault(type(function.on_tensors), []).append(name)
-    listed = first_column("spec.md", "Tensor expressions")
+    listed = first_column("expressions.md", "Tensor expressions")
     assert listed - {"& | ^ ~"} == {" ".join(names) for names in by_rule.values()}
 
 
@@ -112,6 +114,8 @@ def test_the_limits_of_a_spec_are_those_of_the_code():
         "Work of": [1, limits.REBIND_MATCH_WORK, limits.MAX_REBIND_WORK],
         "What `old`": [1, 2, limits.MAX_OLD_WORK, limits.MAX_OLD_DEPTH],
         "Length and": [limits.MAX_EXPRESSION_LENGTH, limits.MAX_EXPRESSION_DEPTH],
+        "Length of a type": [limits.MAX_TYPE_LENGTH],
+        "Steps among": [limits.MAX_USE_CHOICES],
         "Operations on": [limits.MAX_TENSOR_OPERATIONS],
         "A computed whole": [limits.MAX_INTEGER_BITS],
         "A computed text": [limits.MAX_ITEMS],

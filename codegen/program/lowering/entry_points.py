@@ -22,6 +22,7 @@ def lower_entry_point(
     section = spec.entry_points[name]
     definitions.findings += check_entry_point(name, section.place)
     scope = parameter_scope(model, definitions, is_model=True)
+    scope.model_variables = model.variables
     inputs = lower_inputs(section.inputs or spec.inputs, scope)
     body = replace(
         model,
@@ -41,6 +42,6 @@ def lower_entry_point(
                 message = f"a step of the model is already named `{each.name}`"
                 scope.report(message, each.place, "give the input another `name`")
         lower_body(section.layers, section.outputs, names, body, scope)
-    else:
+    elif not section.inputs:
         check_outputs(section.outputs, body, scope)
     return EntryPoint(name, inputs, body, not section.layers, section.place)

@@ -9,7 +9,13 @@ from codegen.expr.annotations import SCALARS
 from codegen.expr.arguments import bind
 from codegen.expr.definitions import tie
 from codegen.expr.errors import ExpressionError
-from codegen.expr.functions import CONSTANTS, function_of, method_of, tested_types
+from codegen.expr.functions import (
+    CONSTANTS,
+    FUNCTIONS,
+    function_of,
+    method_of,
+    tested_types,
+)
 from codegen.expr.kinds import Kind, arguments_of
 from codegen.expr.names import (
     NAMESPACES,
@@ -129,6 +135,8 @@ class _Resolver(ast.NodeTransformer):
             help = f"expressions are Python: write `{_YAML_WORDS[name.lower()]}`"
         elif name in scope.definitions.functions:
             help = f"it is a function: call it, as in `{name}(...)`"
+        elif name in scope.model_variables:
+            help = f"`{name}` belongs to the model's own steps; an entry point with `layers` sees only the parameters and its inputs"
         elif scope.block and name in scope.definitions.model_parameters:
             help = f"a block sees only its own parameters: add `{name}` to the `params` of {scope.block.name}, and pass it in"
         self._report(f"unknown name {quote(name)}", node, help)
@@ -215,7 +223,7 @@ class _Resolver(ast.NodeTransformer):
         for keyword in node.keywords:
             keyword.value = self.visit(keyword.value)
         scope, name = self._scope, dotted_name(node.func) or ""
-        root = name.partition(".")[0]
+        root, last = name.partition(".")[0], name.rpartition(".")[2]
         if function := keras_function(node.func):
             self._keras_call(node, *function)
         elif name in scope.variables:
@@ -234,6 +242,8 @@ class _Resolver(ast.NodeTransformer):
             error = unknown_call(node.func, scope.definitions.functions)
             if root not in (name, "keras", *_LIBRARIES, *scope.variables):
                 error.help = modules_help(root)
+            elif root != "keras" and last not in FUNCTIONS and lookup.find("op", last):
+                error.help = f"on a tensor, write `ops.{last}(...)`"
             self._report(error.message, node.func, error.help)
 
     def _defined_call(self, node: ast.Call, callee: Callee | None) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from codegen import limits
@@ -53,6 +53,8 @@ class Scope:
 
     # Variables assigned by a step with a mistake, whose kind is unknown.
     unsure: set[str] = field(default_factory=set)
+    # In an entry point, the model's variables, which it cannot read.
+    model_variables: Container[str] = ()
     # Whether what is being lowered is computed on each call, and so may read `training`.
     is_per_call: bool = False
 
