@@ -21,7 +21,8 @@ VERIFY_SMALL := $(SWEEP) --quiet tests/releases/test_verify.py
 
 .PHONY: test-oldest test-jax test-torch sweep-releases
 .PHONY: demo test lint cases catalog bench lock sweep-catalog sweep-random sweep-fuzz \
-	sweep-oracle sweep-mutants sweep-import sweep-old-keras sweep-corpus sweep-models sweep-hooks sweep-edits
+	sweep-oracle sweep-mutants sweep-import sweep-old-keras sweep-corpus sweep-models sweep-hooks sweep-edits \
+	sweep-micro
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -121,6 +122,9 @@ sweep-mutants: $(READY) ## How many kinds of damage `verify` catches.
 
 sweep-models: $(READY) ## Training and export of every small spec.
 	$(SWEEP) tests/models
+
+sweep-micro: $(READY) ## The LiteRT Micro estimates against the converter, on random models.
+	$(SWEEP) -s tests/micro
 
 sweep-hooks: $(READY) ## The verify hook in an environment that pre-commit installs, and more signals.
 	$(SWEEP) tests/project
