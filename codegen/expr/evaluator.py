@@ -299,8 +299,10 @@ class Evaluator:
             return self._value(definition.tree, variables)
         except ExpressionError as error:  # Report it at the call, which has the values.
             given = ", ".join(f"{k}={format_value(v)}" for k, v in variables.items())
-            message = f"{error.message}, in {definition.name}({given})"
-            raise ExpressionError(message, error.help) from None
+            inner = error.__cause__
+            first = inner if isinstance(inner, ExpressionError) else error
+            message = f"{first.message}, in {definition.name}({given})"
+            raise ExpressionError(message, first.help) from first
 
     def _apply_method(self, name: str, owner: Any, args: list[Any]) -> Any:
         if owner is UNKNOWN or _holds_unknown(args[:1]):
