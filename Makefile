@@ -22,7 +22,7 @@ VERIFY_SMALL := $(SWEEP) --quiet tests/releases/test_verify.py
 .PHONY: test-oldest test-jax test-torch sweep-releases
 .PHONY: demo test lint cases catalog bench lock sweep-catalog sweep-random sweep-fuzz \
 	sweep-oracle sweep-mutants sweep-import sweep-old-keras sweep-corpus sweep-models sweep-hooks sweep-edits \
-	sweep-micro
+	sweep-micro sweep-diff
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -125,6 +125,9 @@ sweep-models: $(READY) ## Training and export of every small spec.
 
 sweep-micro: $(READY) ## The LiteRT Micro estimates against the converter, on random models.
 	$(SWEEP) -s tests/micro
+
+sweep-diff: $(READY) ## Holds `diff` to `copy_weights` on random edits.
+	$(BIN)/pytest -m 'sweep or not sweep' tests/diff/test_random_edits.py
 
 sweep-hooks: $(READY) ## The verify hook in an environment that pre-commit installs, and more signals.
 	$(SWEEP) tests/project

@@ -1,6 +1,6 @@
 """The limits on what is read and computed. Each is far above real use.
 
-The tables in docs/spec.md and docs/importing.md list them all.
+The docs list them all, in the sections called Limits.
 """
 
 from typing import Any
@@ -58,6 +58,9 @@ MAX_INTEGER_BITS = 1_024
 MAX_ITEMS = 100_000
 # Operations of one evaluator, over all of its expressions.
 MAX_WORK = 1_500_000
+
+# Sweeps
+MAX_CANDIDATES = 10_000
 
 # Imported models
 MAX_CONFIG_BYTES = 64 * 2**20
