@@ -3,6 +3,7 @@ description: The Conformer encoder (Gulati et al., 2020), with logits for every 
 imports: [blocks.yaml]
 
 params:
+  length: {type: int | None, default: null, ge: 1, description: Number of frames; None takes any}
   features: {type: int, default: 16, ge: 1, description: "Values in a frame, such as mel bands"}
   width: {type: int, default: 16, ge: 2, multiple_of: 2, description: Channels of the encoder}
   depth: {type: int, default: 2, ge: 1, description: Number of blocks}
@@ -12,7 +13,7 @@ params:
   num_classes: {type: int, default: 10, ge: 1, description: Number of logits}
 
 inputs:
-  frames: [null, =features]
+  frames: [=length, =features]
 
 blocks:
   FeedForward:

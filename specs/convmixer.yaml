@@ -13,6 +13,7 @@ params:
   width: {type: int, default: 32, ge: 1, description: Channels of every patch}
   depth: {type: int, default: 2, ge: 1, description: Number of mixers}
   kernel: {type: int, default: 5, ge: 1, description: How many patches a mixer spans}
+  activation: {choices: [gelu, relu], default: gelu, description: LiteRT Micro has no GELU}
   num_classes: {type: int, default: 10, ge: 1, description: Number of logits}
 
 inputs:
@@ -21,27 +22,27 @@ inputs:
 blocks:
   Mixer:
     description: Mixes places within each channel, then channels within each place.
-    params: {kernel: int}
+    params: {kernel: int, activation: str}
     layers:
       - AnyConv: {kernel: =kernel, padding: same}
         name: depthwise
-      - Activation: gelu
+      - Activation: =activation
       - BatchNormalization
       - Add:
         from: [inputs, _]
       - AnyConv: =inputs.shape[-1]
         name: pointwise
-      - Activation: gelu
+      - Activation: =activation
       - BatchNormalization
 
 layers:
   - AnyConv: {filters: =width, kernel: =patch, strides: =patch}
     name: patches
-  - Activation: gelu
+  - Activation: =activation
   - BatchNormalization
   - repeat: =depth
     do:
-      - Mixer: =kernel
+      - Mixer: {kernel: =kernel, activation: =activation}
   - AnyPool
   - Dense: =num_classes
     name: classifier

@@ -2,6 +2,7 @@
 description: A temporal convolutional network (Bai et al., 2018). No step reads a later one.
 
 params:
+  length: {type: int | None, default: null, ge: 1, description: Steps of the signal; None takes any number}
   channels: {type: int, default: 3, ge: 1, description: Channels of the signal}
   filters:
     type: list[int]
@@ -18,7 +19,7 @@ params:
   num_classes: {type: int, default: 4, ge: 1, description: Number of logits}
 
 inputs:
-  signal: [null, =channels]
+  signal: [=length, =channels]
 
 blocks:
   TemporalBlock:
