@@ -12,7 +12,7 @@ from codegen.program.passes.guards import guard_steps
 from codegen.program.passes.masks import protect_masks
 from codegen.program.passes.parameter_checks import add_parameter_checks
 from codegen.program.passes.sequential import chain_mistakes
-from codegen.spec.loader import load_spec
+from codegen.spec.loader import LoadedSpec, load_spec
 
 # Chooses the styles that a program will be written in.
 Styles = Callable[[Program], Sequence[str]]
@@ -27,10 +27,13 @@ class Compiled(NamedTuple):
 
 
 def compile_spec(
-    path: Path, *, modules: Iterable[str] = (), styles: Styles | None = None
+    spec: Path | LoadedSpec,
+    *,
+    modules: Iterable[str] = (),
+    styles: Styles | None = None,
 ) -> Compiled:
     """Check all of a spec, and its shapes and budget at the default parameters."""
-    program, findings, sources = lower_spec(path, modules=modules, styles=styles)
+    program, findings, sources = lower_spec(spec, modules=modules, styles=styles)
     if program:
         findings = _in_order([*findings, *walk(program, {}).findings])
     if program is None or has_errors(findings):
@@ -41,10 +44,13 @@ def compile_spec(
 
 
 def lower_spec(
-    path: Path, *, modules: Iterable[str] = (), styles: Styles | None = None
+    spec: Path | LoadedSpec,
+    *,
+    modules: Iterable[str] = (),
+    styles: Styles | None = None,
 ) -> Compiled:
     """Check a spec without walking it, for a caller who has other parameters."""
-    loaded = load_spec(path)
+    loaded = spec if isinstance(spec, LoadedSpec) else load_spec(spec)
     program, findings = lower(loaded, modules)
     findings = [*loaded.findings, *findings]
     if program and styles and "sequential" in styles(program):
