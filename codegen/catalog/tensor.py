@@ -1,7 +1,7 @@
 """What the shape rules take and give."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 Shape = tuple[int | None, ...]
 
@@ -51,12 +51,27 @@ class Cost:
     macs: int | None = 0
 
 
+class Variable(NamedTuple):
+    """One weight of a layer. It has the layer's dtype unless one is given."""
+
+    name: str
+    shape: tuple[int, ...]
+    trainable: bool = True
+    dtype: str | None = None
+
+
+# A layer's weights, those of one name in Keras' order; `None` is unknown. A wrapper
+# passes on whatever the block inside it gives in their place.
+Variables = tuple[Variable | object, ...] | None
+
+
 @dataclass(frozen=True, slots=True)
 class Applied:
     """A call's result (a `Tensor`, a list of them, or `UNKNOWN`) and its cost."""
 
     result: Any
     cost: Cost = Cost()
+    variables: Variables = None
 
 
 class InvalidCallError(Exception):

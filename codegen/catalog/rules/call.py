@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from codegen.catalog.rules import dtypes
 from codegen.catalog.signature import Signature
@@ -13,20 +13,14 @@ from codegen.catalog.tensor import (
     InvalidCallError,
     Shape,
     Tensor,
+    Variable,
+    Variables,
 )
 from codegen.findings import format_value
 
 
 class NotKnownError(Exception):
     """Stops a rule that needs an unknown value. The costs recorded so far are kept."""
-
-
-class Weights(NamedTuple):
-    """Some of a layer's weights. They have the layer's dtype unless one is given."""
-
-    size: int
-    trainable: bool = True
-    dtype: str | None = None
 
 
 class RuleCall:
@@ -44,6 +38,7 @@ class RuleCall:
         self.inputs = inputs or {}
         self.result: Any = Tensor()
         self.weights: Cost = Cost(None, None, None)
+        self.variables: Variables = None
         self.macs: int | None = None
         # The kernel's shape, for `SpectralNormalization`.
         self.kernel: Sequence[int] | None = None
@@ -57,7 +52,7 @@ class RuleCall:
         else:
             trainable_params = weights.trainable_params if trainable else 0
         cost = Cost(weights.params, trainable_params, weights.weight_bytes, self.macs)
-        return Applied(self.result, cost)
+        return Applied(self.result, cost, self.variables)
 
     # Arguments
 
@@ -176,25 +171,25 @@ class RuleCall:
             return self.output(shape)
         return Tensor(shape, tensor.dtype)
 
-    def weigh(self, *groups: Weights | int) -> None:
-        """Record all of the layer's weights; a number counts trainable parameters."""
-        weights = [Weights(each) if isinstance(each, int) else each for each in groups]
-        weights = [each for each in weights if each.size]
+    def weigh(self, *variables: Variable | None) -> None:
+        """Record all of the layer's weights. `None` stands for one that is turned off."""
+        weights = tuple(each for each in variables if each)
         policy = self.raw("dtype")
         if weights and (dtypes.is_quantized(policy) or self.raw("quantization_config")):
             return
         _, dtype = dtypes.of_policy(policy)
+        self.variables = weights
         self.weights = Cost(
-            sum(each.size for each in weights),
-            sum(each.size for each in weights if each.trainable),
+            sum(prod(each.shape) for each in weights),
+            sum(prod(each.shape) for each in weights if each.trainable),
             total(
-                product((each.size, dtypes.BYTES.get(each.dtype or dtype)))
+                product((*each.shape, dtypes.BYTES.get(each.dtype or dtype)))
                 for each in weights
             ),
         )
 
     def costs_nothing(self) -> None:
-        self.weights, self.macs = Cost(), 0
+        self.weights, self.variables, self.macs = Cost(), (), 0
 
     # Refusals
 

@@ -35,6 +35,7 @@ def run_rule(rule: Rule | None, call: RuleCall) -> RuleCall:
     if not all(map(_has_no_weights, activations)):
         # Keras builds an activation only when it first runs, so its counts vary.
         call.weights, call.macs = Cost(None, None, None), None
+        call.variables = None
     return call
 
 

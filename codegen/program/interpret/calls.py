@@ -24,6 +24,7 @@ from codegen.program.interpret.trace import (
     UNKNOWN_COST,
     Flow,
     Group,
+    InnerBlock,
     TraceNode,
     flows_in,
     total,
@@ -155,6 +156,7 @@ class Calls:
         is_shared = frame.is_shared or isinstance(step, Use)
         if isinstance(maker, Block):
             group = Group(made.name, maker.name, frame.group, step.place, is_shared)
+            group.origin, group.arguments = made.call, made.arguments
             inner = self._frame(maker, made.arguments, inputs, step.place, frame)
             inner.group, inner.trainable = group, made.trainable
             inner.is_shared, inner.has_own_names = is_shared, is_unique
@@ -197,6 +199,8 @@ class Calls:
             cost,
             is_shared,
             made.arguments,
+            made.call,
+            applied.variables,
         )
         arguments = {**made.arguments, "trainable": made.trainable}
         weights = {made.name: Need(kind, applied.cost.params, arguments)}
@@ -237,12 +241,13 @@ class Calls:
             outputs = self._run(frame)
             self._wrapped_weights |= frame.weights
             totals = [total(nodes[start:], measure) for measure in MEASURES]
+            inner = InnerBlock(nodes[start:])
             del nodes[start:]
             cost = Cost(
                 *(known if is_complete else None for known, is_complete in totals)
             )
             return Applied(
-                for_rules(outputs[0] if len(outputs) == 1 else outputs), cost
+                for_rules(outputs[0] if len(outputs) == 1 else outputs), cost, (inner,)
             )
 
         return WrappedBlock(block.name, arguments, call)

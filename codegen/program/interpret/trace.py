@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from codegen.catalog.tensor import Cost, Tensor
+from codegen.catalog.tensor import Cost, Tensor, Variables
 from codegen.findings import Finding, Place
-from codegen.program.nodes import For, If, Step
+from codegen.program.nodes import Call, For, If, Step
 
 MEASURES = ("params", "trainable_params", "weight_bytes", "macs")
 
@@ -25,6 +25,9 @@ class Group:
     place: Place
     is_shared: bool = False
     outputs: list[Tensor] = field(default_factory=list)
+    # The step that made the block, and the arguments that it gave.
+    origin: Call | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
 
     def lineage(self) -> list[Group]:
         """Return the enclosing block calls and this one, outermost first."""
@@ -49,10 +52,20 @@ class TraceNode:
     is_shared: bool = False
     # A layer's constructor arguments, as plain values.
     arguments: dict[str, Any] = field(default_factory=dict)
+    # The step that made the layer, and its weights, shared or not. A block inside a
+    # wrapper stands among them as an `InnerBlock`.
+    origin: Call | None = None
+    variables: Variables = ()
 
     def sources(self) -> list[TraceNode]:
         """Return the nodes that feed this one, each once."""
         return list(dict.fromkeys(flow.node for flow in self.inputs if flow.node))
+
+
+class InnerBlock(NamedTuple):
+    """The nodes of a block inside a wrapper, which the trace itself leaves out."""
+
+    nodes: list[TraceNode]
 
 
 @dataclass(frozen=True, slots=True)

@@ -167,6 +167,8 @@ class _Walker:
             [],
             cost,
             frame.is_shared,
+            arguments,
+            variables=applied.variables,
         )
         frame.weights[name] = Need("a weight", applied.cost.params, arguments)
         frame.assign(weight.label, values.record(node, applied.result, frame))

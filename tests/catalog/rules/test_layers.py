@@ -1,5 +1,7 @@
 """Every layer's rule agrees with real Keras on drawn arguments and inputs."""
 
+from operator import itemgetter
+
 import pytest
 
 from codegen.catalog import lookup
@@ -44,6 +46,9 @@ def agrees(name, arguments, inputs):
     counts = ours.cost.params, ours.cost.trainable_params, ours.cost.weight_bytes
     if oracle.is_known(ours.result) or None not in counts:
         assert counts == oracle.weight_counts(layer)
+        named = [(each.name, each.shape) for each in ours.variables]
+        actual = [(each.name, tuple(each.shape)) for each in layer.weights]
+        assert sorted(named, key=itemgetter(0)) == sorted(actual, key=itemgetter(0))
     return oracle.is_known(ours.result)
 
 

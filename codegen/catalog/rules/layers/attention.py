@@ -7,7 +7,7 @@ from codegen.catalog.rules.call import RuleCall, known, product, total
 from codegen.catalog.rules.layers.merge import input_shapes
 from codegen.catalog.rules.shapes import both, differ, replaced
 from codegen.catalog.rules.weights import bias
-from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
+from codegen.catalog.tensor import UNKNOWN, Shape, Tensor, Variable
 
 
 def attention(call: RuleCall) -> Any:
@@ -16,13 +16,18 @@ def attention(call: RuleCall) -> Any:
     is_additive = call.name == "AdditiveAttention"
     is_concat = call["score_mode"] == "concat"
     if not is_additive:
-        call.weigh(bool(call["use_scale"]) + is_concat)
+        call.weigh(
+            Variable("scale", ()) if call["use_scale"] else None,
+            Variable("concat_score_weight", ()) if is_concat else None,
+        )
     query, value, *others = shapes = input_shapes(call, 2, 3)
     key = others[0] if others else value
     if min(map(len, shapes)) < 2:
         raise call.refusal(f"needs inputs with at least 2 axes, got {both(shapes)}")
     if is_additive:
-        call.weigh(call.fixed(query, -1) if call["use_scale"] else 0)
+        call.weigh(
+            Variable("scale", (call.fixed(query, -1),)) if call["use_scale"] else None
+        )
     widths = query[-1], key[-1]
     if differ(*widths) and not ((is_additive or is_concat) and 1 in widths):
         raise call.refusal(
@@ -51,12 +56,12 @@ def multi_head(call: RuleCall) -> Any:
     if call["attention_axes"] is not None:
         attended = call.axes("attention_axes", rank)
     features = written or (call.fixed(query, -1),)
-    keys, values = heads * key_width, heads * value_width
+    keys, values = (heads, key_width), (heads, value_width)
     _weigh_heads(
         call,
         [(query, keys), (key, keys), (value, values)],
-        (values, prod(features)),
-        product((*(value[axis] for axis in attended), keys + values)),
+        (values, features),
+        product((*(value[axis] for axis in attended), prod(keys) + prod(values))),
     )
     output = call.output((*query[:-1], *features))
     # Keras declares the scores of self-attention, whatever it computes.
@@ -75,12 +80,12 @@ def grouped_query(call: RuleCall) -> Any:
         raise call.refusal(
             f"needs a query and value of the same width, got {both((query, value))}"
         )
-    wide, narrow = heads * call["head_dim"], groups * call["head_dim"]
+    wide, narrow = (heads, call["head_dim"]), (groups, call["head_dim"])
     _weigh_heads(
         call,
         [(query, wide), (key, narrow), (value, narrow)],
-        (wide, call.fixed(query, -1)),
-        product((value[1], 2 * wide)),
+        (wide, (call.fixed(query, -1),)),
+        product((value[1], 2, *wide)),
     )
     scores = call.output((query[0], heads, query[1], value[1]))
     return [call.output(query), scores] if wants_scores else call.output(query)
@@ -116,19 +121,24 @@ def _query_value_key(call: RuleCall, rank: int | None = None) -> list[Shape]:
 
 def _weigh_heads(
     call: RuleCall,
-    projections: list[tuple[Shape, int]],
-    last: tuple[int, int],
+    projections: list[tuple[Shape, tuple[int, ...]]],
+    last: tuple[tuple[int, ...], tuple[int, ...]],
     macs_per_query: int | None,
 ) -> None:
-    """Record the projections in (the query's first), the gate and the `last` one out."""
-    query = projections[0][0]
+    """Record the projections of the query, key and value, the gate and the `last` one."""
+    query, (heads, features) = projections[0][0], last
     if call["use_gate"]:
-        projections.append((query, last[0]))
-    projections.append((replaced(query, -1, last[0]), last[1]))
-    call.weigh(*(call.fixed(shape, -1) * n + bias(call, n) for shape, n in projections))
+        projections.insert(2, (query, heads))
+    variables: list[Variable | None] = []
+    for shape, axes in projections:
+        kernel = Variable("kernel", (call.fixed(shape, -1), *axes))
+        variables += [kernel, bias(call, *axes)]
+    kernel = Variable("kernel", (*heads, *features))
+    call.weigh(*variables, kernel, bias(call, *features))
     call.macs = total(
         [
-            *(product((*shape[1:], n)) for shape, n in projections),
+            *(product((*shape[1:], *axes)) for shape, axes in projections),
+            product((*query[1:-1], *kernel.shape)),
             product((*query[1:-1], macs_per_query)),
         ]
     )

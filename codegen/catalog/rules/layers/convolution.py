@@ -11,7 +11,7 @@ from codegen.catalog.rules.shapes import (
     spatial_rank,
 )
 from codegen.catalog.rules.weights import bias, weigh_kernel
-from codegen.catalog.tensor import Shape, Tensor
+from codegen.catalog.tensor import Shape, Tensor, Variable
 
 
 class Window:
@@ -66,9 +66,14 @@ def depthwise(call: RuleCall) -> Tensor:
     pointwise = 0
     if call["filters"]:
         pointwise = hidden * filters
+        call.weigh(
+            Variable("depthwise_kernel", kernel),
+            Variable("pointwise_kernel", (*[1] * window.rank, hidden, filters)),
+            bias(call, filters),
+        )
     else:
         call.kernel = kernel
-    call.weigh(prod(kernel), pointwise, bias(call, filters))
+        call.weigh(Variable("kernel", kernel), bias(call, filters))
     call.macs = product((*places, prod(kernel) + pointwise))
     return call.output(laid_out(call, shape, places, filters))
 

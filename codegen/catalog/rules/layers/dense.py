@@ -1,12 +1,11 @@
 """Layers that multiply by a matrix, or look up its rows."""
 
 import re
-from math import prod
 
 from codegen.catalog.rules.call import NotKnownError, RuleCall, product
 from codegen.catalog.rules.shapes import replaced
 from codegen.catalog.rules.weights import bias, weigh_kernel
-from codegen.catalog.tensor import Shape, Tensor
+from codegen.catalog.tensor import Shape, Tensor, Variable
 
 _EQUATIONS = (
     r"([a-zA-Z]+),([a-zA-Z]+)->([a-zA-Z]+)",
@@ -27,7 +26,8 @@ def embedding(call: RuleCall) -> Tensor:
     is_untied = call.name == "ReversibleEmbedding" and not call["tie_weights"]
     if is_untied and call["lora_rank"]:
         raise call.refusal("takes `lora_rank` only with `tie_weights`", "lora_rank")
-    weigh_kernel(call, (tokens, width), tokens * width * is_untied)
+    untied = Variable("reverse_embeddings", (width, tokens)) if is_untied else None
+    weigh_kernel(call, (tokens, width), untied, name="embeddings")
     reverse = call.inputs.get("reverse", False)
     if not reverse:
         call.macs = 0
@@ -76,8 +76,12 @@ def einsum_dense(call: RuleCall) -> Tensor:
             raise call.refusal(problem, "equation")
         return length
 
-    bias_size = prod(map(fixed, set(biased))) if biased else 0
-    weigh_kernel(call, [fixed(letter) for letter in kernel], bias_size)
+    offset = None
+    if biased:
+        axes = target[min(map(target.index, biased)) :]
+        sizes = [fixed(letter) if letter in biased else 1 for letter in axes]
+        offset = Variable("bias", (*sizes, *[1] * (elided - start)))
+    weigh_kernel(call, [fixed(letter) for letter in kernel], offset)
     new = (fixed(letter) for letter in set(kernel) - set(source))
     call.macs = product((*shape[1:], *new))
     return call.output(output)

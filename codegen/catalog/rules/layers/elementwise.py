@@ -1,11 +1,10 @@
 """Layers that keep their input's shape."""
 
-from math import prod
 from typing import Any
 
 from codegen.catalog.rules.call import RuleCall
 from codegen.catalog.rules.shapes import spatial_rank
-from codegen.catalog.tensor import UNKNOWN, Tensor
+from codegen.catalog.tensor import UNKNOWN, Tensor, Variable
 
 
 def same_shape(call: RuleCall) -> Tensor:
@@ -49,5 +48,6 @@ def prelu(call: RuleCall) -> Tensor:
         raise call.bad("shared_axes", f"axes from 1 to {len(shape) - 1}")
     # Keras counts from the axis after the batch, so 0 wraps round to the last.
     own = set(range(1, len(shape))) - {(a - 1) % (len(shape) - 1) + 1 for a in shared}
-    call.weigh(prod(call.fixed(shape, axis) for axis in sorted(own)))
+    lengths = (call.fixed(shape, n) if n in own else 1 for n in range(1, len(shape)))
+    call.weigh(Variable("alpha", tuple(lengths)))
     return call.output(shape)

@@ -5,7 +5,7 @@ from typing import Any
 from codegen.catalog.rules.call import NotKnownError, RuleCall, product
 from codegen.catalog.rules.shapes import channel_axis, laid_out, slid
 from codegen.catalog.signature import Argument
-from codegen.catalog.tensor import UNKNOWN, Shape, Tensor
+from codegen.catalog.tensor import UNKNOWN, Shape, Tensor, Variable
 
 
 def augmentation(call: RuleCall) -> Any:
@@ -71,8 +71,9 @@ def stft_spectrogram(call: RuleCall) -> Tensor:
     if fft is not None and fft < frame:
         raise call.bad("fft_length", "at least `frame_length`")
     bins = (fft or 1 << (frame - 1).bit_length()) // 2 + 1
-    kernels = frame * bins * (1 if call["mode"] in ("real", "imag") else 2)
-    call.weigh(kernels)
+    parts = [call["mode"]] if call["mode"] in ("real", "imag") else ["real", "imag"]
+    kernels = frame * bins * len(parts)
+    call.weigh(*(Variable(f"{part}_kernel", (frame, 1, bins)) for part in parts))
     shape = call.shape(3)
     channels = call.fixed(shape, channel_axis(call))
     (frames,) = slid(call, "frame_length", shape, [frame], [step])

@@ -2,34 +2,37 @@
 
 from math import prod
 
-from codegen.catalog.rules.call import RuleCall, Weights
-from codegen.catalog.tensor import Tensor
+from codegen.catalog.rules.call import RuleCall
+from codegen.catalog.tensor import Tensor, Variable
 
 
-def _scale_and_center(call: RuleCall, size: int) -> int:
-    if call["rms_scaling"]:
-        return size
-    return size * (bool(call["scale"]) + bool(call["center"]))
+def _scale_and_center(call: RuleCall, shape: tuple[int, ...]) -> list[Variable]:
+    is_rms = call["rms_scaling"]
+    wanted = {"gamma": is_rms or call["scale"], "beta": not is_rms and call["center"]}
+    return [Variable(name, shape) for name in wanted if wanted[name]]
 
 
-def _size_of_axes(call: RuleCall) -> int:
+def _lengths_of_axes(call: RuleCall) -> tuple[int, ...]:
     shape = call.shape()
     axes = call.distinct_axes("axis", len(shape))
-    return prod(call.fixed(shape, axis) for axis in axes)
+    return tuple(call.fixed(shape, axis) for axis in sorted(axes))
 
 
 def batch_normalization(call: RuleCall) -> Tensor:
     call.macs = 0
-    size = _size_of_axes(call)
-    statistics = Weights(size * (5 if call["renorm"] else 2), trainable=False)
-    call.weigh(_scale_and_center(call, size), statistics)
+    shape = _lengths_of_axes(call)
+    names = ["moving_mean", "moving_variance"]
+    if call["renorm"]:
+        names += ["moving_stddev", "renorm_mean", "renorm_stddev"]
+    statistics = (Variable(name, shape, trainable=False) for name in names)
+    call.weigh(*_scale_and_center(call, shape), *statistics)
     return call.output(call.shape())
 
 
 def layer_normalization(call: RuleCall) -> Tensor:
     call.macs = 0
-    if _scale_and_center(call, 1):
-        call.weigh(_scale_and_center(call, _size_of_axes(call)))
+    if _scale_and_center(call, ()):
+        call.weigh(*_scale_and_center(call, _lengths_of_axes(call)))
     else:
         call.weigh()
         call.distinct_axes("axis", len(call.shape()))
@@ -38,7 +41,7 @@ def layer_normalization(call: RuleCall) -> Tensor:
 
 def rms_normalization(call: RuleCall) -> Tensor:
     call.macs = 0
-    call.weigh(_size_of_axes(call))
+    call.weigh(Variable("scale", _lengths_of_axes(call)))
     return call.output(call.shape())
 
 
@@ -49,10 +52,10 @@ def group_normalization(call: RuleCall) -> Tensor:
         raise call.bad("groups", "at least 1, or -1 for one per channel")
     if call["epsilon"] <= 0:
         raise call.bad("epsilon", "above 0")
-    size = _size_of_axes(call)
+    size = prod(_lengths_of_axes(call))
     if size % groups:
         raise call.bad("groups", f"a divisor of the {size} channels of {call.shape()}")
-    call.weigh(_scale_and_center(call, size))
+    call.weigh(*_scale_and_center(call, (size,)))
     return call.output(call.shape())
 
 
@@ -76,8 +79,11 @@ def normalization(call: RuleCall) -> Tensor:
     if len(written) > len(kept) or any(one not in (1, other) for one, other in pairs):
         raise call.bad("mean", f"a number, or of shape {tuple(kept)} to match {shape}")
     if not is_written:
-        count = Weights(1, trainable=False, dtype="int64")
-        call.weigh(Weights(2 * prod(kept), trainable=False), count)
+        call.weigh(
+            Variable("mean", tuple(kept), trainable=False),
+            Variable("variance", tuple(kept), trainable=False),
+            Variable("count", (), trainable=False, dtype="int64"),
+        )
     return call.output(shape)
 
 

@@ -15,7 +15,7 @@ from codegen.catalog.rules.shapes import (
     spatial,
 )
 from codegen.catalog.rules.weights import bias
-from codegen.catalog.tensor import UNKNOWN, Instance, Shape, Tensor
+from codegen.catalog.tensor import UNKNOWN, Instance, Shape, Tensor, Variable
 
 _GATES = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
 _CELLS = ("SimpleRNNCell", "GRUCell", "LSTMCell", "StackedRNNCells")
@@ -72,7 +72,11 @@ def conv_lstm(call: RuleCall) -> Any:
     channels = call.fixed(step, channel_axis(call))
     places = window.places(step)
     kernels = prod(window.size) * (channels + filters) * 4 * filters
-    call.weigh(kernels, bias(call, 4 * filters))
+    call.weigh(
+        Variable("kernel", (*window.size, channels, 4 * filters)),
+        Variable("recurrent_kernel", (*window.size, filters, 4 * filters)),
+        bias(call, 4 * filters),
+    )
     call.macs = product((*places, kernels))
     state = call.output(laid_out(call, step, places, filters))
     return _over_time(call, shape, state, [state, state])
@@ -92,7 +96,7 @@ def bidirectional(call: RuleCall) -> Any:
     for name in ("stateful", "return_sequences", "return_state"):
         if forward[name] != backward[name]:
             raise call.refusal(f"needs layers that agree on `{name}`", "backward_layer")
-    sum_costs(call, [each.applied.cost for each in both_ways])
+    sum_costs(call, [each.applied for each in both_ways])
     results = [each.result for each in both_ways]
     if UNKNOWN in results:
         raise NotKnownError
@@ -139,7 +143,11 @@ def _step(call: RuleCall, shape: Shape) -> list[Tensor]:
         raise call.refusal(f"needs a fixed length on the last axis, got {call.shape()}")
     kernels = (shape[-1] + units) * gates * units
     call.kernel = (shape[-1], gates * units) if call.name in _CELLS else None
-    call.weigh(kernels, bias(call, gates * units * (2 if call["reset_after"] else 1)))
+    call.weigh(
+        Variable("kernel", (shape[-1], gates * units)),
+        Variable("recurrent_kernel", (units, gates * units)),
+        bias(call, *([2] if call["reset_after"] else []), gates * units),
+    )
     call.macs = product((*shape[1:-1], kernels))
     return [call.output(replaced(shape, -1, units))] * (2 if gates == 4 else 1)
 
@@ -152,15 +160,15 @@ def _stack(
         given = [None] * len(cells)
     if len(given) != len(cells):
         raise call.refusal(f"needs a state for each of its {len(cells)} cells")
-    costs, states = [], []
+    steps, states = [], []
     for each, old in zip(cells, given, strict=True):
         if not isinstance(each, Instance) or each.name not in _CELLS:
             raise call.bad(argument, "cells, such as LSTMCell or GRUCell")
         step = inner_call(argument, each, tensor, states=old)
         tensor, state = step.result
-        costs.append(step.applied.cost)
+        steps.append(step.applied)
         states.append(state)
-    sum_costs(call, costs)
+    sum_costs(call, steps)
     return tensor, states
 
 

@@ -5,7 +5,7 @@ from dataclasses import astuple
 from typing import Any
 
 from codegen.catalog import lookup
-from codegen.catalog.rules.call import NotKnownError, RuleCall, Weights, product, total
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product, total
 from codegen.catalog.rules.shapes import replaced
 from codegen.catalog.tensor import (
     UNKNOWN,
@@ -14,6 +14,7 @@ from codegen.catalog.tensor import (
     Instance,
     InvalidCallError,
     Tensor,
+    Variable,
 )
 
 
@@ -21,7 +22,7 @@ def time_distributed(call: RuleCall) -> Tensor:
     shape = None if call.input.shape is None else call.shape(min_rank=3)
     step = Tensor(shape and replaced(shape, 1), call.input.dtype)
     inner = _apply(call, "layer", call["layer"], step)
-    sum_costs(call, [inner.cost])
+    sum_costs(call, [inner])
     if call.macs:
         call.macs = product((call.macs, shape[1] if shape else None))
     if shape is None:
@@ -44,21 +45,22 @@ def spectral_normalization(call: RuleCall) -> Tensor:
         raise call.bad("layer", expected)
     dtype = inner.raw("dtype")
     vector = RuleCall(call.signature, {"dtype": dtype})
-    vector.weigh(Weights(inner.kernel[-1], trainable=False))
-    sum_costs(call, [inner.applied.cost, vector.weights])
+    vector.weigh(Variable("vector_u", (1, inner.kernel[-1]), trainable=False))
+    vector.macs = 0
+    sum_costs(call, [inner.applied, vector.applied])
     return call.output(call.one_tensor(inner.result).shape)
 
 
 def pipeline(call: RuleCall) -> Any:
     call.result = UNKNOWN
-    value, costs = call.first_input, []
+    value, parts = call.first_input, []
     if not isinstance(call["layers"], list | tuple):
         raise call.bad("layers", "a list of layers")
     for layer in listed_layers(call, "layers"):
         applied = _apply(call, "layers", layer, value)
         value = applied.result
-        costs.append(applied.cost)
-    sum_costs(call, costs)
+        parts.append(applied)
+    sum_costs(call, parts)
     return value
 
 
@@ -86,8 +88,11 @@ def inner_call(argument: str, layer: Instance, value: Any, **others: Any) -> Rul
         raise
 
 
-def sum_costs(call: RuleCall, costs: Sequence[Cost]) -> None:
-    """Record the costs of the layers inside as the call's own."""
+def sum_costs(call: RuleCall, parts: Sequence[Applied]) -> None:
+    """Record the costs and weights of the layers inside as the call's own."""
+    if all(part.variables is not None for part in parts):
+        call.variables = tuple(each for part in parts for each in part.variables or ())
+    costs = [part.cost for part in parts]
     call.weights = Cost(*map(total, zip(*map(astuple, costs), strict=True)))
     call.macs = call.weights.macs
 
