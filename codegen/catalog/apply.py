@@ -5,11 +5,15 @@ applies, or something that a rule needs is unknown, the answer is unknown.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from codegen.catalog import lookup
+from codegen.catalog.policies import cast_to_policy
 from codegen.catalog.rules import dispatch
 from codegen.catalog.rules.call import RuleCall
+from codegen.catalog.rules.dtypes import of_policy
+from codegen.catalog.rules.masks import WITH_MASK, with_mask
 from codegen.catalog.signature import Family
 from codegen.catalog.tensor import UNKNOWN, Applied, InvalidCallError, Tensor
 
@@ -47,9 +51,10 @@ def apply_layer(
 
 
 def apply_application(
-    name: str, arguments: Mapping[str, Any], inputs: Mapping[str, Any]
+    name: str, arguments: Mapping[str, Any], inputs: Mapping[str, Any], taps: Any = None
 ) -> Applied:
-    """Build a model of `keras.applications` and call it."""
+    """Build a model of `keras.applications`, cut it at any `taps`, and call it."""
+    arguments = {**arguments, "taps": taps}
     return dispatch.run("application", name, arguments, inputs).applied
 
 
@@ -79,11 +84,21 @@ def apply_index(tensor: Tensor, index: Any) -> Applied:
     return _call_function("op", "get_item", (tensor, index), {}, "indexing")
 
 
-def apply_weight(arguments: Mapping[str, Any]) -> Applied:
-    """Call `add_weight`."""
+def apply_weight(arguments: Mapping[str, Any], policy: Any = None) -> Applied:
+    """Call `add_weight`, in a layer of that dtype policy."""
     from codegen.catalog.rules.weights import ADD_WEIGHT, own_weight
 
-    return dispatch.run_rule(own_weight, RuleCall(ADD_WEIGHT, arguments)).applied
+    if policy is not None and arguments.get("dtype") is None:
+        arguments = {**arguments, "dtype": of_policy(policy)[1] or UNKNOWN}
+    applied = dispatch.run_rule(own_weight, RuleCall(ADD_WEIGHT, arguments)).applied
+    if policy is None or arguments.get("autocast") is False:
+        return applied
+    return replace(applied, result=cast_to_policy(applied.result, policy))
+
+
+def apply_mask(inputs: Mapping[str, Any]) -> Applied:
+    """Give the tensor `inputs` the `mask`, or else that of the tensor `like`."""
+    return dispatch.run_rule(with_mask, RuleCall(WITH_MASK, {}, inputs)).applied
 
 
 def _call_function(

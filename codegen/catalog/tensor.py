@@ -1,6 +1,7 @@
 """What the shape rules take and give."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 Shape = tuple[int | None, ...]
@@ -71,7 +72,21 @@ class Applied:
 
     result: Any
     cost: Cost = Cost()
-    variables: Variables = None
+    variables: Variables = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class WrappedBlock:
+    """A block among a layer's arguments, which the layer's rule calls."""
+
+    name: str
+    arguments: dict[str, Any]
+    apply: Callable[[Tensor], Applied]
+    # A cell gives its output and the list of its new states.
+    is_cell: bool = False
+
+    def __call__(self, tensor: Tensor) -> Applied:
+        return self.apply(tensor)
 
 
 class InvalidCallError(Exception):

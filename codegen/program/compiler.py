@@ -8,10 +8,12 @@ from codegen.findings import Finding, has_errors
 from codegen.program.interpret.walk import walk
 from codegen.program.lowering.model import lower
 from codegen.program.nodes import Program
+from codegen.program.passes.cuts import cut_entry_points
 from codegen.program.passes.guards import guard_steps
 from codegen.program.passes.masks import protect_masks
 from codegen.program.passes.parameter_checks import add_parameter_checks
 from codegen.program.passes.sequential import chain_mistakes
+from codegen.program.passes.time_steps import time_step_mistakes
 from codegen.spec.loader import LoadedSpec, load_spec
 
 # Chooses the styles that a program will be written in.
@@ -53,10 +55,13 @@ def lower_spec(
     loaded = spec if isinstance(spec, LoadedSpec) else load_spec(spec)
     program, findings = lower(loaded, modules)
     findings = [*loaded.findings, *findings]
+    if program:
+        findings += time_step_mistakes(program)
     if program and styles and "sequential" in styles(program):
         findings += _on_other_lines(chain_mistakes(program), findings)
     if program and has_errors(findings):
         # The sound parts may have shape mistakes, and one run reports them all.
+        cut_entry_points(program)
         trace = walk(program, {})
         ignored = {*trace.overruns, *trace.dropped}
         errors = [
@@ -67,6 +72,7 @@ def lower_spec(
     if program:
         protect_masks(program)
         guard_steps(program)
+        cut_entry_points(program)
     return Compiled(program, _in_order(findings), loaded.sources)
 
 

@@ -31,8 +31,9 @@ from codegen.program.nodes import (
     Value,
     all_steps,
     all_values,
-    makes_mask,
 )
+from codegen.program.passes.bodies import callees_first
+from codegen.program.passes.effects import gives_mask
 
 _DIFFERS = " (older releases compute it differently)"
 
@@ -54,7 +55,7 @@ def requirements(program: Program) -> list[Requirement]:
 
 
 def _of_program(program: Program) -> Iterator[Requirement]:
-    blocks = [*program.blocks, program.model]
+    blocks = callees_first(program)
     steps = [step for block in blocks for step in all_steps(block.steps)]
     values = [*program.compile.values(), *(v for s in steps for v in s.values)]
     # The values that stand where Keras takes an object or its name, such as "adam".
@@ -63,7 +64,7 @@ def _of_program(program: Program) -> Iterator[Requirement]:
         values += weight.arguments.values()
         named += _by_family(ADD_WEIGHT, weight.arguments)
     calls = [step for step in steps if isinstance(step, Call | Use)]
-    is_masked = any(makes_mask(call) or "mask" in call.inputs for call in calls)
+    is_masked = any(map(gives_mask, steps)) or any("mask" in c.inputs for c in calls)
     for value in all_values(*values):
         match value:
             case Object(Signature() as signature, arguments):
@@ -137,7 +138,11 @@ def _by_family(
 def _defaults(program: Program, blocks: Collection[Block]) -> list[Value | None]:
     parameters = [each for block in blocks for each in block.parameters]
     parameters += [each for record in program.records for each in record.fields]
-    return [each.default for each in parameters]
+    parameters += [p for each in program.functions for p in each.parameters]
+    return [
+        *(each.default for each in parameters),
+        *(each.value for each in program.functions),
+    ]
 
 
 def _of_strings(

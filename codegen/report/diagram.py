@@ -123,6 +123,7 @@ _DOT_STYLES = {
     "layer": 'fillcolor="#dbeafe"',
     "op": 'fillcolor="#ffffff"',
     "weight": 'fillcolor="#f3e8ff"',
+    "assign": 'fillcolor="#f3e8ff"',
     "unknown": 'style="rounded,dashed"',
 }
 

@@ -1,114 +1,211 @@
-"""Walks the steps that call a layer or a block."""
+"""Walks the steps that make a layer or a block, or look one up, and then call it."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
-from codegen.catalog import apply
 from codegen.catalog.backend_limits import tensorflow_limits
 from codegen.catalog.signature import Signature
-from codegen.catalog.tensor import UNKNOWN, Applied, Cost, Tensor
-from codegen.findings import Finding, Place, format_value, quote
+from codegen.catalog.tensor import UNKNOWN
+from codegen.findings import Finding, Place, format_value, listing, quote
+from codegen.program.argument_checks import BLOCK_CALL
 from codegen.program.interpret.frames import Constructed, Frame, line_of
-from codegen.program.interpret.shared_weights import (
-    Need,
-    Weights,
-    WrappedBlock,
-    conflict,
-    count_params,
-)
-from codegen.program.interpret.tensor_evaluator import UnknownResult, for_rules
-from codegen.program.interpret.trace import (
-    MEASURES,
-    UNKNOWN_COST,
-    Flow,
-    Group,
-    InnerBlock,
-    TraceNode,
-    flows_in,
-    total,
-)
-from codegen.program.interpret.values import Values
+from codegen.program.interpret.layer_calls import LayerCalls
+from codegen.program.interpret.shared_weights import conflict
+from codegen.program.interpret.tensor_evaluator import UnknownResult
+from codegen.program.interpret.trace import UNKNOWN_COST, Flow, TraceNode, flows_in
 from codegen.program.name_checks import check_layer_name
-from codegen.program.nodes import Block, Call, Foreign, Object, Program, Use, all_steps
+from codegen.program.nodes import (
+    Block,
+    Call,
+    EntryPoint,
+    Expression,
+    Input,
+    Object,
+    Program,
+    Use,
+    all_steps,
+)
 
 
 class Calls:
     def __init__(self, program: Program, run: Callable[[Frame], list[Any]]) -> None:
-        """`run` walks a frame's block and returns its outputs."""
-        self.values = Values(program, self._wrap)
-        self._run = run
-        self._names: dict[object, Place] = {i.name: i.place for i in program.inputs}
-        self._shared = cache(_shared_names)
-        # Of the blocks that the layer being applied wraps.
-        self._wrapped_weights: Weights = {}
+        self._layers = LayerCalls(program, run)
+        self.values = self._layers.values
         self.warnings: dict[Place, Finding] = {}
+        self._shared = cache(_shared_names)
+        self._calls_of = cache(_calls_of)
+        # Set once the model is walked, and its entry points follow.
+        self._model: Frame | None = None
+        self._is_cut = False
+        self._start_graph(program.inputs)
+
+    def start_entry_point(self, entry_point: EntryPoint, model: Frame) -> None:
+        self._model, self._is_cut = model, entry_point.is_cut
+        self._start_graph(entry_point.inputs)
+
+    def _start_graph(self, inputs: Iterable[Input]) -> None:
+        # Where each flat name is given, and in which of the walks for the modes.
+        self._names: dict[object, tuple[Place, object]] = {
+            each.name: (each.place, None) for each in inputs
+        }
+        # The model's layers that the entry point has called so far.
+        self._borrowed: set[str] = set()
 
     def call(self, step: Call, frame: Frame) -> Any:
-        values = self.values
-        arguments = values.arguments(step.layer, frame)
-        made = Constructed(
-            step, self._name(step, frame), arguments, self._trainable(step, frame)
-        )
-        if isinstance(step.name, str):
-            frame.made[step.name] = made
-        is_unique = frame.has_own_names and self._claim(made.name, step, frame)
-        self._warn_of_limits(step.layer, arguments)
-        inputs = {
-            name: values.tensors(value, frame) for name, value in step.inputs.items()
-        }
+        model = None if frame.caller else self._model
+        if model and self._is_cut:
+            made = frame.made[step.name] = model.layers.get(self._name(step, frame))
+            return self._again(made, step, frame, model)
+        made = self._construct(step, frame)
+        is_unique = frame.has_own_names and self._claim(made, frame.block, frame)
+        inputs = self._inputs(step, frame)
         made.inputs = [*flows_in(inputs)]
-        result, made.weights = self._apply(made, step, inputs, frame, is_unique)
+        result, made.weights = self._layers.apply(
+            made,
+            step,
+            inputs,
+            frame,
+            is_shared=frame.is_shared,
+            has_own_names=is_unique,
+        )
+        if model and any(need.params for need in made.weights.values()):
+            self.values.report(
+                f"{quote(made.name)} has weights, but an entry point makes none of its own",
+                step.place,
+                frame,
+                "make it one of the model's steps, give it a `name`, and call it here with `use`",
+            )
         return result
 
     def use(self, step: Use, frame: Frame) -> Any:
-        values, name = self.values, str(step.origin.name)
-        inputs = {
-            key: values.tensors(value, frame) for key, value in step.inputs.items()
-        }
-        made = frame.made.get(name)
-        if made is None:
-            if name not in frame.made:
-                message = (
-                    f"the step {quote(name)} has not run, so there is no layer to use"
-                )
-                help = f"it is on {line_of(step.origin.place, step.place)}; put the `use` under the same condition"
-                values.report(message, step.place, frame, help)
-            node = TraceNode(
-                "unknown",
-                name,
-                "use",
-                frame.group,
-                step.place,
-                [*flows_in(inputs)],
-                [],
-                UNKNOWN_COST,
+        model, owner = None if frame.caller else self._model, frame
+        if model and step.origin in self._calls_of(model.block):
+            is_in_cut = (
+                self._is_cut and not step.name and step.origin.name in frame.made
             )
-            return values.record(node, UNKNOWN, frame)
+            owner = frame if is_in_cut else model
+        else:
+            model = None
+        return self._again(self._find(step, owner, frame), step, frame, model)
+
+    def _claim(self, made: Constructed, owner: Block, frame: Frame) -> bool:
+        """Take the layer's flat name, or report that another has it."""
+        # An inlined block is no layer in the functional style, so only its parts can
+        # clash. They surely do with those of another call of that block.
+        step, place = made.call, made.call.place
+        is_inlined = step.is_inlined and step.name not in self._shared(owner)
+        key = (made.name, step.layer.maker) if is_inlined else made.name
+        earlier, repeats = self._names.get(key, (None, None))
+        self._names[key] = place, frame.repeats
+        if earlier is None or (earlier == place and repeats != frame.repeats):
+            return True
+        help = f"the other is on {line_of(earlier, place)}; give one of them another `name`"
+        if earlier == place:
+            help = 'loops add nothing to a computed name, so make it differ in each round, as in `=f"conv{i}"`'
+        message = f"two layers would be named {quote(made.name)}"
+        self.values.report(message, place, frame, help)
+        return False
+
+    def _construct(self, step: Call, frame: Frame) -> Constructed:
+        arguments = self.values.arguments(step.layer, frame)
+        name = self._name(step, frame)
+        made = frame.made[step.name] = frame.layers[name] = Constructed(
+            step,
+            frame.flat_name(name),
+            arguments,
+            self._trainable(step, frame),
+            self._dtype(step, frame),
+            self._taps(step, frame),
+        )
+        self._warn_of_limits(step.layer, arguments)
+        return made
+
+    def _inputs(self, step: Call | Use, frame: Frame) -> dict[str, Any]:
+        maker = step.origin.layer.maker
+        required = [*step.inputs][:1]
+        if isinstance(maker, Block):
+            required = maker.required
+        elif isinstance(maker, Signature):
+            required = [name for name, each in maker.call.items() if each.required]
+        return {
+            name: self.values.tensors(value, frame, name not in required)
+            for name, value in step.inputs.items()
+        }
+
+    def _find(self, step: Use, owner: Frame, frame: Frame) -> Constructed | None:
+        """Return the layer that `owner` has made for a `use`; None if that is unknown."""
+        origin, report = step.origin, self.values.report
+        made_on = line_of(origin.place, step.place)
+        if step.name is None:
+            if origin.name not in owner.made:
+                message = f"the step {quote(str(origin.name))} has not run, so there is no layer to use"
+                help = f"it is on {made_on}; put the `use` under the same condition"
+                report(message, step.place, frame, help)
+            return owner.made.get(origin.name)
+        name = self.values.value(step.name, frame)
+        made = owner.layers.get(name) if isinstance(name, str) else None
+        if made and made.call.name == origin.name:
+            return made
+        if name is not UNKNOWN and owner.made.get(origin.name, True):
+            known = [
+                n for n, each in owner.layers.items() if each.call.name == origin.name
+            ]
+            shown = quote(name) if isinstance(name, str) else format_value(name)
+            message = f"the step on {made_on} has made no layer named {shown}"
+            help = f"it has made {listing(known)}" if known else "it has not run"
+            report(message, step.name.place, frame, help)
+        return None
+
+    def _again(
+        self,
+        made: Constructed | None,
+        step: Call | Use,
+        frame: Frame,
+        model: Frame | None,
+    ) -> Any:
+        """Call a layer that exists. With `model`, an entry point borrows it from there."""
+        inputs = self._inputs(step, frame)
+        flows = [*flows_in(inputs)]
+        if made is None:
+            name = step.origin.name if isinstance(step.origin.name, str) else "?"
+            node = TraceNode(
+                "unknown", name, "use", frame.group, step.place, flows, [], UNKNOWN_COST
+            )
+            return self.values.record(node, UNKNOWN, frame)
         # The other arm of an `if` may have made a layer that names its input otherwise.
         first = dict(zip(inputs, [*made.call.inputs][:1], strict=False))
         inputs = {first.get(key, key): value for key, value in inputs.items()}
-        result, weights = self._apply(made, step, inputs, frame, False)
-        shapes = _shapes(made.inputs), _shapes([*flows_in(inputs)])
+        is_new = is_unique = False
+        if model and made.name not in self._borrowed:
+            self._borrowed.add(made.name)
+            is_new, is_unique = True, self._claim(made, model.block, frame)
+        result, weights = self._layers.apply(
+            made, step, inputs, frame, is_shared=not is_new, has_own_names=is_unique
+        )
+        is_computed = isinstance(step, Use) and step.name
+        written = made.call.name
+        name = written if isinstance(written, str) and not is_computed else made.name
+        shapes = _shapes(made.inputs), _shapes(flows)
         if problem := conflict(name, made.weights, weights, shapes):
             help = f"it is first called on {line_of(made.call.place, step.place)}"
-            values.report(problem, step.place, frame, help)
+            self.values.report(problem, step.place, frame, help)
             return UnknownResult()
         return result
 
     def _name(self, step: Call, frame: Frame) -> str:
+        """Return the layer's name within its block."""
         if isinstance(step.name, str):
-            return frame.flat_name(step.name)
+            return frame.with_rounds(step.name)
         name = self.values.value(step.name, frame)
         if name is not UNKNOWN:
             findings = check_layer_name(name, step.name.place)
             if not findings:
-                return frame.flat_name(name, with_rounds=False)
+                return str(name)
             self.values.report(
                 findings[0].message, step.name.place, frame, findings[0].help
             )
-        return frame.flat_name(f"?{len(self._names)}")
+        return f"?{len(self._names)}"
 
     def _warn_of_limits(self, layer: Object, arguments: dict[str, Any]) -> None:
         if not isinstance(layer.maker, Signature):
@@ -117,22 +214,6 @@ class Calls:
             place = layer.arguments[argument].place
             help = "change the argument, or use another backend"
             self.warnings[place] = Finding(message, place, help, severity="warning")
-
-    def _claim(self, name: str, step: Call, frame: Frame) -> bool:
-        # An inlined block is no layer in the functional style, so only its parts can
-        # clash. They surely do with those of another call of that block.
-        is_inlined = step.is_inlined and step.name not in self._shared(frame.block)
-        key, place = (name, step.layer.maker) if is_inlined else name, step.place
-        earlier = self._names.get(key)
-        self._names[key] = place
-        if earlier:
-            help = f"the other is on {line_of(earlier, place)}; give one of them another `name`"
-            if earlier == place:
-                help = 'loops add nothing to a computed name, so make it differ in each round, as in `=f"conv{i}"`'
-            self.values.report(
-                f"two layers would be named {quote(name)}", place, frame, help
-            )
-        return earlier is None
 
     def _trainable(self, step: Call, frame: Frame) -> Any:
         if step.trainable is None:
@@ -143,127 +224,37 @@ class Calls:
             self.values.report(message, step.trainable.place, frame)
         return own if frame.trainable is True or own is False else frame.trainable
 
-    def _apply(
-        self,
-        made: Constructed,
-        step: Call | Use,
-        inputs: dict[str, Any],
-        frame: Frame,
-        is_unique: bool,
-    ) -> tuple[Any, Weights]:
-        """Return the result, and the weights that this call needs."""
-        maker = made.call.layer.maker
-        is_shared = frame.is_shared or isinstance(step, Use)
-        if isinstance(maker, Block):
-            group = Group(made.name, maker.name, frame.group, step.place, is_shared)
-            group.origin, group.arguments = made.call, made.arguments
-            inner = self._frame(maker, made.arguments, inputs, step.place, frame)
-            inner.group, inner.trainable = group, made.trainable
-            inner.is_shared, inner.has_own_names = is_shared, is_unique
-            outputs = self._run(inner)
-            group.outputs = [*flows_in(outputs)]
-            frame.weights |= inner.weights
-            if maker.is_layer:
-                arguments = self._with_defaults(maker, made.arguments)
-                arguments["trainable"] = made.trainable
-                count = count_params(inner.weights)
-                frame.weights[made.name] = Need(maker.name, count, arguments)
-            return (outputs[0] if len(outputs) == 1 else outputs), inner.weights
-        applied = Applied(UNKNOWN, UNKNOWN_COST)
-        outer, self._wrapped_weights = self._wrapped_weights, {}
-        if isinstance(maker, Signature):
-            rule = (
-                apply.apply_layer
-                if maker.family == "layer"
-                else apply.apply_application
+    def _dtype(self, step: Call, frame: Frame) -> Any:
+        if step.dtype is None:
+            return None
+        dtype = self.values.value(step.dtype, frame)
+        return self.values.checked(BLOCK_CALL, "dtype", dtype, step.dtype.place, frame)
+
+    def _taps(self, step: Call, frame: Frame) -> Any:
+        if step.taps is None:
+            return None
+        taps = self.values.value(step.taps, frame)
+        names = [*taps] if isinstance(taps, list | tuple) else [taps]
+        if UNKNOWN in names:
+            return UNKNOWN
+        if not (names and all(isinstance(name, str) for name in names)):
+            message = (
+                f"`taps` is a layer's name or a list of them, got {format_value(taps)}"
             )
-            applied = self.values.applied(
-                lambda: rule(maker.name, made.arguments, for_rules(inputs)),
-                made.call.layer.arguments,
-                step.inputs,
-                step.place,
-                frame,
-            )
-        wrapped, self._wrapped_weights = self._wrapped_weights, outer
-        kind = maker.path if isinstance(maker, Foreign) else maker.name
-        cost = share(applied.cost, made.trainable, is_shared)
-        flows = [*flows_in(inputs)]
-        node = TraceNode(
-            "layer",
-            made.name,
-            kind,
-            frame.group,
-            step.place,
-            flows,
-            [],
-            cost,
-            is_shared,
-            made.arguments,
-            made.call,
-            applied.variables,
-        )
-        arguments = {**made.arguments, "trainable": made.trainable}
-        weights = {made.name: Need(kind, applied.cost.params, arguments)}
-        weights |= {f"{made.name}_{name}": need for name, need in wrapped.items()}
-        frame.weights |= weights
-        return self.values.record(node, applied.result, frame), weights
-
-    def _frame(
-        self,
-        block: Block,
-        arguments: dict[str, Any],
-        inputs: dict[str, Any],
-        place: Place,
-        caller: Frame,
-    ) -> Frame:
-        variables = self._with_defaults(block, arguments)
-        frame = Frame(block, variables, caller, place, arguments)
-        for label in block.inputs:
-            frame.assign(label, inputs.get(label, UNKNOWN))
-        return frame
-
-    def _with_defaults(self, block: Block, arguments: dict[str, Any]) -> dict[str, Any]:
-        default = self.values.conformer.default
-        return {each.name: default(each) for each in block.parameters} | arguments
-
-    def _wrap(
-        self, written: Object, arguments: dict[str, Any], caller: Frame
-    ) -> WrappedBlock:
-        block = written.maker
-        assert isinstance(block, Block)
-
-        def call(tensor: Tensor) -> Applied:
-            nodes = self.values.trace.nodes
-            start = len(nodes)
-            inputs = {block.inputs[0]: tensor}
-            frame = self._frame(block, arguments, inputs, written.place, caller)
-            frame.has_own_names = False
-            outputs = self._run(frame)
-            self._wrapped_weights |= frame.weights
-            totals = [total(nodes[start:], measure) for measure in MEASURES]
-            inner = InnerBlock(nodes[start:])
-            del nodes[start:]
-            cost = Cost(
-                *(known if is_complete else None for known, is_complete in totals)
-            )
-            return Applied(
-                for_rules(outputs[0] if len(outputs) == 1 else outputs), cost, (inner,)
-            )
-
-        return WrappedBlock(block.name, arguments, call)
+        elif len(set(names)) < len(names):
+            message = f"`taps` lists a name twice: {format_value(taps)}"
+        else:
+            return taps if isinstance(taps, str) else names
+        self.values.report(message, step.taps.place, frame)
+        return UNKNOWN
 
 
-def _shared_names(block: Block) -> set[object]:
+def _shared_names(block: Block) -> set[str | Expression]:
     return {s.origin.name for s in all_steps(block.steps) if isinstance(s, Use)}
 
 
-def share(cost: Cost, trainable: Any, is_shared: bool) -> Cost:
-    """Return what a call adds to the model's totals."""
-    if is_shared:
-        return Cost(macs=cost.macs)
-    if trainable is True or cost.trainable_params == 0:
-        return cost
-    return replace(cost, trainable_params=None if trainable is UNKNOWN else 0)
+def _calls_of(block: Block) -> set[Call]:
+    return {step for step in all_steps(block.steps) if isinstance(step, Call)}
 
 
 def _shapes(flows: list[Flow]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from codegen.catalog.tensor import UNKNOWN
@@ -11,7 +11,7 @@ from codegen.findings import Place, format_value
 from codegen.program.interpret.shared_weights import Weights
 from codegen.program.interpret.tensor_evaluator import UnknownResult
 from codegen.program.interpret.trace import Flow, Group
-from codegen.program.nodes import Block, Call, For
+from codegen.program.nodes import TRAINING, Block, Call, Expression, For
 
 
 @dataclass(slots=True)
@@ -23,6 +23,10 @@ class Constructed:
     arguments: dict[str, Any]
     # True, False or UNKNOWN.
     trainable: Any
+    # The dtype policy that the step gives a block.
+    dtype: Any = None
+    # The inner layers of a model whose outputs are its result: a name, or a list.
+    taps: Any = None
     # What it was first called on, and the weights that this gave it.
     inputs: list[Flow] = field(default_factory=list)
     weights: Weights = field(default_factory=dict)
@@ -35,7 +39,7 @@ class Round:
     variables: dict[str, Any]
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class Frame:
     block: Block
     variables: dict[str, Any]
@@ -51,7 +55,15 @@ class Frame:
     has_own_names: bool = True
     rounds: list[Round] = field(default_factory=list)
     # By step name; None where it is unknown whether the step ran.
-    made: dict[str, Constructed | None] = field(default_factory=dict)
+    made: dict[str | Expression, Constructed | None] = field(default_factory=dict)
+    # By their names within the block, the layers of all rounds.
+    layers: dict[str, Constructed] = field(default_factory=dict)
+    # The dtype policy of its layers; None is Keras' default.
+    policy: Any = None
+    # Its mode while the model infers. A `from` can pin it.
+    is_training: bool = False
+    # Which of the enclosing blocks are being walked a second time, for the other mode.
+    repeats: tuple[Frame, ...] = ()
     # For each variable that holds `UNKNOWN`, the node that made its tensors.
     unknown_results: dict[str, UnknownResult] = field(default_factory=dict)
     # Of its layers so far, as if it were not shared.
@@ -66,20 +78,38 @@ class Frame:
     def read(self, name: str) -> Any:
         return self.unknown_results.get(name) or self.variables[name]
 
-    def flat_name(self, name: str, *, with_rounds: bool = True) -> str:
-        prefix = [self.group.name] if self.group else []
-        rounds = [str(each.index) for each in self.rounds] if with_rounds else []
-        return "_".join([*prefix, name, *rounds])
+    def with_rounds(self, name: str) -> str:
+        return "_".join([name, *(str(each.index) for each in self.rounds)])
+
+    def flat_name(self, name: str) -> str:
+        return f"{self.group.name}_{name}" if self.group else name
+
+    def in_other_mode(self) -> Frame:
+        """Return a copy, before any step has run, in which to walk them again."""
+        return replace(
+            self,
+            variables=dict(self.variables),
+            rounds=[],
+            made={},
+            layers={},
+            is_training=not self.is_training,
+            repeats=(*self.repeats, self),
+            unknown_results=dict(self.unknown_results),
+            weights=dict(self.weights),
+        )
 
     def chain(self, place: Place) -> Iterator[str]:
         """Say which loop rounds and block calls led here, the nearest first."""
         for each in reversed(self.rounds):
             loop = f"the loop on {line_of(each.loop.place, place)}"
-            values = f", where {_settings(each.variables)}" if each.variables else ""
+            values = (
+                f", where {settings_text(each.variables)}" if each.variables else ""
+            )
             yield f"in round {each.index + 1} of {loop}{values}"
         if self.caller and self.called_at:
-            called = f"{self.block.name}({_settings(self.arguments)})"
-            yield f"in {called}, called on {line_of(self.called_at, place)}"
+            called = f"{self.block.name}({settings_text(self.arguments)})"
+            mode = " for training" * (self.variables.get(TRAINING) is True)
+            yield f"in {called}, called{mode} on {line_of(self.called_at, place)}"
             yield from self.caller.chain(place)
 
 
@@ -88,5 +118,5 @@ def line_of(place: Place, seen_from: Place) -> str:
     return f"line {place.line}{elsewhere}"
 
 
-def _settings(values: dict[str, Any]) -> str:
+def settings_text(values: dict[str, Any]) -> str:
     return ", ".join(f"{name}={format_value(value)}" for name, value in values.items())

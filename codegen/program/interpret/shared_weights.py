@@ -1,10 +1,9 @@
 """Finds why the weights of a shared step's first call cannot serve a later call."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from codegen.catalog.tensor import UNKNOWN, Applied, Instance, Tensor
+from codegen.catalog.tensor import UNKNOWN, Instance, WrappedBlock
 from codegen.findings import format_value, quote
 from codegen.program.param_types import RecordValue
 
@@ -20,18 +19,6 @@ class Need(NamedTuple):
 
 # By flat name.
 Weights = dict[str, Need]
-
-
-@dataclass(frozen=True, slots=True)
-class WrappedBlock:
-    """A block among a layer's arguments, which the layer's rule calls."""
-
-    name: str
-    arguments: dict[str, Any]
-    apply: Callable[[Tensor], Applied]
-
-    def __call__(self, tensor: Tensor) -> Applied:
-        return self.apply(tensor)
 
 
 def count_params(weights: Weights) -> int | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +11,10 @@ from codegen.findings import Finding, Place
 from codegen.program.nodes import Call, For, If, Step
 
 MEASURES = ("params", "trainable_params", "weight_bytes", "macs")
+
+# The type of the op for a step's `mask`. It is called on `inputs`, and on either
+# the `mask` or the tensor `like` whose mask to keep.
+MASK = "Mask"
 
 UNKNOWN_COST = Cost(None, None, None, None)
 
@@ -28,6 +32,8 @@ class Group:
     # The step that made the block, and the arguments that it gave.
     origin: Call | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
+    # The dtype policy that the step gives, if it gives one.
+    dtype: Any = None
 
     def lineage(self) -> list[Group]:
         """Return the enclosing block calls and this one, outermost first."""
@@ -36,10 +42,10 @@ class Group:
 
 @dataclass(eq=False, slots=True)
 class TraceNode:
-    """An input, a layer call, a tensor expression or a block's own weight."""
+    """An input, a layer call, a tensor expression, a block's weight or its update."""
 
     # "unknown" stands for steps of which the walk cannot tell whether they run.
-    role: Literal["input", "layer", "op", "weight", "unknown"]
+    role: Literal["input", "layer", "op", "weight", "assign", "unknown"]
     # The flat name; for an op, its expression.
     name: str
     type: str
@@ -56,10 +62,30 @@ class TraceNode:
     # wrapper stands among them as an `InnerBlock`.
     origin: Call | None = None
     variables: Variables = ()
+    # An expression's calls, in order. Its `outputs` are among their results.
+    operations: list[Operation] = field(default_factory=list)
+    # What a layer is called with, by the names of `call`'s arguments.
+    call_arguments: dict[str, Any] = field(default_factory=dict)
+    # False for what an `if` on `training` skips there. It then has weights, but no MACs.
+    runs_in_inference: bool = True
 
     def sources(self) -> list[TraceNode]:
         """Return the nodes that feed this one, each once."""
         return list(dict.fromkeys(flow.node for flow in self.inputs if flow.node))
+
+
+class Operation(NamedTuple):
+    """One call within a tensor expression.
+
+    A tensor that it reads is a `Flow`, or the very object that an earlier call gave.
+    """
+
+    # A function of `keras.ops`, "get_item", "random.normal" or the like, or the dotted
+    # path of a function of the user's own.
+    name: str
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    result: Any
 
 
 class InnerBlock(NamedTuple):
@@ -73,6 +99,8 @@ class Flow(Tensor):
     """A tensor and the node that made it, which is None inside an expression."""
 
     node: TraceNode | None = None
+    # Its position in the node's `outputs`.
+    index: int = 0
 
 
 class Total(NamedTuple):
@@ -97,6 +125,8 @@ class Trace:
     overruns: list[Finding] = field(default_factory=list)
     # The findings about layers whose results reach no output.
     dropped: list[Finding] = field(default_factory=list)
+    # By name. Each has nodes and outputs only, and counts the weights that it uses.
+    entry_points: dict[str, Trace] = field(default_factory=dict)
 
     def total(self, measure: str) -> Total:
         return total(self.nodes, measure)

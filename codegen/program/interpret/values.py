@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from codegen import limits
@@ -17,6 +18,7 @@ from codegen.catalog.tensor import (
 from codegen.expr.kinds import Kind, kind_of
 from codegen.findings import Finding, FindingsError, Place
 from codegen.program.argument_checks import complaint
+from codegen.program.interpret.absent_inputs import needed_tensors
 from codegen.program.interpret.frames import Frame
 from codegen.program.interpret.mismatch_causes import likely_cause
 from codegen.program.interpret.tensor_evaluator import TensorEvaluator, made_by
@@ -52,6 +54,8 @@ class Values:
     def __init__(self, program: Program, wrap: Wrap) -> None:
         """`wrap` turns a block among a layer's arguments into what the rules call."""
         self.trace = Trace(program.name)
+        # Those of the graph that is being walked: the model's, or an entry point's.
+        self.nodes = self.trace.nodes
         self.evaluator = TensorEvaluator()
         self.conformer = TypeChecker({each.name: each for each in program.records})
         self.stop_at_error = False
@@ -115,18 +119,27 @@ class Values:
     def value(self, value: Value, frame: Frame) -> Any:
         """Evaluate a value that has no tensors, to plain data."""
         if isinstance(value, Expression):
-            tree = value.tree
-            if isinstance(tree, ast.Constant):
-                return tree.value
-            if is_broken(tree):
-                return UNKNOWN
-            evaluate = self.evaluator.evaluate
-            return self.attempt(
-                lambda: evaluate(tree, frame.variables, value.place), frame, value
-            )
+            if frame.block.optional:
+                self._start(value.tree, frame, may_be_none=False)
+            return self._evaluate(value, frame)
         if isinstance(value, Object):
             return self._object(value, frame)
         return self._collection(value, frame, self.value)
+
+    def _start(self, tree: ast.expr, frame: Frame, may_be_none: bool) -> None:
+        block = frame.block
+        needed = needed_tensors(tree, block.variables, may_be_none)
+        self.evaluator.start(frame.policy, set(needed) if block.optional else ())
+
+    def _evaluate(self, value: Expression, frame: Frame) -> Any:
+        tree, evaluate = value.tree, self.evaluator.evaluate
+        if isinstance(tree, ast.Constant):
+            return tree.value
+        if is_broken(tree):
+            return UNKNOWN
+        return self.attempt(
+            lambda: evaluate(tree, frame.variables, value.place), frame, value
+        )
 
     def _collection(
         self, value: Items | Entries, frame: Frame, part: Callable[[Value, Frame], Any]
@@ -192,16 +205,20 @@ class Values:
             return UNKNOWN
         return converted if is_record else value
 
-    def tensors(self, value: Value, frame: Frame) -> Any:
-        """Evaluate a value that may have tensors. An expression that computes one becomes a node."""
+    def tensors(self, value: Value, frame: Frame, may_be_none: bool = False) -> Any:
+        """Evaluate a value that may have tensors. An expression that computes one becomes a node.
+
+        With `may_be_none`, the result may be an optional input that is left out.
+        """
         if isinstance(value, Items | Entries):
-            return self._collection(value, frame, self.tensors)
+            part = partial(self.tensors, may_be_none=may_be_none)
+            return self._collection(value, frame, part)
         assert isinstance(value, Expression)
         tree, evaluator = value.tree, self.evaluator
-        if isinstance(tree, ast.Name) and tree.id in frame.variables:
+        if isinstance(tree, ast.Name) and frame.variables.get(tree.id) is not None:
             return frame.read(tree.id)
-        evaluator.start()
-        result = self.value(value, frame)
+        self._start(tree, frame, may_be_none)
+        result = self._evaluate(value, frame)
         is_lost = result is UNKNOWN and (
             is_broken(tree) or kind_of(tree, frame.block.variables) is not Kind.VALUE
         )
@@ -229,13 +246,14 @@ class Values:
         node = TraceNode(
             "op", self._texts[tree], "op", frame.group, value.place, inputs, [], cost
         )
+        node.operations = evaluator.calls
         if is_broken(tree):
             node.cost = UNKNOWN_COST
         return self.record(node, result, frame)
 
     def record(self, node: TraceNode, result: Any, frame: Frame) -> Any:
         """Add a node to the trace, and return its result."""
-        self.trace.nodes.append(node)
+        self.nodes.append(node)
         flows = made_by(node, result)
         self.spend(len(node.inputs) + len(node.outputs), node.place, frame)
         return flows

@@ -1,25 +1,35 @@
 """Runs a program on symbolic tensors, for its shapes, its costs and its mistakes."""
 
+import ast
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from codegen import limits
-from codegen.catalog.apply import apply_weight
+from codegen.catalog.apply import apply_mask, apply_weight
 from codegen.catalog.tensor import UNKNOWN, Cost, Tensor
 from codegen.expr.kinds import Kind
 from codegen.findings import Finding, Place, format_value, has_errors
 from codegen.program.argument_checks import COMPILE
 from codegen.program.interpret.budget import overruns
-from codegen.program.interpret.calls import Calls, share
+from codegen.program.interpret.calls import Calls
 from codegen.program.interpret.dropped_layers import dropped_layers
 from codegen.program.interpret.frames import Frame, Round
+from codegen.program.interpret.layer_calls import share
+from codegen.program.interpret.modes import (
+    are_alike,
+    difference,
+    first_read_of_mode,
+    merged,
+)
 from codegen.program.interpret.shared_weights import Need
-from codegen.program.interpret.tensor_evaluator import UnknownResult
+from codegen.program.interpret.tensor_evaluator import UnknownResult, for_rules
 from codegen.program.interpret.trace import (
+    MASK,
     UNKNOWN_COST,
     Flow,
+    Operation,
     Trace,
     TraceNode,
     flows_in,
@@ -28,6 +38,8 @@ from codegen.program.interpret.values import StopWalkError
 from codegen.program.name_checks import untraceable
 from codegen.program.nodes import (
     PREVIOUS,
+    TRAINING,
+    Assign,
     Block,
     Call,
     Check,
@@ -37,6 +49,7 @@ from codegen.program.nodes import (
     Input,
     Let,
     Loss,
+    Mask,
     Op,
     Producer,
     Program,
@@ -45,8 +58,10 @@ from codegen.program.nodes import (
     Weight,
     all_steps,
 )
+from codegen.program.passes.bodies import result_labels
 from codegen.program.passes.reads import (
     appended_lists,
+    assigned_weights,
     output_labels,
     reads,
 )
@@ -65,7 +80,8 @@ def walk(
         trace.dropped = dropped_layers(trace, program)
         trace.findings += [*trace.overruns, *trace.dropped]
         trace.findings += walker.warnings.values()
-        layers = (node for node in trace.nodes if node.role == "layer")
+        graphs = [trace, *trace.entry_points.values()]
+        layers = (n for each in graphs for n in each.nodes if n.role == "layer")
         trace.findings += untraceable((node.name, node.place) for node in layers)
     return trace
 
@@ -77,6 +93,7 @@ class _Walker:
         self._values = self._calls.values
         self._values.stop_at_error = stop_at_error
         self._lists: dict[Block, list[str]] = {}
+        self._assigned = cache(assigned_weights)
         self._depth = 0
         self.trace = self._values.trace
         self.warnings = self._calls.warnings
@@ -90,7 +107,7 @@ class _Walker:
             Finding(problem.message, Place(program.path), problem.help)
             for problem in conformer.take_problems()
         ]
-        frame = Frame(model, settings)
+        frame = Frame(model, dict(settings))
         for key, option in program.compile.items():
             for part in (
                 option.entries.values() if isinstance(option, Entries) else [option]
@@ -98,12 +115,23 @@ class _Walker:
                 values.checked(
                     COMPILE, key, values.value(part, frame), part.place, frame
                 )
-        if not program.inputs:  # The loader has reported that.
+        self._graph(program.inputs, frame, self.trace)
+        for entry_point in program.entry_points:
+            trace = self.trace.entry_points[entry_point.name] = Trace(entry_point.name)
+            self._calls.start_entry_point(entry_point, frame)
+            self._graph(
+                entry_point.inputs, Frame(entry_point.body, dict(settings)), trace
+            )
+
+    def _graph(self, inputs: Sequence[Input], frame: Frame, trace: Trace) -> None:
+        self._values.nodes = trace.nodes
+        if not inputs:  # The loader has reported that.
             frame.assign(PREVIOUS, UNKNOWN)
-        for each in program.inputs:
+        for each in inputs:
             frame.assign(each.label, self._input(each, frame))
-        for label, result in zip(output_labels(model), self._run(frame), strict=True):
-            self.trace.outputs["output" if label == PREVIOUS else label] = [
+        labels = output_labels(frame.block)
+        for label, result in zip(labels, self._run(frame), strict=True):
+            trace.outputs["output" if label == PREVIOUS else label] = [
                 *flows_in(result)
             ]
 
@@ -128,23 +156,45 @@ class _Walker:
 
     def _run(self, frame: Frame) -> list[Any]:
         block = frame.block
-        if block not in self._lists:
-            self._lists[block] = appended_lists(block.steps)
-        frame.variables.update({name: [] for name in self._lists[block]})
-        if len(block.inputs) == 1:
+        if len(block.required) == 1:
             frame.assign(PREVIOUS, frame.read(block.inputs[0]))
         for weight in block.weights:
             self._weight(weight, frame)
+        if TRAINING not in block.variables:
+            return self._body(frame)
+        nodes, other = self._values.nodes, frame.in_other_mode()
+        start, results = len(nodes), self._body(frame)
+        middle, other_results = len(nodes), self._body(other)
+        nodes[start:] = merged(nodes[start:middle], nodes[middle:])
+        if problem := difference(frame, results, other, other_results):
+            message, help = problem
+            self._values.report(message, first_read_of_mode(block), frame, help)
+        frame.weights = other.weights | frame.weights
+        return results
+
+    def _body(self, frame: Frame) -> list[Any]:
+        """Run the block's steps in the frame's mode. Return its outputs and states."""
+        block = frame.block
+        if block not in self._lists:
+            self._lists[block] = appended_lists(block.steps)
+        frame.variables.update({name: [] for name in self._lists[block]})
+        if TRAINING in block.variables:
+            frame.assign(TRAINING, frame.is_training)
         self._steps(block.steps, block.place, frame)
-        for label in block.outputs:
-            if label in block.variables and label not in frame.variables:
-                message = f"no step assigns the output `{label}` with these parameters"
-                help = "assign it in both arms of the `if`, or before the loop"
-                self._values.report(message, _assigned_at(label, block), frame, help)
-        return [
-            frame.read(n) if n in frame.variables else UnknownResult()
-            for n in block.outputs
-        ]
+        return [self._result(label, frame) for label in result_labels(block)]
+
+    def _result(self, label: str, frame: Frame) -> Any:
+        if frame.variables.get(label) is not None:
+            return frame.read(label)
+        block = frame.block
+        if label in block.variables:
+            message = f"no step assigns the output `{label}` with these parameters"
+            help = "assign it in both arms of the `if`, or before the loop"
+            if label in frame.variables:
+                message = f"the output `{label}` is None here, since the call leaves out an optional input"
+                help = "give it a tensor in that case too"
+            self._values.report(message, _assigned_at(label, block), frame, help)
+        return UnknownResult()
 
     def _weight(self, weight: Weight, frame: Frame) -> None:
         values = self._values
@@ -152,8 +202,14 @@ class _Walker:
         arguments = {
             key: values.value(each, frame) for key, each in weight.arguments.items()
         }
+        is_state = weight.label in self._assigned(frame.block)
+        given = {"autocast": not is_state} | arguments
         applied = values.applied(
-            lambda: apply_weight(arguments), weight.arguments, {}, weight.place, frame
+            lambda: apply_weight(given, frame.policy),
+            weight.arguments,
+            {},
+            weight.place,
+            frame,
         )
         cost = share(applied.cost, frame.trainable, frame.is_shared)
         name = frame.flat_name(weight.label)
@@ -188,6 +244,10 @@ class _Walker:
                     self._deliver(step, self._calls.use(step, frame), frame)
                 case Op():
                     self._deliver(step, values.tensors(step.value, frame), frame)
+                case Mask():
+                    self._deliver(step, self._mask(step, frame), frame)
+                case Assign():
+                    self._assign(step, frame)
                 case Let():
                     self._let(step, frame)
                 case Loss():
@@ -230,7 +290,9 @@ class _Walker:
     def _let(self, step: Let, frame: Frame) -> None:
         if frame.block.variables[step.name] is Kind.VALUE:
             value = self._values.value(step.value, frame)
-        elif isinstance(value := self._values.tensors(step.value, frame), list | tuple):
+        elif isinstance(
+            value := self._values.tensors(step.value, frame, True), list | tuple
+        ):
             self._values.spend(len(value), step.place, frame)
             value = [*value]  # `append` to one name leaves the other alone.
         frame.assign(step.name, value)
@@ -247,7 +309,44 @@ class _Walker:
     def _check(self, step: Check, frame: Frame) -> None:
         fails = self._values.value(step.failure, frame)
         if fails is not UNKNOWN and fails:
-            self._values.report(step.message, step.place, frame, step.help)
+            help = step.help or _values_read(step, frame)
+            self._values.report(step.message, step.place, frame, help)
+
+    def _mask(self, step: Mask, frame: Frame) -> Any:
+        values, key = self._values, "like" if step.is_kept else "mask"
+        inputs = {
+            "inputs": values.tensors(step.tensor, frame),
+            key: values.tensors(step.source, frame, may_be_none=True),
+        }
+        applied = values.applied(
+            lambda: apply_mask(for_rules(inputs)),
+            {},
+            {key: step.source},
+            step.place,
+            frame,
+        )
+        flows = [*flows_in(inputs)]
+        name = f"mask: {'keep' if step.is_kept else ast.unparse(step.source.tree)}"
+        node = TraceNode("op", name, MASK, frame.group, step.place, flows, [])
+        node.call_arguments = inputs
+        node.operations = [Operation("copy", [inputs["inputs"]], {}, applied.result)]
+        return values.record(node, applied.result, frame)
+
+    def _assign(self, step: Assign, frame: Frame) -> None:
+        value, weight = self._values.tensors(step.value, frame), frame.variables.get(
+            step.weight
+        )
+        if not isinstance(weight, Tensor):
+            return
+        is_number = isinstance(value, int | float) or value is UNKNOWN
+        shape = Tensor(value.shape) if isinstance(value, Tensor) else value
+        if not (is_number or are_alike(Tensor(weight.shape), shape)):
+            message = f"`{step.weight}` has the shape {weight.shape}, but is assigned {format_value(value)}"
+            help = "reduce over the batch, as in `ops.mean(x, axis=0)`, or reshape it"
+            self._values.report(message, step.value.place, frame, help)
+        name, flows = frame.flat_name(step.weight), [*flows_in(value)]
+        node = TraceNode("assign", name, "assign", frame.group, step.place, flows, [])
+        self._values.record(node, None, frame)
 
     def _if(self, step: If, frame: Frame) -> None:
         condition = self._values.value(step.condition, frame)
@@ -260,7 +359,7 @@ class _Walker:
     def _for(self, step: For, frame: Frame) -> None:
         values, place = self._values, step.over.place
         evaluator, target = values.evaluator, step.variables
-        over = items = values.tensors(step.over, frame)
+        over = items = values.tensors(step.over, frame, may_be_none=True)
         if over is not UNKNOWN and not isinstance(over, UnknownResult):
             items = values.attempt(
                 lambda: evaluator.rounds(over, place), frame, step.over
@@ -305,8 +404,16 @@ class _Walker:
             is_value = block.variables.get(name) is Kind.VALUE
             frame.assign(name, UNKNOWN if is_value else result)
         for each in steps:
-            if isinstance(each, Call) and isinstance(each.name, str):
+            if isinstance(each, Call):
                 frame.made[each.name] = None
+
+
+def _values_read(check: Check, frame: Frame) -> str | None:
+    """Say what the variables in a failed check hold."""
+    names = dict.fromkeys(read.name.id for read in reads(check.failure))
+    held = {name: frame.variables[name] for name in names if name in frame.variables}
+    parts = [f"`{name}` is {format_value(value)}" for name, value in held.items()]
+    return f"here {', '.join(parts)}" if parts else None
 
 
 def _is_size(size: Any) -> bool:

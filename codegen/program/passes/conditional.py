@@ -87,4 +87,9 @@ class ConditionalAnalysis(Analysis[When]):
 
 def layer_key(step: Call) -> str:
     """Return the key of the layer that a step makes, which is no variable's name."""
-    return f"<layer {step.name}>"
+    return f"<layer {step.name if isinstance(step.name, str) else step.place}>"
+
+
+def keys_given(step: Step) -> list[str]:
+    """Return the keys of the variables that a step assigns, and of the layer it makes."""
+    return [*step.assigns, *([layer_key(step)] if isinstance(step, Call) else [])]

@@ -4,7 +4,9 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from codegen.expr.functions import method_of, tested_types
 from codegen.expr.kinds import Kind
+from codegen.expr.names import dotted_name, free_names, tested_for_none
 from codegen.program.nodes import (
     Block,
     Expression,
@@ -13,7 +15,9 @@ from codegen.program.nodes import (
     Value,
     all_steps,
     all_values,
+    nodes_of,
 )
+from codegen.program.passes.bodies import values_of
 from codegen.program.passes.dataflow import Nesting
 from codegen.program.passes.reads import reads
 
@@ -132,6 +136,12 @@ class BlockConditions:
         self._assigned: dict[If | For, frozenset[str]] = {}
         # The written order of the tests, by their source.
         self._positions: dict[str, int] = {}
+        # Source text does not say which function of the spec, or of the user, it calls.
+        self._callees = {
+            node.func.id: node.func
+            for node in nodes_of(*values_of(block))
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
+        }
         for step in all_steps(block.steps):
             if isinstance(step, If | For):
                 test = self._tests[step] = self._header_test(step)
@@ -164,15 +174,29 @@ class BlockConditions:
             last = len(self._positions)
             return [self._positions.get(test.source, last) for test in path], path
 
-        return parsed(" or ".join(map(conjunction, sorted(when.paths, key=order))))
+        return self.parse(" or ".join(map(conjunction, sorted(when.paths, key=order))))
+
+    def parse(self, source: str) -> ast.expr:
+        """Return the expression for source text that was made from the block's own."""
+        tree = parsed(source)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Call):
+                node.func = self._callees.get(dotted_name(node.func) or "", node.func)
+        return tree
 
     def test(self, tree: ast.expr) -> Test:
         names = (read.name.id for read in reads(Expression(tree, self.block.place)))
         return Test(ast.unparse(tree), ast.unparse(negated(tree)), frozenset(names))
 
     def reads_tensor(self, test: Test) -> bool:
-        kinds = (self.block.variables.get(name, Kind.VALUE) for name in test.names)
-        return any(kind is not Kind.VALUE for kind in kinds)
+        """Whether it needs more of a tensor than whether an optional input is given."""
+        kinds = self.block.variables
+        tensors = {n for n in test.names if kinds.get(n, Kind.VALUE) is not Kind.VALUE}
+        if not tensors or not tensors.issubset(self.block.optional):
+            return bool(tensors)
+        tree = parsed(test.source)
+        tested = {tested_for_none(node) for node in ast.walk(tree)}
+        return any(n.id in tensors and n.node not in tested for n in free_names(tree))
 
     def parts(self, *values: Value | None) -> Iterator[tuple[ast.expr, Path]]:
         """Yield each part of the values after its own parts, with when it is evaluated.
@@ -200,7 +224,11 @@ class BlockConditions:
                     )
             case ast.ListComp(_, clauses) | ast.GeneratorExp(_, clauses):
                 yield from self._parts(clauses[0].iter, path)
+            case ast.Call(_, [value, _]) if tested_types(tree):
+                yield from self._parts(value, path)
             case ast.Call(_, arguments, keywords):
+                if method := method_of(tree):
+                    yield from self._parts(method.value, path)
                 for argument in [*arguments, *(each.value for each in keywords)]:
                     yield from self._parts(argument, path)
             case _:

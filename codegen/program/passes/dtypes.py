@@ -9,6 +9,9 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from codegen.catalog.rules.dtypes import of_policy
+from codegen.catalog.tensor import UNKNOWN
+from codegen.expr.definitions import definition_of
 from codegen.expr.functions import Returns, result_of
 from codegen.expr.kinds import Kind, comprehension_scope, function_flags, kind_of
 from codegen.expr.names import keras_function, names_in
@@ -18,8 +21,10 @@ from codegen.program.nodes import (
     Call,
     Expression,
     For,
+    Function,
     Items,
     Let,
+    Mask,
     Op,
     Producer,
     Program,
@@ -27,13 +32,18 @@ from codegen.program.nodes import (
     Use,
     Value,
 )
+from codegen.program.passes.bodies import callers_first
 from codegen.program.passes.dataflow import Analysis
+from codegen.program.passes.reads import assigned_weights
 
 # The dtypes that a variable may have: Keras' names, or those below.
 Dtypes = frozenset[str]
 
 _NONE: Dtypes = frozenset()
 _COMPUTE = frozenset({"compute"})  # The float dtype of the layer's policy.
+_STORED = _COMPUTE | {
+    "float32"
+}  # That of its weights, if they are read without a cast.
 _INTEGER = frozenset({"integer"})  # A Python int.
 _NUMBER = _INTEGER | {"real"}  # A Python int or float.
 _SIZE = frozenset({"size"})  # From `ops.shape`: an int, or a tensor that holds one.
@@ -66,13 +76,19 @@ class DtypeAnalysis:
         self.passed: dict[tuple[Block, str], Dtypes] = defaultdict(frozenset)
         for field in (field for record in program.records for field in record.fields):
             self.fields[field.name] |= _of_type(field.annotation)
-        for each in program.inputs:
-            self.passed[program.model, each.label] = frozenset({each.dtype})
+        # What each of the spec's functions gives.
+        self.functions: dict[str, Dtypes] = {}
+        for function in program.functions:
+            self.functions[function.name] = _of_function(self, function)
+        roots = [(each.body, each.inputs) for each in program.entry_points]
+        for body, inputs in [(program.model, program.inputs), *roots]:
+            for each in inputs:
+                self.passed[body, each.label] = frozenset({each.dtype})
         for passes in range(1, _MAX_PASSES + 1):
             if passes == _MAX_PASSES:
                 self.passed.update(dict.fromkeys(self.passed, _UNKNOWN))
             before = dict(self.passed)
-            for block in [program.model, *reversed(program.blocks)]:
+            for block in callers_first(program):
                 _BlockDtypes(self, block).follow()
             if self.passed == before:
                 break
@@ -105,9 +121,13 @@ class _BlockDtypes(Analysis[Dtypes]):
         for label in block.inputs:
             given = passed[block, label]
             self[label] = _autocast(given) if block.is_layer else given
+        for state in block.states:
+            self[state.label] = _COMPUTE
+        assigned = assigned_weights(block)
         for weight in block.weights:
             is_plain = weight.arguments.keys().isdisjoint({"dtype", "autocast"})
-            self[weight.label] = _COMPUTE if is_plain else _UNKNOWN
+            dtypes = _STORED if weight.label in assigned else _COMPUTE
+            self[weight.label] = dtypes if is_plain else _UNKNOWN
         self[PREVIOUS] = self[block.inputs[0]]
         self.run(block.steps)
         passed[block, _RESULTS] |= _union(self[label] for label in block.outputs)
@@ -120,6 +140,9 @@ class _BlockDtypes(Analysis[Dtypes]):
                 dtypes = self._call(step)
             case Let(name, Items()) if self._kinds[name] is Kind.VALUE:
                 dtypes = _LIST
+            case Mask():
+                self._value(step.source)
+                dtypes = self._value(step.tensor)
             case Op() | Let():
                 dtypes = self._value(step.value)
             case _:
@@ -155,9 +178,10 @@ class _BlockDtypes(Analysis[Dtypes]):
         layer, passed = step.origin.layer, self._whole.passed
         inputs = {key: self._value(value) for key, value in step.inputs.items()}
         if isinstance(layer.maker, Block):
-            for label in layer.maker.inputs:
-                passed[layer.maker, label] |= inputs[label]
-            return passed[layer.maker, _RESULTS]
+            policy = step.origin.dtype
+            for label in filter(inputs.__contains__, layer.maker.inputs):
+                passed[layer.maker, label] |= _entering(inputs[label], policy)
+            return _leaving(passed[layer.maker, _RESULTS], policy)
         if not layer.arguments.keys().isdisjoint({"dtype", "autocast"}):
             return _UNKNOWN
         gets_floats = next(iter(inputs.values())) <= _FLOATS
@@ -255,6 +279,8 @@ class _BlockDtypes(Analysis[Dtypes]):
         )
 
     def _function(self, call: ast.Call, parts: dict[ast.expr, Dtypes]) -> Dtypes:
+        if definition := definition_of(call):
+            return self._whole.functions[definition.name]
         flags, tensors = function_flags(call), self._tensors(parts)
         if "compares" in flags or "promotes" in flags:
             self._note_arrays(parts)
@@ -284,6 +310,46 @@ class _BlockDtypes(Analysis[Dtypes]):
             case Returns.NUMBER | Returns.LENGTH:
                 return _NUMBER
         return _UNKNOWN
+
+
+def _of_function(whole: DtypeAnalysis, function: Function) -> Dtypes:
+    """Follow a function as a block whose one step is a `let`."""
+    name, parameters, place = function.name, function.parameters, function.place
+    steps: list[Step] = [Let(_RESULTS, function.value, place)]
+    variables = {_RESULTS: Kind.VALUE}
+    body = Block(
+        name,
+        None,
+        parameters,
+        [PREVIOUS],
+        [],
+        steps,
+        [_RESULTS],
+        variables,
+        False,
+        place,
+    )
+    _BlockDtypes(whole, body).follow()
+    return whole.passed.pop((body, _RESULTS))
+
+
+def _entering(dtypes: Dtypes, policy: Expression | None) -> Dtypes:
+    """Return what a block gets of its caller's tensors, under the call's `dtype`."""
+    match policy:
+        case None:
+            return dtypes
+        case Expression(ast.Constant(str())):
+            return _autocast(dtypes)
+    return dtypes | _autocast(dtypes)
+
+
+def _leaving(dtypes: Dtypes, policy: Expression | None) -> Dtypes:
+    """Return a block's results as its caller sees them, who has another policy."""
+    if policy is None or not dtypes >= _COMPUTE:
+        return dtypes
+    written = policy.tree.value if isinstance(policy.tree, ast.Constant) else UNKNOWN
+    own, _ = of_policy(written or UNKNOWN)
+    return dtypes - _COMPUTE | ({own} if own else _UNKNOWN)
 
 
 def _written_dtype(call: ast.Call) -> Dtypes | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from codegen.findings import Finding, Place
 from codegen.program.nodes import PREVIOUS, Block, For, If, Step, Value, all_steps
+from codegen.program.passes.bodies import given_names
 from codegen.program.passes.dataflow import Analysis
 from codegen.program.passes.reads import appended_lists, reads
 
@@ -20,9 +21,7 @@ class _MayBeAssigned(Analysis[bool]):
         self._block = block
         # The first early read of each name.
         self.early: dict[str, Place] = {}
-        self._assign(parameter.name for parameter in block.parameters)
-        self._assign([*block.inputs, *appended_lists(block.steps)])
-        self[PREVIOUS] = len(block.inputs) <= 1
+        self._assign([*given_names(block), *appended_lists(block.steps)])
         for weight in block.weights:
             self._check(weight.arguments.values())
             self[weight.label] = True
@@ -57,7 +56,7 @@ def _early_read(name: str, place: Place, block: Block) -> Finding:
         return Finding(
             "there are several inputs, so the first step must say what it is called on",
             place,
-            f"add `from:` with any of {', '.join(f'`{n}`' for n in block.inputs)}",
+            f"add `from:` with any of {', '.join(f'`{n}`' for n in block.required)}",
         )
     first = next((s for s in all_steps(block.steps) if name in s.assigns), None)
     where = f"it is first assigned on line {first.place.line}" if first else None

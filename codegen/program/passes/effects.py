@@ -4,10 +4,12 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from codegen.program.nodes import (
+    Assign,
     Block,
     Call,
     Expression,
     Loss,
+    Mask,
     Object,
     Program,
     Step,
@@ -15,6 +17,7 @@ from codegen.program.nodes import (
     Value,
     all_steps,
     all_values,
+    makes_mask,
 )
 
 _ADDS_LOSS = "adds a loss"
@@ -33,6 +36,8 @@ class Effects:
         """Return what else the step does, as words for a message."""
         if isinstance(step, Call | Use):
             return next(filter(None, self._of_layer(step.origin.layer)), None)
+        if isinstance(step, Assign):
+            return _UPDATES_STATE
         return _ADDS_LOSS if isinstance(step, Loss) else None
 
     def _of_layer(self, layer: Object) -> Iterator[str | None]:
@@ -47,6 +52,11 @@ class Effects:
                 yield _UPDATES_STATE
             else:
                 yield _of_arguments(part.arguments)
+
+
+def gives_mask(step: Step) -> bool:
+    """Whether the step may make a mask, and does not merely pass one on."""
+    return not step.is_kept if isinstance(step, Mask) else makes_mask(step)
 
 
 def _of_arguments(arguments: Mapping[str, Value]) -> str | None:

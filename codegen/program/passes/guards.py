@@ -13,6 +13,7 @@ from operator import or_
 from codegen.expr.kinds import Kind
 from codegen.program.nodes import (
     PREVIOUS,
+    TRAINING,
     Block,
     Call,
     Check,
@@ -27,6 +28,7 @@ from codegen.program.nodes import (
     Value,
     all_values,
 )
+from codegen.program.passes.bodies import blocks_of_model, callees_first, result_labels
 from codegen.program.passes.conditional import ConditionalAnalysis, layer_key
 from codegen.program.passes.conditions import ALWAYS, NEVER, Test, When, negated
 from codegen.program.passes.dataflow import rewrite
@@ -38,13 +40,14 @@ from codegen.program.passes.sure_reads import SureReads
 def guard_steps(program: Program) -> None:
     samples, effects = Samples(program), Effects(program)
     demands: dict[Block, _Demand] = {}
-    for block in [*program.blocks, program.model]:
+    for block in callees_first(program):
         demands[block] = _Demand(block, samples, effects, demands)
+    with_weights = {block for block in blocks_of_model(program) if not block.is_layer}
     for block, demand in demands.items():
         # Dropping ops alone leaves every style the same weights.
         if any(isinstance(step, Call) or effects.of(step) for step in demand.needed):
             rewrite(block.steps, demand.guarded)
-        program.may_leave_layers_unread |= bool(demand.unsure) and not block.is_layer
+        program.may_leave_layers_unread |= bool(demand.unsure) and block in with_weights
 
 
 class _Demand(ConditionalAnalysis):
@@ -67,7 +70,7 @@ class _Demand(ConditionalAnalysis):
         # Those whose results may go unread even under their guards.
         self.unsure: set[Step] = set()
         self._reads_items: dict[For, bool] = {}
-        for label in block.outputs:
+        for label in result_labels(block):
             self[label] = ALWAYS
         self.run(block.steps)
 
@@ -92,7 +95,8 @@ class _Demand(ConditionalAnalysis):
                 for outer in when.paths:
                     self[node.id] |= read.under(outer)
         if isinstance(step, Use):
-            self[layer_key(step.origin)] |= when
+            # A computed name may pick the layers of only some rounds.
+            self[layer_key(step.origin)] |= when.inexact() if step.name else when
 
     def bind(self, loop: For) -> None:
         last = _is_last_round(len(self.nesting) - 1)
@@ -121,6 +125,8 @@ class _Demand(ConditionalAnalysis):
         when = reduce(or_, results, when)
         for depth in range(len(self.nesting)):
             when = when.ignoring(_is_last_round(depth))
+        if self.block.is_layer:  # It keeps its layers for the calls that do read them.
+            when = when.without([TRAINING, *self.block.optional])
         self.needed.pop(step, None)
         self.unsure.discard(step)
         # The layers behind one result of a block go unread if that result does.
@@ -147,7 +153,7 @@ class _Demand(ConditionalAnalysis):
         ):
             return set()
         if (inner := self._inner(step)) and isinstance(step, Call | Use):
-            labels = filter(inner.always_reads, inner.block.inputs)
+            labels = filter(inner.always_reads, step.inputs)
             values = [step.inputs[label] for label in labels]
 
         def may_hold(condition: ast.expr) -> bool:

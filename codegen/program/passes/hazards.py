@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from codegen.catalog.signature import Signature
+from codegen.expr.definitions import definition_of
+from codegen.expr.functions import function_of, method_of, tested_types
 from codegen.expr.kinds import Kind, kind_of
 from codegen.program.nodes import Block, Expression, For, Object, Step, all_values
 from codegen.program.passes.conditions import Path, has_items
@@ -99,7 +101,9 @@ def _operands(part: ast.expr) -> list[ast.expr]:
             return [whole]
         case ast.Subscript(whole, index):
             return [whole, index]
-        case ast.Call(ast.Name(), arguments):
+        case ast.Call() if method := method_of(part):
+            return [method.value]
+        case ast.Call(_, arguments) if function_of(part) and not tested_types(part):
             return arguments
         case ast.ListComp(_, clauses) | ast.GeneratorExp(_, clauses):
             return [clauses[0].iter]
@@ -133,4 +137,5 @@ def _refuses_none(made: Object, name: str) -> bool:
 def _may_be_none(tree: ast.expr) -> bool:
     is_shape = isinstance(tree, ast.Attribute) and tree.attr == "shape"
     forms = ast.Name | ast.Attribute | ast.Subscript | ast.IfExp | ast.BoolOp
-    return isinstance(tree, forms) and not is_shape
+    is_call = definition_of(tree) or method_of(tree)
+    return bool(is_call) or (isinstance(tree, forms) and not is_shape)

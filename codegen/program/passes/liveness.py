@@ -15,6 +15,7 @@ from codegen.program.nodes import (
     Use,
     all_steps,
 )
+from codegen.program.passes.bodies import result_labels
 from codegen.program.passes.dataflow import Analysis
 from codegen.program.passes.reads import reads
 
@@ -27,7 +28,7 @@ def unconnected_steps(block: Block) -> list[Finding]:
         Finding(
             "this step reads no tensor, so the functional style would leave it out",
             step.place,
-            "move it into a custom layer (a block that has `weights` or uses `ops.shape`), or make it part of a step that reads a tensor",
+            "move it into a block, or make it part of a step that reads a tensor",
         )
         for step in all_steps(block.steps)
         if isinstance(step, Producer)
@@ -37,7 +38,7 @@ def unconnected_steps(block: Block) -> list[Finding]:
 
 
 def _tensors_read(step: Step, block: Block) -> Iterator[str]:
-    values = step.inputs.values() if isinstance(step, Call) else step.values
+    values = step.inputs.values() if isinstance(step, Call | Use) else step.values
     for read in reads(*values):
         if read.is_data and block.variables.get(read.name.id) is not Kind.VALUE:
             yield read.name.id
@@ -45,14 +46,13 @@ def _tensors_read(step: Step, block: Block) -> Iterator[str]:
 
 def unread_results(block: Block, inputs: Mapping[str, Place]) -> list[Finding]:
     """Report the steps whose results reach no output, and inputs that reach none."""
-    plain = _Liveness(block, block.outputs, needs_output=False)
+    results = result_labels(block)
+    plain = _Liveness(block, results, needs_output=False)
     # Steps in a loop may read each other's results and still lead nowhere.
-    unread = (
-        plain.unread or _Liveness(block, block.outputs, needs_output=True).unread[-1:]
-    )
+    unread = plain.unread or _Liveness(block, results, needs_output=True).unread[-1:]
     findings = [_unread(step) for step in unread] or [*_unread_outputs(block, plain)]
     if not findings and not block.is_layer:
-        is_previous_read = len(block.inputs) == 1 and plain[PREVIOUS]
+        previous = block.required if len(block.required) == 1 else []
         findings += [
             Finding(
                 f"nothing reads the input `{label}`",
@@ -61,7 +61,7 @@ def unread_results(block: Block, inputs: Mapping[str, Place]) -> list[Finding]:
                 severity="warning",
             )
             for label, place in inputs.items()
-            if not plain[label] and not is_previous_read
+            if not (plain[label] or (label in previous and plain[PREVIOUS]))
         ]
     return findings
 

@@ -2,7 +2,8 @@
 
 `MultiHeadAttention` deletes the masks of the tensors that it is given. Whether another
 reader of such a tensor still sees its mask would depend on which runs first, and the
-styles order parallel branches differently. So there, attention gets a copy.
+styles order parallel branches differently. So there, attention gets a copy. It also
+gets one where a later step asks for the mask, as `mask: keep` does.
 """
 
 import ast
@@ -23,6 +24,7 @@ from codegen.program.nodes import (
     For,
     If,
     Let,
+    Mask,
     Object,
     Op,
     Producer,
@@ -33,10 +35,13 @@ from codegen.program.nodes import (
     Value,
     all_steps,
     all_values,
-    makes_mask,
+    nodes_of,
     variable,
 )
+from codegen.program.passes.bodies import blocks_of_model, callees_first, roots
+from codegen.program.passes.conditions import parsed
 from codegen.program.passes.dataflow import Analysis, Nesting, nested_steps, rewrite
+from codegen.program.passes.effects import gives_mask
 from codegen.program.passes.reads import reads
 
 # Where a tensor was made: a step, or the label of an input.
@@ -54,6 +59,8 @@ class _Summary(NamedTuple):
 
     unmasked: frozenset[str]
     returned: frozenset[str]
+    # Those whose masks it asks for.
+    asked: frozenset[str]
 
 
 class _Tensor(NamedTuple):
@@ -66,14 +73,21 @@ class _Tensor(NamedTuple):
 
 
 def protect_masks(program: Program) -> None:
-    blocks = [*program.blocks, program.model]
-    if not any(makes_mask(s) for block in blocks for s in all_steps(block.steps)):
+    blocks = callees_first(program)
+    makers = {block for block in blocks if any(map(gives_mask, all_steps(block.steps)))}
+    if not makers:
         return
+    # A mask that only an entry point makes must not change the model's own graph.
+    of_model = blocks_of_model(program)
+    unchanged = of_model if makers.isdisjoint(of_model) else set()
     summaries: dict[Block, _Summary] = {}
     for block in blocks:
         analysis = _Ancestry(block, summaries)
         contested, summaries[block] = analysis.contested()
-        _insert_copies(block, contested)
+        if block not in unchanged:
+            _insert_copies(
+                block, contested, [program.model] if block in roots(program)[1:] else []
+            )
 
 
 class _Ancestry(Analysis[_Tensor]):
@@ -84,14 +98,16 @@ class _Ancestry(Analysis[_Tensor]):
         unassigned = _Tensor(frozenset(), -1, -1)
         super().__init__(default=unassigned, worst=_Tensor(frozenset({_ANY})))
         self._block, self._summaries = block, summaries
-        calls = (s for s in all_steps(block.steps) if isinstance(s, Call | Use))
+        calls = (s for s in all_steps(block.steps) if isinstance(s, Call | Use | Mask))
         self._bits: dict[Step, int] = {s: 1 << n for n, s in enumerate(calls)}
         self._inside: dict[tuple[Step, bool], int] = {}
         self._nestings: dict[_Source, Nesting] = {}
         # For each call, its arguments taken together, and the sources of each.
         self._given: dict[Step, _Tensor] = {}
         self._arguments: dict[Call | Use, dict[str, frozenset[_Source]]] = {}
-        for label in block.inputs:
+        # For each step that asks for masks, the sources of their tensors.
+        self._asked: dict[Step, frozenset[_Source]] = {}
+        for label in [*block.inputs, *(state.label for state in block.states)]:
             self[label] = _Tensor(frozenset({label}))
         self[PREVIOUS] = self[block.inputs[0]]
         self.run(block.steps)
@@ -109,6 +125,9 @@ class _Ancestry(Analysis[_Tensor]):
             # The loss or the caller reads the mask of an output on a parallel branch.
             parallel = (x for x in outputs if not x.ancestors & self._bits[step])
             kept = {_ANY}.union(*(x.sources for x in parallel))
+            kept.update(
+                *(x for s, x in self._asked.items() if self._may_follow(s, step))
+            )
             for key in sorted(self._unmasked(step).intersection(arguments)):
                 if not arguments[key].isdisjoint(kept) or any(
                     not self._are_ordered(step, other, source)
@@ -120,8 +139,11 @@ class _Ancestry(Analysis[_Tensor]):
                     unmasked |= arguments[key]
         inputs = frozenset(self._block.inputs)
         returned = {source for x in outputs for source in x.sources}
+        asked = {source for sources in self._asked.values() for source in sources}
         return contested, _Summary(
-            inputs & unmasked, inputs if _ANY in returned else inputs & returned
+            inputs & unmasked,
+            inputs if _ANY in returned else inputs & returned,
+            inputs if _ANY in asked else inputs & asked,
         )
 
     def transfer(self, step: Step) -> None:
@@ -129,7 +151,12 @@ class _Ancestry(Analysis[_Tensor]):
         if isinstance(step, For):
             return
         tensor = self._read(step.values)
-        if isinstance(step, Call | Use):
+        if asked := self._read(self._masks_asked(step)).sources:
+            self._asked[step] = asked
+        if isinstance(step, Mask):
+            ancestors = tensor.ancestors | self._bits[step]
+            tensor = tensor._replace(sources=frozenset({step}), ancestors=ancestors)
+        elif isinstance(step, Call | Use):
             self._given[step] = tensor
             arguments = {k: self._read([v]).sources for k, v in step.inputs.items()}
             self._arguments[step] = arguments
@@ -197,6 +224,23 @@ class _Ancestry(Analysis[_Tensor]):
                 earlier |= tensor.earlier
         return _Tensor(frozenset(sources), ancestors, earlier)
 
+    def _masks_asked(self, step: Step) -> Iterator[Value]:
+        """Yield the tensors whose masks the spec names in this step, or in its block."""
+        if isinstance(step, Mask) and step.is_kept:
+            yield step.source
+        for node in nodes_of(*step.values):
+            if isinstance(node, ast.Attribute) and node.attr == "mask":
+                yield Expression(node.value, step.place)
+        if isinstance(step, Call | Use):
+            maker = step.origin.layer.maker
+            labels = self._summaries[maker].asked if isinstance(maker, Block) else ()
+            yield from (value for key, value in step.inputs.items() if key in labels)
+
+    def _may_follow(self, other: Step, step: Step) -> bool:
+        """Whether `other` may run after the call `step`, in some style."""
+        is_before = self._given[step].ancestors & self._bits.get(other, 0)
+        return other is not step and not is_before
+
     def _unmasked(self, step: Call | Use) -> frozenset[str]:
         layer = step.origin.layer
         if isinstance(layer.maker, Block):
@@ -254,14 +298,18 @@ def _handed_on(tree: ast.expr, block: Block) -> Iterator[str]:
                     yield from _handed_on(part, block)
 
 
-def _insert_copies(block: Block, contested: dict[Step, list[str]]) -> None:
+def _insert_copies(
+    block: Block, contested: dict[Step, list[str]], beside: list[Block]
+) -> None:
+    """The copies' names differ from those of the layers in the blocks `beside` it too."""
     depths = {
         step: sum(isinstance(each.step, For) for each in nesting)
-        for step, nesting in nested_steps(block.steps)
+        for body in [block, *beside]
+        for step, nesting in nested_steps(body.steps)
     }
     names = DefaultNames()
     for step, depth in depths.items():
-        if isinstance(step, Call) and isinstance(step.name, str):
+        if isinstance(step, Call | Mask) and isinstance(step.name, str):
             names.reserve(step.name, depth)
         if step in contested:
             names.expect(_COPY, depth)
@@ -297,7 +345,12 @@ def _copies(
             rescaling, {"scale": Expression(ast.Constant(1.0), place)}, place
         )
         inputs = {"inputs": original}
-        copies.append(Call(layer, new_name(), None, inputs, Target((label,)), place))
+        copy = Call(layer, new_name(), None, inputs, Target((label,)), place)
+        if source in block.optional:
+            is_given = Expression(parsed(f"{source} is not None"), place)
+            copies += [Let(label, original, place), If(is_given, [copy], [], place)]
+        else:
+            copies.append(copy)
         step.inputs |= dict.fromkeys(arguments, variable(label, place))
     if all(each.name.id != PREVIOUS for each in reads(*step.values)):
         return copies

@@ -20,23 +20,28 @@ from codegen.program.nodes import (
     all_steps,
     variable,
 )
+from codegen.program.passes.bodies import callees_first, result_labels
+from codegen.program.passes.conditional import keys_given
 from codegen.program.passes.conditions import ALWAYS, When, parsed
 from codegen.program.passes.dataflow import Nesting, nested_steps, rewrite
 from codegen.program.passes.hazards import hazards
+from codegen.program.passes.modes import in_either_mode
 from codegen.program.passes.samples import Samples
-from codegen.program.passes.unassigned import Missing, Unassigned, items_key, keys_given
+from codegen.program.passes.unassigned import Missing, Unassigned, items_key
 
 
 def add_parameter_checks(program: Program) -> None:
-    blocks = [*program.blocks, program.model]
+    cuts = [each.body for each in program.entry_points if each.is_cut]
+    blocks = [*callees_first(program), *cuts]
     # Reading the outputs in a last step lets them be checked like any other read.
     for block in blocks:
         outputs = Items(
-            [variable(label, block.place) for label in block.outputs], block.place
+            [variable(label, block.place) for label in result_labels(block)],
+            block.place,
         )
         block.steps.append(_Return(outputs))
     samples = Samples(program)
-    for checks in [_BlockChecks(block, samples) for block in blocks]:
+    for checks in [_BlockChecks(block, samples, block in cuts) for block in blocks]:
         checks.insert()
 
 
@@ -50,7 +55,8 @@ class _Return(Step):
 
 
 class _BlockChecks:
-    def __init__(self, block: Block, samples: Samples) -> None:
+    def __init__(self, block: Block, samples: Samples, is_cut: bool) -> None:
+        """The steps of a cut have passed the model's checks, so only its outputs get any."""
         self._block, self._samples = block, samples
         self._conditions = samples.conditions(block)
         self._unassigned = Unassigned(block, samples)
@@ -60,7 +66,9 @@ class _BlockChecks:
         # By the source of its failure, where each check was last made.
         self._made: dict[str, Nesting] = {}
         for step, nesting in nested_steps(block.steps):
-            found = [*self._of_missing(step), *self._of_hazards(step)]
+            found: list[Check] = []
+            if isinstance(step, _Return) or not is_cut:
+                found = [*self._of_missing(step), *self._of_hazards(step)]
             self._checks[step] = [c for c in found if self._is_new(c, nesting)]
 
     def insert(self) -> None:
@@ -109,7 +117,7 @@ class _BlockChecks:
                     ALWAYS.under((*missing.path, test))
                 )
                 cause = f"{missing.problem} with these parameters"
-            yield Check(Expression(failure, step.place), cause, step.place)
+            yield _check(failure, cause, step)
 
     def _is_missing(self, missing: Missing) -> ast.expr:
         if missing.key == items_key(missing.name):
@@ -128,7 +136,7 @@ class _BlockChecks:
             path = (*path, self._conditions.test(parsed(failure)))
             if self._samples.can_hold(path, self._block, step):
                 tree = self._conditions.expression(When(frozenset({path})))
-                yield Check(Expression(tree, step.place), problem, step.place)
+                yield _check(tree, problem, step)
 
     def _is_new(self, check: Check, nesting: Nesting) -> bool:
         """Whether it is not sure that the same check has passed already."""
@@ -142,3 +150,8 @@ class _BlockChecks:
         ):
             self._made[test.source] = nesting
         return True
+
+
+def _check(failure: ast.expr, message: str, step: Step) -> Check:
+    """Return a check that runs when the layer is built, which is for both modes."""
+    return Check(Expression(in_either_mode(failure), step.place), message, step.place)

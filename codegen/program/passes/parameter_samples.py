@@ -11,6 +11,7 @@ from typing import Any
 from codegen.expr.annotations import alternatives
 from codegen.program.nodes import Expression, Parameter, Program, all_steps, all_values
 from codegen.program.param_types import TypeChecker
+from codegen.program.passes.bodies import callees_first
 
 Fields = frozenset[str]
 
@@ -102,7 +103,7 @@ class ParameterSamples:
     def _compared(self) -> dict[str, list[Any]]:
         """By the name of a variable or a field, the constants that it is compared with."""
         compared: dict[str, list[Any]] = defaultdict(list)
-        blocks = [*self._program.blocks, self._program.model]
+        blocks = callees_first(self._program)
         values = (v for b in blocks for s in all_steps(b.steps) for v in s.values)
         trees = (v.tree for v in all_values(*values) if isinstance(v, Expression))
         for comparison in (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from codegen.expr.names import free_names
 from codegen.program.nodes import (
+    Assign,
     Block,
     Expression,
     Producer,
@@ -37,6 +38,11 @@ def appended_lists(steps: Sequence[Step]) -> list[str]:
         for step in all_steps(steps)
         if isinstance(step, Producer) and step.target.append
     ]
+
+
+def assigned_weights(block: Block) -> set[str]:
+    """Return the weights that `assign` changes, which are read without a cast."""
+    return {step.weight for step in all_steps(block.steps) if isinstance(step, Assign)}
 
 
 def output_labels(model: Block) -> list[str]:

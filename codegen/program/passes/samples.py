@@ -12,11 +12,14 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import Any
 
-from codegen.catalog.tensor import UNKNOWN
+from codegen.catalog.tensor import UNKNOWN, Tensor
+from codegen.expr.definitions import definition_of
+from codegen.expr.functions import method_of
 from codegen.expr.kinds import Kind
 from codegen.findings import FindingsError
 from codegen.program.interpret.tensor_evaluator import TensorEvaluator
 from codegen.program.nodes import (
+    TRAINING,
     Block,
     Expression,
     For,
@@ -32,12 +35,12 @@ from codegen.program.nodes import (
     all_values,
 )
 from codegen.program.param_types import TypeChecker, constant
+from codegen.program.passes.bodies import callees_first
 from codegen.program.passes.conditions import (
     BlockConditions,
     Path,
     Test,
     conjunction,
-    parsed,
 )
 from codegen.program.passes.dataflow import Nesting, nested_steps
 from codegen.program.passes.parameter_samples import Fields, ParameterSamples
@@ -99,9 +102,8 @@ class _Index:
                 parts.append(f"*[0 for _ in [0] {_clauses(self.nestings[step])}]")
         if self.appends[name][_MAX_NAMES:]:
             return None
-        return Let(
-            name, Expression(parsed(f"[{', '.join(parts)}]"), at.place), at.place
-        )
+        items = self.conditions.parse(f"[{', '.join(parts)}]")
+        return Let(name, Expression(items, at.place), at.place)
 
 
 def _clauses(nesting: Nesting) -> str:
@@ -168,6 +170,8 @@ class Samples:
                         return True
                 case ast.Dict() if word == "dict":
                     return True
+                case ast.Call() if definition_of(part) or method_of(part):
+                    return True
                 case _:
                     parts = ast.iter_child_nodes(part)
                     pending += (
@@ -183,7 +187,7 @@ class Samples:
         known = index.conditions.known(index.nestings[at])
         if any(test.negated() in (*known, *path) for test in path):
             return False
-        values = self.values(parsed(conjunction(path)), block, at)
+        values = self.values(index.conditions.parse(conjunction(path)), block, at)
         if any(value is not UNKNOWN and value for value in values):
             return True
         return None if any(value is UNKNOWN for value in values) else False
@@ -212,7 +216,7 @@ class Samples:
                 definitions |= more
         key = block, ast.dump(tree), fields, *tests, *definitions.items()
         if key not in self._answers:
-            reached = [parsed(test.source) for test in tests]
+            reached = [index.conditions.parse(test.source) for test in tests]
             steps = (d for d in definitions.values() if isinstance(d, Step))
             trees = [tree, *reached, *(self._tree(step.values[0]) for step in steps)]
             nodes = (node for each in trees for node in ast.walk(each))
@@ -267,7 +271,7 @@ class Samples:
         unknown = dict.fromkeys(definitions, UNKNOWN)
         parameters = [d for d in definitions.values() if isinstance(d, Parameter)]
         rows = [unknown]
-        if block is self._program.model:
+        if block not in self._program.blocks:
             for each in parameters:
                 samples = [{each.name: x} for x in self._of_parameter(each, fields)]
                 rows = _limited(row | sample for row in rows for sample in samples)
@@ -275,14 +279,19 @@ class Samples:
             rows = [
                 unknown | row for row in self._arguments(block, (*parameters,), fields)
             ]
+        for name in filter(definitions.__contains__, [TRAINING, *block.optional]):
+            choices = (False, True) if name == TRAINING else (None, Tensor())
+            rows = _limited(row | {name: each} for row in rows for each in choices)
         for step in dict.fromkeys(definitions.values()):
             if isinstance(step, Let | For):
                 rows = _limited(
-                    r | more for r in rows for more in self._assign(step, r)
+                    r | more for r in rows for more in self._assign(step, r, block)
                 )
         return rows
 
-    def _assign(self, step: Let | For, variables: Variables) -> Iterator[Variables]:
+    def _assign(
+        self, step: Let | For, variables: Variables, block: Block
+    ) -> Iterator[Variables]:
         if isinstance(step, Let):
             for value in self._evaluated(self._tree(step.value), variables):
                 yield {step.name: value}
@@ -291,7 +300,7 @@ class Samples:
         target = ast.unparse(step.variables)
         names = ", ".join(step.assigns)
         over = ast.unparse(step.over.tree)
-        rounds = parsed(f"[[{names}] for {target} in ({over})]")
+        rounds = self.conditions(block).parse(f"[[{names}] for {target} in ({over})]")
         for rows in self._evaluated(rounds, variables):
             if rows is UNKNOWN:
                 yield {}
@@ -303,7 +312,7 @@ class Samples:
     @cached_property
     def _callers(self) -> dict[Block, list[tuple[Object, Block, Step]]]:
         callers = defaultdict(list)
-        for caller in [*self._program.blocks, self._program.model]:
+        for caller in callees_first(self._program):
             for step in self._index(caller).nestings:
                 for value in all_values(*step.values):
                     if isinstance(value, Object) and isinstance(value.maker, Block):

@@ -9,6 +9,7 @@ from codegen.program.nodes import (
     Call,
     Expression,
     For,
+    Mask,
     Op,
     Producer,
     Program,
@@ -76,6 +77,8 @@ class _Chain(Analysis[frozenset[str]]):
             return None
         if isinstance(step, Use):
             return _not_a_chain("this step calls a layer a second time", step.place)
+        if isinstance(step, Mask):
+            return _not_a_chain("`mask` reads a second tensor", step.source.place)
         if isinstance(step, Call):
             first, *others = (v for key, v in step.inputs.items() if key != "training")
         elif isinstance(step, Op) and isinstance(step.value.tree, ast.Name):

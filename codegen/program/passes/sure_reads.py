@@ -15,7 +15,7 @@ from codegen.expr.kinds import (
     kind_of,
     loop_kinds,
 )
-from codegen.expr.names import free_names, keras_function, names_in
+from codegen.expr.names import free_names, keras_function, names_in, own_function
 from codegen.program.passes.conditions import has_items, parsed
 
 
@@ -77,7 +77,8 @@ class SureReads(NamedTuple):
             case ast.Call(ast.Name("zip"), lists):
                 lengths = (f"len(list({ast.unparse(each)}))" for each in lists)
                 return len(lists) < 2 or self._never(f"not {' == '.join(lengths)}")
-        return result_of(call) is not Returns.LENGTH
+        # A function of the user's own may ignore any of them.
+        return result_of(call) is not Returns.LENGTH and not own_function(call)
 
     def _of_comprehension(
         self, item: ast.expr, clauses: list[ast.comprehension]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from codegen.expr.kinds import Kind
 from codegen.program.nodes import (
-    PREVIOUS,
     Block,
     Call,
     Expression,
@@ -20,7 +19,12 @@ from codegen.program.nodes import (
     all_steps,
     all_values,
 )
-from codegen.program.passes.conditional import ConditionalAnalysis, layer_key
+from codegen.program.passes.bodies import given_names
+from codegen.program.passes.conditional import (
+    ConditionalAnalysis,
+    keys_given,
+    layer_key,
+)
 from codegen.program.passes.conditions import ALWAYS, NEVER, Path, Test, When, any_of
 from codegen.program.passes.reads import appended_lists, reads
 from codegen.program.passes.samples import Samples
@@ -42,11 +46,6 @@ def items_key(name: str) -> str:
     return f"<items of {name}>"
 
 
-def keys_given(step: Step) -> list[str]:
-    """Return the keys of the variables that a step assigns, and of the layer it makes."""
-    return [*step.assigns, *([layer_key(step)] if isinstance(step, Call) else [])]
-
-
 class Unassigned(ConditionalAnalysis):
     """Finds when each variable is unassigned, each layer unmade and each list empty."""
 
@@ -54,8 +53,7 @@ class Unassigned(ConditionalAnalysis):
         super().__init__(block, samples)
         self._needs: dict[Step, list[Missing]] = defaultdict(list)
         lists = appended_lists(block.steps)
-        given = {*lists, *(parameter.name for parameter in block.parameters)}
-        given.update([PREVIOUS] if len(block.inputs) == 1 else [])
+        given = {*lists, *given_names(block)}
         keys = {key for step in all_steps(block.steps) for key in keys_given(step)}
         for key in [*keys - given, *map(items_key, lists)]:
             self[key] = ALWAYS
@@ -81,7 +79,8 @@ class Unassigned(ConditionalAnalysis):
             (items_key(name), name, f"`{name}` is empty", path)
             for name, path in self._lists_needed(step)
         ]
-        if isinstance(step, Use):
+        # Which layer a computed name stands for is checked where it is looked up.
+        if isinstance(step, Use) and not step.name:
             name = str(step.origin.name)
             problem = f"no step has made the layer `{name}`"
             needs.append((layer_key(step.origin), name, problem, ()))

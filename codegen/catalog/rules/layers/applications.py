@@ -3,7 +3,7 @@
 from codegen.catalog import lookup
 from codegen.catalog.rules.call import NotKnownError, RuleCall
 from codegen.catalog.rules.shapes import differ
-from codegen.catalog.tensor import Cost, Tensor
+from codegen.catalog.tensor import UNKNOWN, Cost, Tensor
 
 # Each of them halves an image five times.
 STRIDE = 32
@@ -23,6 +23,9 @@ _ALLOWED_FOR = (
 
 
 def application(call: RuleCall) -> Tensor:
+    if call.raw("taps") is not None:
+        call.result = UNKNOWN
+        raise NotKnownError
     batch, *image = call.shape(4)
     written = call["input_shape"] or image
     if len(written) != 3 or any(map(differ, written, image)):

@@ -15,7 +15,14 @@ from codegen.catalog.rules.shapes import (
     spatial,
 )
 from codegen.catalog.rules.weights import bias
-from codegen.catalog.tensor import UNKNOWN, Instance, Shape, Tensor, Variable
+from codegen.catalog.tensor import (
+    UNKNOWN,
+    Instance,
+    Shape,
+    Tensor,
+    Variable,
+    WrappedBlock,
+)
 
 _GATES = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
 _CELLS = ("SimpleRNNCell", "GRUCell", "LSTMCell", "StackedRNNCells")
@@ -53,10 +60,11 @@ def rnn(call: RuleCall) -> Any:
         raise NotKnownError
     cells = listed_layers(call, "cell")
     is_stack = isinstance(call["cell"], list | tuple)
-    if not is_stack and getattr(cells[0], "name", None) == "StackedRNNCells":
-        cells = listed_layers(inner_call("cell", cells[0], Tensor()), "cells")
+    first = cells[0]
+    if not is_stack and isinstance(first, Instance) and first.name == "StackedRNNCells":
+        cells = listed_layers(inner_call("cell", first, Tensor()), "cells")
         is_stack = True
-    output, states = _stack(call, "cell", cells, Tensor(replaced(shape, 1)))
+    output, states = _stack(call, "cell", cells, call.output(replaced(shape, 1)))
     if not is_stack and isinstance(states[0], list):
         states = states[0]
     return _over_time(call, shape, output, states)
@@ -162,11 +170,14 @@ def _stack(
         raise call.refusal(f"needs a state for each of its {len(cells)} cells")
     steps, states = [], []
     for each, old in zip(cells, given, strict=True):
-        if not isinstance(each, Instance) or each.name not in _CELLS:
-            raise call.bad(argument, "cells, such as LSTMCell or GRUCell")
-        step = inner_call(argument, each, tensor, states=old)
+        if isinstance(each, WrappedBlock) and each.is_cell:
+            step = each(tensor)
+        elif isinstance(each, Instance) and each.name in _CELLS:
+            step = inner_call(argument, each, tensor, states=old).applied
+        else:
+            raise call.bad(argument, "cells, such as LSTMCell or a block with `states`")
         tensor, state = step.result
-        steps.append(step.applied)
+        steps.append(step)
         states.append(state)
     sum_costs(call, steps)
     return tensor, states
