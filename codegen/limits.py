@@ -62,6 +62,10 @@ MAX_WORK = 1_500_000
 # Sweeps
 MAX_CANDIDATES = 10_000
 
+# LiteRT Micro
+# Planning their memory takes quadratic time.
+MAX_MICRO_OPERATORS = 3_000
+
 # Imported models
 MAX_CONFIG_BYTES = 64 * 2**20
 MAX_CONFIG_VALUES = 1_000_000
