@@ -9,3 +9,4 @@ repos:
         stages: [pre-commit, pre-merge-commit, manual]
         always_run: true
         pass_filenames: false
+        verbose: true

@@ -1,5 +1,6 @@
 # Each hook always runs, and is given no file names: pre-commit lists no deleted file,
-# and the output also depends on imports, settings and templates.
+# and the output also depends on imports, settings and templates. Without `verbose`,
+# pre-commit would hide the warnings of a hook that passes.
 - id: keras-codegen
   name: keras-codegen
   description: Regenerate Keras code from its specs.
@@ -8,6 +9,7 @@
   stages: [pre-commit, pre-merge-commit, manual]
   always_run: true
   pass_filenames: false
+  verbose: true
   minimum_pre_commit_version: "3.2.0"
 
 - id: keras-codegen-check
@@ -18,6 +20,7 @@
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   always_run: true
   pass_filenames: false
+  verbose: true
   minimum_pre_commit_version: "3.2.0"
 
 - id: keras-codegen-verify

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from codegen.findings import Finding, FindingsError, did_you_mean
+from codegen.project.builds.builder import checked_styles
 from codegen.project.paths import AnyPath, as_paths
 from codegen.project.run import Outcome, Request, run
-from codegen.render.styles.names import STYLES
 
 if TYPE_CHECKING:
     from codegen.project.init.scaffold import SetUp
@@ -38,7 +37,7 @@ def generate(
         jobs: The most processes to render with.
     """
     request = _request(specs, output, styles, force, cache, hook, jobs)
-    return run(request, request.builder(), write=True)
+    return _run(request, write=True)
 
 
 def check(
@@ -52,7 +51,7 @@ def check(
 ) -> Outcome:
     """Return what `generate` would change as the outcome's `pending`. Write nothing."""
     request = _request(specs, output, styles, False, cache, hook, jobs)
-    return run(request, request.builder(), write=False)
+    return _run(request, write=False)
 
 
 def watch(
@@ -81,6 +80,17 @@ def init(folder: AnyPath = ".") -> "SetUp":
     return set_up(Path(folder), json.dumps(schema(), separators=(",", ":")) + "\n")
 
 
+def _run(request: Request, *, write: bool) -> Outcome:
+    builder = request.builder()
+    outcome = run(request, builder, write=write)
+    if not outcome.edited:
+        return outcome
+    from codegen.diff.history import shifted_since_last_commit
+
+    warnings = shifted_since_last_commit(outcome.edited, builder.settings)
+    return outcome._replace(findings=(*outcome.findings, *dict.fromkeys(warnings)))
+
+
 def _request(
     specs: AnyPath | Iterable[AnyPath],
     output: AnyPath | None,
@@ -90,10 +100,7 @@ def _request(
     hook: bool,
     jobs: int,
 ) -> Request:
-    styles = (styles,) if isinstance(styles, str) else tuple(styles)
-    for style in styles:
-        if style not in STYLES:
-            help = did_you_mean(style, STYLES)
-            raise FindingsError(Finding(f"unknown style `{style}`", help=help))
     folder = None if output is None else Path(output)
-    return Request(as_paths(specs), folder, styles, force, cache, hook, jobs)
+    return Request(
+        as_paths(specs), folder, checked_styles(styles), force, cache, hook, jobs
+    )

@@ -23,6 +23,8 @@ _MODULES = {
     "summary": "summary",
     "show": "show",
     "graph": "graph",
+    "diff": "diff",
+    "sweep": "sweep",
     "import": "import_",
     "schema": "schema",
     "layers": "layers",

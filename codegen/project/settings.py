@@ -77,6 +77,22 @@ def settings_in(folder: Path) -> Settings:
     return _settings(folder, _read_table(folder / SETTINGS_FILE))
 
 
+def earlier_settings(now: Settings, content: bytes | None) -> Settings:
+    """Return the `specs` and `modules` of an earlier settings file, or else the present ones."""
+    path = now.root / SETTINGS_FILE
+    try:
+        text = (content or b"").decode("utf-8-sig", "replace")
+        table = parse_toml(text, path).get("tool", {}).get(TABLE, {})
+        lists = {key: table[key] for key in ("specs", "modules") if key in table}
+    except (FindingsError, AttributeError, TypeError):
+        return now
+    if any(any(_setting_errors(key, value, now.root)) for key, value in lists.items()):
+        return now
+    return _settings(
+        now.root, {k: [v] if isinstance(v, str) else v for k, v in lists.items()}
+    )
+
+
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     import tomllib  # Imported late, as a project without settings does not need it.
 

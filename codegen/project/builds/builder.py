@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from codegen.findings import Finding, FindingsError, has_errors
+from codegen.findings import Finding, FindingsError, did_you_mean, has_errors
 from codegen.project.builds import cache
 from codegen.project.output.header import spec_label, with_header
 from codegen.project.paths import read_file
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Above the largest spec that is read, so that a huge stray file costs nothing.
 _LARGEST_SOURCE = 64 * 2**20
 # The subpackages that `build_spec` never imports.
-_NOT_IN_A_BUILD = ("api", "cli", "importer", "report", "verify")
+_NOT_IN_A_BUILD = ("api", "cli", "diff", "importer", "report", "verify")
 
 
 class Build(NamedTuple):
@@ -54,6 +54,23 @@ def render_here(
     return render_package(program, styles, templates)
 
 
+def checked_styles(styles: Iterable[str]) -> tuple[str, ...]:
+    """Accept one style or several. Raises `FindingsError`."""
+    styles = (styles,) if isinstance(styles, str) else tuple(styles)
+    for style in styles:
+        if style not in STYLES:
+            help = did_you_mean(style, STYLES)
+            raise FindingsError(Finding(f"unknown style `{style}`", help=help))
+    return styles
+
+
+def chosen_styles(
+    settings: Settings, styles: Sequence[str], program: "Program"
+) -> tuple[str, ...]:
+    wanted = styles or program.styles or settings.styles
+    return tuple(style for style in STYLES if style in wanted)
+
+
 def build_spec(
     spec: Path,
     settings: Settings,
@@ -64,10 +81,7 @@ def build_spec(
     # This brings in Pydantic, which a run with nothing to do never needs.
     from codegen.program.compiler import compile_spec
 
-    def chosen(program: "Program") -> tuple[str, ...]:
-        wanted = styles or program.styles or settings.styles
-        return tuple(style for style in STYLES if style in wanted)
-
+    chosen = partial(chosen_styles, settings, styles)
     compiled = compile_spec(spec, modules=settings.modules, styles=chosen)
     sources = {str(path): _digest(read) for path, read in compiled.sources.items()}
     label = spec_label(spec, settings)
@@ -119,6 +133,12 @@ class Builder:
             self.builds[build.spec] = build
             self.rendered[build.spec] = None
         return [self.builds[spec] for spec in specs]
+
+    def known_sources(self, spec: Path) -> list[Path] | None:
+        """Return the files that a spec reads, if that is known without reading them."""
+        build = self.builds.get(spec) or self._cached(spec)
+        is_current = build and _is_current(build, {})
+        return [*map(Path, build.sources)] if build and is_current else None
 
     def save(self, keep: Iterable[Path] | None = None) -> None:
         """Put the new builds in the cache. Given `keep`, drop other specs' entries."""

@@ -51,6 +51,13 @@ class Commit:
         """Tell whether a spec lies in the repository without being part of the commit."""
         return tracked_path(spec).is_relative_to(self.top) and not self.has(spec)
 
+    def edits(self, build: Build) -> bool:
+        """Tell whether the commit changes a file that a model's spec reads."""
+        files = self._routes(map(Path, build.sources)) if build.name else set()
+        return not self.changed.isdisjoint(
+            {*files, *map(self.index.submodule_of, files)}
+        )
+
     def omissions(
         self, plan: OutputPlan, made: Iterable[Change], settings: Settings
     ) -> Iterator[Finding]:

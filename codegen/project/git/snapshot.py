@@ -26,6 +26,10 @@ class Entry(NamedTuple):
     is_assumed_unchanged: bool = False
 
     @property
+    def is_link(self) -> bool:
+        return self.mode == _LINK_MODE
+
+    @property
     def is_submodule(self) -> bool:
         return self.mode == _SUBMODULE_MODE
 
@@ -64,12 +68,12 @@ class Snapshot:
 
     def has(self, path: Path) -> bool:
         """Tell whether a clone has a file. An unreadable submodule is assumed to."""
-        holder = self._holder(path)
+        holder = self.holder(path)
         return holder is None or holder.entry(path) is not None
 
     def files_in(self, path: Path) -> Iterator[Path]:
         """Yield the files at or below a path. A submodule below it counts as one file."""
-        holder = self._holder(path)
+        holder = self.holder(path)
         if holder and path.is_relative_to(top := holder.repository.top):
             start = "" if path == top else f"{holder.repository.name(path)}/"
             names = (name for name in holder.entries if f"{name}/".startswith(start))
@@ -83,8 +87,8 @@ class Snapshot:
         """Yield the recorded files that are different on disk, or are gone from it."""
         groups: dict[Snapshot, dict[Path, str]] = {}
         for path in paths:
-            holder = self._holder(path)
-            if holder and (entry := holder.entry(path)) and entry.mode != _LINK_MODE:
+            holder = self.holder(path)
+            if holder and (entry := holder.entry(path)) and not entry.is_link:
                 if path.is_file():
                     groups.setdefault(holder, {})[path] = entry.object_id
                 elif not entry.is_submodule:
@@ -126,7 +130,7 @@ class Snapshot:
                 return True
         return False
 
-    def _holder(self, path: Path) -> "Snapshot | None":
+    def holder(self, path: Path) -> "Snapshot | None":
         """Return the snapshot that would list a path, or None if it cannot be read."""
         if not (folder := self.submodule_of(path)):
             return self
@@ -137,7 +141,7 @@ class Snapshot:
                     commit = Snapshot(Repository(folder), entry.object_id)
                     self._submodules[folder] = commit
         inner = self._submodules[folder]
-        return inner and inner._holder(path)
+        return inner and inner.holder(path)
 
     def _mismatches(self, recorded: dict[Path, str], *options: str) -> dict[Path, str]:
         if not recorded:

@@ -24,6 +24,7 @@ _ENTRY = """\
       stages: [pre-commit, pre-merge-commit, manual]
       always_run: true
       pass_filenames: false
+      verbose: true
 """
 
 

@@ -1,0 +1,113 @@
+"""`load`: a spec's package as a module, without writing a file."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from numbers import Integral, Real
+from pathlib import Path
+from textwrap import dedent
+from types import ModuleType
+from typing import Any
+
+from codegen import limits
+from codegen.findings import Finding, FindingsError, harmless, quote
+from codegen.program.compiler import compile_spec
+from codegen.project.builds.builder import checked_styles, chosen_styles
+from codegen.project.memory_package import import_package
+from codegen.project.models import require_model
+from codegen.project.paths import AnyPath, read_file
+from codegen.project.settings import settings_for
+from codegen.render.package import render_package
+from codegen.spec.loader import LoadedSpec, load_spec
+from codegen.spec.text.yaml_writer import dump_spec
+
+# Where a spec without a file is said to be, so that its imports start at the current folder.
+_NO_FILE = Path("<spec>.yaml")
+_DEFAULT_NAME = "model"
+
+
+def load(
+    spec: AnyPath | Mapping[str, Any],
+    *,
+    styles: Iterable[str] = (),
+    modules: Iterable[str] = (),
+) -> ModuleType:
+    """Return the package of a spec as it is now. This imports Keras.
+
+    Raises `FindingsError` if the spec has errors.
+
+    Args:
+        spec: A path, YAML text or a dict.
+        styles: Replace those of the spec and of the settings.
+        modules: Your own packages that the spec may name, beside the `modules` setting.
+    """
+    loaded = _read(spec)
+    settings = settings_for([] if loaded.path == _NO_FILE else [loaded.path], None)
+    styles_of = partial(chosen_styles, settings, checked_styles(styles))
+    allowed = (*settings.modules, *([modules] if isinstance(modules, str) else modules))
+    compiled = compile_spec(loaded, modules=allowed, styles=styles_of)
+    try:
+        program = require_model(compiled, loaded.path)
+    except FindingsError as error:
+        for finding in error.findings:
+            error.add_note("\n".join(_context(finding, loaded)))
+        raise
+    for finding in compiled.findings:
+        lines = [str(FindingsError(finding)), *_context(finding, loaded)]
+        warnings.warn("\n".join(lines), stacklevel=2)
+    files = render_package(program, styles_of(program), settings.templates)
+    return import_package(program.name, files)
+
+
+def _read(spec: AnyPath | Mapping[str, Any]) -> LoadedSpec:
+    if isinstance(spec, Mapping):
+        text = dump_spec(_plain(spec))
+    elif isinstance(spec, str) and re.search(r"\n|:\s|^\s*\{", spec):
+        text = dedent(spec)
+    else:
+        return load_spec(Path(spec))
+    content = text.encode(errors="surrogatepass")
+
+    def read(path: Path) -> bytes | None:
+        return (
+            content if path == _NO_FILE else read_file(path, limits.MAX_FILE_BYTES + 1)
+        )
+
+    loaded = load_spec(_NO_FILE, read)
+    is_named = loaded.spec and loaded.spec.name
+    return loaded if is_named else loaded._replace(name=_DEFAULT_NAME)
+
+
+def _plain(value: Any, *keys: object) -> Any:
+    """Return a dict's data in Python's own types. NumPy's numbers are among those taken."""
+    if len(keys) > limits.MAX_VALUE_DEPTH:
+        raise FindingsError(
+            Finding(f"the spec nests over {limits.MAX_VALUE_DEPTH} deep")
+        )
+    match value:
+        case None | bool() | str():
+            return value
+        case Integral():
+            return int(value)
+        case Real():
+            return float(value)
+        case Mapping():
+            return {key: _plain(item, *keys, key) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item, *keys, index) for index, item in enumerate(value)]
+    where = quote(".".join(map(str, keys)))
+    message = f"{where} is of type {type(value).__name__}, which a spec cannot hold"
+    help = 'write a Keras object as a mapping, such as {"L2": 0.0001}'
+    raise FindingsError(Finding(message, help=help))
+
+
+def _context(finding: Finding, loaded: LoadedSpec) -> Iterator[str]:
+    """Yield what a command would print below a finding's first line."""
+    if (place := finding.place) and place.line:
+        lines = (loaded.sources.get(place.path) or b"").splitlines()
+        for line in lines[place.line - 1 : place.line]:
+            yield f"{place.line:>5} | {harmless(line.decode(errors='replace'))}"
+    yield from (f"  note: {note}" for note in finding.notes)
+    if finding.help:
+        yield f"  help: {finding.help}"

@@ -1,0 +1,47 @@
+"""Warns where an edit has changed which step a default name, such as `dense_1`, means."""
+
+from collections.abc import Iterator
+
+from codegen.diff.edits import Edits
+from codegen.findings import Finding, quote
+from codegen.program.interpret.frames import line_of
+from codegen.program.interpret.trace import Trace
+from codegen.program.nodes import Call
+
+
+def shifted_names(edits: Edits, old_trace: Trace) -> Iterator[Finding]:
+    """Weights are loaded by name, so they would reach another step, or none."""
+    weightless = _without_weights(old_trace)
+    for _, new_calls, partners in edits.layer_steps():
+        holders = {call.name: call for call in new_calls}
+        former = {call.name for call in partners}
+        for old, new in partners.items():
+            if not (isinstance(old.name, str) and isinstance(new.name, str)):
+                continue
+            if old.name == new.name or not new.has_default_name:
+                continue
+            is_by_accident = old.has_default_name or new.name in former
+            if is_by_accident and old not in weightless:
+                yield _warning(old.name, new, holders.get(old.name))
+
+
+def _without_weights(trace: Trace) -> set[Call | None]:
+    """Return the steps that ran and made no weights. One that did not run may make some."""
+    steps: dict[bool, set[Call | None]] = {True: set(), False: set()}
+    for node in trace.nodes:
+        groups = node.group.lineage() if node.group else []
+        steps[node.cost.params != 0] |= {node.origin, *(g.origin for g in groups)}
+    return steps[False] - steps[True]
+
+
+def _warning(name: str, step: Call, heir: Call | None) -> Finding:
+    message = f"this step was named {quote(name)}, and is now {quote(str(step.name))}"
+    note = "its saved weights no longer reach it"
+    if heir:
+        line = line_of(heir.place, step.place)
+        message = f"the default name {quote(name)} now belongs to the step on {line}; this step had it, and is now {quote(str(step.name))}"
+        note = (
+            "saved weights load by name, so that step would get this one's if they fit"
+        )
+    help = f"to keep them, write `name: {name}` on this step"
+    return Finding(message, step.place, help, (note,), "warning")

@@ -1,0 +1,83 @@
+"""`diff` against `copy_weights`, for the kinds of layer that random specs leave out."""
+
+import pytest
+
+from tests.templates.models import build
+
+BLOCKS = """
+blocks:
+  Gate:
+    weights:
+      count: {shape: [], dtype: int32, initializer: zeros, trainable: false}
+      gain_1: {shape: [1], initializer: ones}
+      gain_2: {shape: [1], initializer: ones}
+    layers:
+      - {Dense: 2, name: first}
+      - repeat: 2
+        do: [{Dense: 3, name: inner}, {Dense: 4, name: outer}]
+      - op: _ * gain_1 * gain_2 + ops.cast(count, "float32")
+  Plain:
+    layers: [{Dense: 2}, {Dense: 5}]
+inputs: {x: [4, 3]}
+layers:
+  - """
+EDITS = [
+    ("Gate", "{Dense: 2, name: first}", "{Dense: 3, name: inner_0_}"),
+    ("Gate", "dtype: int32", "dtype: float32"),
+    ("Gate", "gain_1: {shape: [1]", "gain_1: {shape: [4]"),
+    ("Gate", "repeat: 2", "repeat: 3"),
+    ("TimeDistributed: {layer: {Plain: {}}}", "Dense: 5", "Dense: 6"),
+    (
+        "Bidirectional: {layer: {GRU: {units: 2}}}",
+        "units: 2",
+        "units: 2, reset_after: false",
+    ),
+    ("Bidirectional: {layer: {GRU: {units: 2}}}", "GRU", "LSTM"),
+    ("Dense: {units: 7, lora_rank: 1}", ", lora_rank: 1", ""),
+    ("Dense: {units: 7}", "units: 7", "units: 7, lora_rank: 1"),
+    (
+        "{Dense: 7, name: a}",
+        "Dense: 7",
+        "SpectralNormalization: {layer: {Dense: {units: 7}}}",
+    ),
+    ("SpectralNormalization: {layer: {Dense: {units: 7}}}", "7", "7, use_bias: false"),
+    ("BatchNormalization: {}", "{}", "{scale: false}"),
+    # The kernels keep their sizes, and not their shapes.
+    (
+        "{MultiHeadAttention: {num_heads: 2, key_dim: 4}, from: [x, x]}",
+        "2, key_dim: 4",
+        "4, key_dim: 2",
+    ),
+]
+
+
+@pytest.mark.parametrize(("step", "old", "new"), EDITS)
+def test_the_keys_are_those_of_copy_weights(
+    project, compared, package_of, step, old, new
+):
+    step = step.replace("[x, x]", "{query: x, value: x}")
+    [model] = compared(BLOCKS + step, old, new).models
+    source, target = (package_of(project / name) for name in ("old.yaml", "new.yaml"))
+    models = build(source, "functional"), build(target, "subclass")
+    report = target.copy_weights(*models, skip_mismatch=True)
+    assert [*map(sorted, model.weights)] == [*map(sorted, report), []]
+
+
+BACKBONE = """
+inputs: {x: [32, 32, 3]}
+layers:
+  - keras.applications.MobileNetV2: {weights: null, include_top: false, alpha: 1.0}
+    name: base
+  - Dense: 3
+"""
+
+
+def test_a_layer_without_a_rule_for_its_weights_is_named_as_a_whole(compared):
+    [model] = compared(
+        BACKBONE, "Dense: 3", "Dense: {units: 3, activation: relu}"
+    ).models
+    assert model.weights.copied == ["base/*", "dense/kernel", "dense/bias"]
+    assert model.weights.loads is True
+    [model] = compared(BACKBONE, "alpha: 1.0", "alpha: 0.5").models
+    assert (model.weights.unknown, model.weights.loads) == (["base/*"], None)
+    assert "does not tell whether they load" in str(compared(BACKBONE, "1.0", "0.5"))
