@@ -12,6 +12,7 @@ from ._support import (
     InlineLayer,
     Pinned,
     Shape,
+    _attributes,
     _is_nested_block,
     _lengths,
     _sublayers,
@@ -36,7 +37,7 @@ class _Originals:
     def replacing(self, fresh: keras.Layer) -> keras.Layer:
         """Return the layer to call in its place. One with other arguments is new."""
         known = self._by_name.setdefault(fresh.name, [])
-        if fresh.weights:
+        if fresh.weights or (known and hasattr(fresh, "adapt")):
             if isinstance(fresh, InlineLayer) and _settings(fresh) != _settings(
                 known[0]
             ):
@@ -158,6 +159,8 @@ class SharedBlock:
         pinned: bool = False,
     ) -> None:
         self._block, self._name = block, name
+        # What the first call was given, with None for an optional input left out.
+        self._first: list[Any] = []
         self._reads_shapes, self._pinned = reads_shapes, pinned
         self._model: Any = None
         self._nested_calls: list[tuple[Any, bool | None, Any]] = []
@@ -172,17 +175,20 @@ class SharedBlock:
     def trainable(self, value: bool) -> None:
         self._model.trainable = value
 
-    def __call__(self, inputs: Any, mode: bool | None = None) -> Any:
-        tensors = tree.flatten(inputs)
+    def __call__(self, *args: Any, mode: bool | None = None, **kwargs: Any) -> Any:
+        given = _in_order(self._block, *args, **kwargs)
+        tensors = [x for x in given if x is not None]
         if self._model is None:
-            self._model = as_model(self._block, *tensors, name=self._name)
-        if self._originals is None and self._fits_model(tensors):
+            self._first = given
+            self._model = as_model(self._block, *given, name=self._name)
+        if self._originals is None and all(map(self._fits, self._first, given)):
+            inputs = tensors if tensors[1:] else tensors[0]
             outputs = self._call(self._model, self._pinned, mode, inputs)
             self._nested_calls.append((tensors, mode, outputs))
             return outputs
         # The first model may have been frozen since, so it is made again to compare.
-        first = _needs(as_model(self._block, *self._model.inputs, name=self._name))
-        fresh = as_model(self._block, *tensors, name=self._name)
+        first = _needs(as_model(self._block, *self._first, name=self._name))
+        fresh = as_model(self._block, *given, name=self._name)
         _require_same_weights(self._name, first, _needs(fresh))
         if self._originals is None:
             self._originals = _Originals(x for _, x in named_layers(self._model))
@@ -190,11 +196,16 @@ class SharedBlock:
                 self._unnest(self._model, self._pinned, *earlier)
         return self._unnest(fresh, self._pinned, tensors, mode)
 
-    def _fits_model(self, tensors: list[KerasTensor]) -> bool:
-        pairs = zip(self._model.inputs, tensors, strict=True)
+    def _fits(self, first: KerasTensor | None, later: KerasTensor | None) -> bool:
+        if first is None or later is None:
+            return first is later
         if self._reads_shapes:
-            return all(own.shape == x.shape for own, x in pairs)
-        return all(_covers(own.shape, x.shape) for own, x in pairs)
+            return bool(first.shape == later.shape)
+        return _covers(first.shape, later.shape)
+
+    def _original_of(self, fresh: keras.Layer) -> keras.Layer:
+        assert self._originals
+        return self._originals.replacing(fresh)
 
     def _call(
         self, layer: Any, pinned: bool, mode: bool | None, /, *args: Any, **kwargs: Any
@@ -215,7 +226,6 @@ class SharedBlock:
         outputs: Any = (),
     ) -> Any:
         """Call a model's layers one by one. `outputs` become their results."""
-        assert self._originals
         given = tree.flatten(inputs)
         tensors = dict(zip(map(id, model.inputs), given, strict=True))
         kept = list(zip(model.outputs, tree.flatten(outputs), strict=False))
@@ -232,7 +242,7 @@ class SharedBlock:
                 elif _is_nested_block(layer.name, _sublayers(layer)):
                     results = self._unnest(layer, is_pinned, args, own_mode)
                 else:
-                    layer = self._originals.replacing(layer)
+                    layer = self._original_of(layer)
                     results = self._call(layer, is_pinned, own_mode, *args, **kwargs)
                 for own, result in zip(
                     node.outputs, tree.flatten(results), strict=True
@@ -244,6 +254,13 @@ class SharedBlock:
             if tensors[id(own)] is not old:
                 _take_over(old, tensors[id(own)], [tensors[id(own)]])
         return tree.map_structure(lambda x: tensors[id(x)], model.output)
+
+
+def _in_order(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list[Any]:
+    """Return a value for each of a block's inputs: None for one that is left out."""
+    bound = inspect.signature(function).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return [value for key, value in bound.arguments.items() if key != "training"]
 
 
 def _take_over(old: KerasTensor, new: KerasTensor, in_use: list[KerasTensor]) -> Any:
@@ -266,15 +283,25 @@ def reads_each_shape(kind: Any) -> Any:
     """Have a shared block's class read the shapes of each call, and not of the first."""
     call, compute_output_spec = kind.call, kind.compute_output_spec
 
-    @functools.wraps(call)
-    def call_for_shape(self: Any, *inputs: Any, **kwargs: Any) -> Any:
-        return call(_Copies.of(self).find(inputs), *inputs, **kwargs)
+    def copy_for(layer: keras.Layer, args: Any, kwargs: Any) -> keras.Layer:
+        _, *inputs = _in_order(call, layer, *args, **kwargs)
+        copy = _Copies.of(layer).find(inputs)
+        vars(copy)["_trainable"] = layer.trainable
+        return copy
 
-    def output_spec_for_shape(self: Any, *inputs: Any, **kwargs: Any) -> Any:
-        return compute_output_spec(_Copies.of(self).find(inputs), *inputs, **kwargs)
+    @functools.wraps(call)
+    def call_for_shape(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return call(copy_for(self, args, kwargs), *args, **kwargs)
+
+    def output_spec_for_shape(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return compute_output_spec(copy_for(self, args, kwargs), *args, **kwargs)
 
     kind.call, kind.compute_output_spec = call_for_shape, output_spec_for_shape
     return kind
+
+
+# The shape of each input, or None for an optional one that is left out.
+_Shapes = tuple[Any, ...]
 
 
 class _Copies:
@@ -283,7 +310,7 @@ class _Copies:
     def __init__(self, layer: keras.Layer) -> None:
         self._layer = layer
         self.originals = _Originals(_sublayers(layer))
-        self._by_shapes: dict[tuple[Shape, ...], keras.Layer] = {}
+        self._by_shapes: dict[_Shapes, keras.Layer] = {}
 
     @staticmethod
     def of(layer: keras.Layer) -> "_Copies":
@@ -295,11 +322,13 @@ class _Copies:
     def find(self, inputs: Sequence[Any]) -> keras.Layer:
         layer, tensors = self._layer, tree.flatten(inputs)
         if not self._by_shapes:
-            given = [*layer._build_shapes_dict.values()]
-            built = tree.flatten(tree.map_shape_structure(KerasTensor, given))
-            self._by_shapes[tuple(x.shape for x in built)] = layer
-        shapes = tuple(tuple(_lengths(x)) for x in tensors)
-        if shapes and shapes not in self._by_shapes:
+            built = [
+                None if shape is None else tree.map_shape_structure(KerasTensor, shape)
+                for shape in _in_order(layer.build, **layer._build_shapes_dict)
+            ]
+            self._by_shapes[_shapes_of(tree.flatten(built))] = layer
+        shapes = _shapes_of(tensors)
+        if shapes not in self._by_shapes:
             if not isinstance(tensors[0], KerasTensor):
                 shapes = self._as_built(shapes)
             if shapes not in self._by_shapes:
@@ -312,7 +341,7 @@ class _Copies:
         return self._by_shapes.get(shapes, layer)
 
     def _copy_for(
-        self, shapes: tuple[Shape, ...], inputs: Sequence[Any]
+        self, shapes: _Shapes, inputs: Sequence[Any]
     ) -> tuple[keras.Layer, dict[str, _Need]]:
         """Return the layer as a first call on these shapes would build it."""
         copy = type(self._layer).from_config(self._layer.get_config())
@@ -324,10 +353,11 @@ class _Copies:
             return weight
 
         vars(copy)["add_weight"] = add_and_record  # A weight forgets its initializer.
-        dtypes = (
-            keras.backend.standardize_dtype(x.dtype) for x in tree.flatten(inputs)
-        )
-        copy(*tree.pack_sequence_as(inputs, [*map(KerasTensor, shapes, dtypes)]))
+        tensors = [
+            None if shape is None else KerasTensor(shape, getattr(x, "dtype", None))
+            for shape, x in zip(shapes, tree.flatten(inputs), strict=True)
+        ]
+        copy(*tree.pack_sequence_as(inputs, tensors))
         del vars(copy)["add_weight"]
         return copy, own | _needs(copy, prefix)
 
@@ -338,27 +368,30 @@ class _Copies:
             if copy is not self._layer:
                 _adopt(copy, original)
 
-    def _as_built(self, shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
+    def _as_built(self, shapes: _Shapes) -> _Shapes:
         """Return the shapes that real tensors had when the model was built."""
 
-        def fits(built: Shape, shape: Shape) -> bool:
+        def fits(built: Shape | None, shape: Shape | None) -> bool:
+            if built is None or shape is None:
+                return built is shape
             pairs = zip(built, shape, strict=False)
             return len(built) == len(shape) and all(
                 None in pair or pair[0] == pair[1] for pair in pairs
             )
 
+        def like(built: Shape | None, shape: Shape | None) -> Shape | None:
+            if shape and built and len(shape) == len(built):
+                return tuple(m and n for n, m in zip(shape, built, strict=True))
+            return shape and (None, *shape[1:])
+
         fitting = [each for each in self._by_shapes if all(map(fits, each, shapes))]
         if fitting:
-            return min(fitting, key=lambda each: sum(x.count(None) for x in each))
-        first = next(iter(self._by_shapes))
-        return tuple(
-            (
-                tuple(m and n for n, m in zip(shape, built, strict=True))
-                if len(shape) == len(built)
-                else (None, *shape[1:])
-            )
-            for shape, built in zip(shapes, first, strict=True)
-        )
+            return min(fitting, key=lambda each: tree.flatten(each).count(None))
+        return tuple(map(like, next(iter(self._by_shapes)), shapes))
+
+
+def _shapes_of(tensors: Iterable[Any]) -> _Shapes:
+    return tuple(None if x is None else tuple(_lengths(x)) for x in tensors)
 
 
 def _adopt(copy: keras.Layer, original: keras.Layer) -> keras.Layer:
@@ -377,8 +410,7 @@ def _adopt(copy: keras.Layer, original: keras.Layer) -> keras.Layer:
             return {key: shared(name, item) for key, item in value.items()}
         return [shared(name, x) for x in value] if isinstance(value, list) else value
 
-    attributes = vars(copy) | vars(copy).get("_modules", {})  # PyTorch's own place.
-    for name, value in attributes.items():
+    for name, value in _attributes(copy).items():
         if not name.startswith("_"):
             vars(copy)[name] = shared(name, value)
     vars(copy)["add_loss"] = original.add_loss

@@ -16,14 +16,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from copy import copy as shallow_copy
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self
 
 import keras
 
-if tuple(map(int, keras.__version__.split(".")[:2])) < (3, 10):
+if (_RELEASE := tuple(map(int, keras.__version__.split(".")[:2]))) < (3, 10):
     raise ImportError(
         f"{__package__} needs Keras 3.10 or later, but {keras.__version__} is "
         "installed. Run `pip install --upgrade keras`."
@@ -47,15 +46,21 @@ Tensor = Any  # Symbolic while building, the backend's own type afterwards.
 
 
 @contextmanager
-def defaults_from(owner: keras.Layer) -> Iterator[None]:
-    """Give the layers that `owner` gains here its dtype policy and `trainable`."""
-    known = len(owner._layers)
+def _default_policy(policy: keras.DTypePolicy | str) -> Iterator[None]:
     global_policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(owner.dtype_policy)
+    keras.config.set_dtype_policy(policy)
     try:
         yield
     finally:
         keras.config.set_dtype_policy(global_policy)
+
+
+@contextmanager
+def defaults_from(owner: keras.Layer) -> Iterator[None]:
+    """Give the layers that `owner` gains here its dtype policy and `trainable`."""
+    known = len(owner._layers)
+    with _default_policy(owner.dtype_policy):
+        yield
     for layer in owner._layers[known:]:
         layer._is_from_spec = True
         if not owner.trainable:
@@ -156,13 +161,17 @@ def rename_ops(outputs: Any) -> Any:
     return outputs
 
 
-def as_model(block: Callable[..., Any], *like: KerasTensor, name: str) -> keras.Model:
+def as_model(block: Callable[..., Any], *like: Any, name: str) -> keras.Model:
     """Make a block one object, which can be shared or frozen as a whole."""
-    inputs = [
-        keras.Input(batch_shape=x.shape, dtype=x.dtype, name=f"{name}.{position}")
+    given = {
+        position: keras.Input(
+            batch_shape=x.shape, dtype=x.dtype, name=f"{name}.{position}"
+        )
         for position, x in enumerate(like)
-    ]
-    outputs = rename_ops(block(*inputs))
+        if x is not None  # An optional input that is left out.
+    }
+    outputs = rename_ops(block(*map(given.get, range(len(like)))))
+    inputs = list(given.values())
     return GeneratedFunctional(inputs if inputs[1:] else inputs[0], outputs, name=name)
 
 
@@ -200,7 +209,7 @@ def named_weights(model: keras.Layer) -> dict[str, keras.Variable]:
     weights = [(_unnumbered(weight.name), weight) for weight in _own_weights(model)]
     for name, layer in named_layers(model):
         weights += [(f"{name}/{_unnumbered(w.name)}", w) for w in layer.weights]
-    return _numbered(weights)
+    return _numbered(weights, "_skipped_keys")
 
 
 def _sublayers(layer: keras.Layer) -> list[keras.Layer]:
@@ -226,10 +235,14 @@ def _unnumbered(name: str) -> str:
     return re.sub(r"_\d+$", "", name)
 
 
-def _numbered(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Return a dict in which a key that repeats is numbered: `kernel`, `kernel_1`."""
+def _numbered(items: Iterable[tuple[str, Any]], skips: str = "") -> dict[str, Any]:
+    """Return a dict in which a key that repeats is numbered: `kernel`, `kernel_1`.
+
+    An item's attribute `skips` counts those before it that were cut from its model.
+    """
     result, counts = {}, Counter[str]()
     for key, value in items:
+        counts[key] += getattr(value, skips, 0)
         result[f"{key}_{counts[key]}" if counts[key] else key] = value
         counts[key] += 1
     return result
@@ -248,9 +261,12 @@ def _attribute_for(model: keras.Layer, layer: keras.Layer) -> str | None:
     return None if is_named else _attribute_of(model, layer)
 
 
+def _attributes(layer: keras.Layer) -> dict[str, Any]:
+    return {**vars(layer), **vars(layer).get("_modules", {})}  # PyTorch's own place.
+
+
 def _attribute_of(owner: keras.Layer, layer: keras.Layer) -> str | None:
-    attributes = vars(owner) | vars(owner).get("_modules", {})  # PyTorch's own place.
-    paths = (path for path, held in _nested(attributes) if held is layer)
+    paths = (path for path, held in _nested(_attributes(owner)) if held is layer)
     public = (path for path in paths if not path[0].startswith(_BOOKKEEPING))
     return next(map("_".join, public), None)
 
@@ -287,11 +303,12 @@ class _Index:
         self.layers: dict[str, keras.Layer] = {"": model} | _numbered(
             (scope + type(layer).__name__, layer) for scope, layer in inner
         )
-        addresses = _numbered(
+        weights = (
             (f"{scope}{self._weight_name(layer, weight)}:", weight)
             for scope, layer in scopes.values()
             for weight in _own_weights(layer)
         )
+        addresses = _numbered(weights, "_skipped_addresses")
         names = {id(weight): name for name, weight in named_weights(model).items()}
         self.keys = {id(w): _Key(key, names[id(w)]) for key, w in addresses.items()}
 
@@ -858,8 +875,13 @@ def _check_legacy_file(model: keras.Model, path: Any) -> None:
 # ---- Optimizer state
 
 
+def _inner(optimizer: keras.Optimizer) -> keras.Optimizer:
+    """Under mixed precision, Keras wraps the optimizer in one that scales the loss."""
+    return getattr(optimizer, "inner_optimizer", optimizer)
+
+
 def _optimizer_label(optimizer: keras.Optimizer, index: _Index) -> dict[str, Any]:
-    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    inner = _inner(optimizer)
     weights = list(inner._trainable_variables)
     addresses = index.addresses(weights)
     # An optimizer keeps each kind of state in a list or a dict, one item per weight.
@@ -880,12 +902,12 @@ def _optimizer_label(optimizer: keras.Optimizer, index: _Index) -> dict[str, Any
     return {
         "trains": sorted(addresses),
         "variables": list(_numbered(keys)),
-        "learning_rate": _learning_rate(inner),
+        "learning_rate": _learning_rate(optimizer),
     }
 
 
 def _learning_rate(optimizer: keras.Optimizer) -> float | str:
-    rate = getattr(optimizer, "inner_optimizer", optimizer)._learning_rate
+    rate = _inner(optimizer)._learning_rate
     if isinstance(rate, keras.Variable):
         return float(rate.numpy())
     return str(getattr(rate, "__dict__", rate))
@@ -1095,6 +1117,14 @@ def _trace(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 class GeneratedLayer(_LoadsByName):
     """The base of a custom layer."""
 
+    def _maybe_build(self, call_spec: Any) -> None:
+        """Older releases of Keras give `build` no shape for an input named `*_mask`."""
+        given = call_spec.tensor_arguments_dict
+        has_mask = not self.built and any(key.endswith("_mask") for key in given)
+        if has_mask and len(inspect.signature(self.build).parameters) > 1:
+            self.build(**{f"{key}_shape": tuple(_lengths(given[key])) for key in given})
+        super()._maybe_build(call_spec)
+
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = tree.map_structure(_dense, (args, kwargs))
         outputs = _output_spec(super().compute_output_spec, *args, **kwargs)
@@ -1115,7 +1145,10 @@ class InlineLayer(GeneratedLayer):
     """Groups layers, and leaves dtypes, shapes and masks as if they stood inline."""
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(autocast=False, **kwargs)
+        super().__init__(**{"autocast": False, **kwargs})
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | ({"autocast": True} if self.autocast else {})
 
     def build(self, *args: Any, **kwargs: Any) -> None:
         """Leave the sublayers to `compute_output_spec`, which knows the dtypes."""
@@ -1174,7 +1207,7 @@ class _AnyStyle(_LoadsByName):
     def _post_build(self) -> None:
         """Before Keras 3.14, a layer that casts its input loses the input's mask."""
         super()._post_build()
-        if tuple(map(int, keras.__version__.split(".")[:2])) >= (3, 14):
+        if _RELEASE >= (3, 14):
             return
 
         def convert_input(policy: Any, x: Any, *args: Any) -> Any:
@@ -1186,7 +1219,7 @@ class _AnyStyle(_LoadsByName):
         for layer in self._flatten_layers():
             # Other models' layers have the same policy object.
             policy = layer._dtype_policy = shallow_copy(layer._dtype_policy)
-            policy.convert_input = partial(convert_input, policy)
+            policy.convert_input = functools.partial(convert_input, policy)
 
     def load_weights(
         self, filepath: Any, skip_mismatch: bool = False, **kwargs: Any
@@ -1243,11 +1276,15 @@ def _saved_as(stock: type) -> Callable[[Any], Any]:
         # Keras looks up the registered name first, and then the module and class.
         kind.__module__, kind.__name__ = stock.__module__, stock.__name__
         kind._unpickle_model = keras.Model._unpickle_model
-        package = __name__.split(".")[-2]
-        register = keras.saving.register_keras_serializable
-        return register(package, stock.__name__.lower())(kind)
+        return _registered(kind)
 
     return decorate
+
+
+def _registered(kind: Any) -> Any:
+    """Register a class of this file in lower case, which no block's name is."""
+    register = keras.saving.register_keras_serializable
+    return register(__name__.split(".")[-2], kind.__name__.lower())(kind)
 
 
 class _GraphStyle(_AnyStyle):
@@ -1256,12 +1293,14 @@ class _GraphStyle(_AnyStyle):
     def __init__(self, *args: Any, params: Any = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.params = params
+        self._policy_name = self.dtype_policy.name  # Keras does not save a graph's.
 
     def get_build_config(self) -> dict[str, Any]:
         config = dict(super().get_build_config() or {})
         if self.params is not None:
             config["params_class"] = type(self.params).__name__
             config["params"] = self.params.model_dump_json()
+            config["policy"] = self._policy_name
         return config
 
     @classmethod
@@ -1270,6 +1309,7 @@ class _GraphStyle(_AnyStyle):
         saved = _variables_of(keras.saving.deserialize_keras_object).get("config")
         if saved and saved.get("config") is config:
             built = saved.get("build_config") or {}
+            model._policy_name = built.get("policy", model._policy_name)
             module = sys.modules.get(f"{__package__}.params")
             # The model opens even if the spec's parameters have changed since.
             with suppress(AttributeError, KeyError, ValueError):
@@ -1330,6 +1370,19 @@ class _Graph:
     outputs: Any = None
     # The ids of the layers that the spec freezes.
     frozen: Collection[int] = ()
+    # What each entry point's method needs, from its first call on.
+    entry_points: dict[str, keras.Model] = field(default_factory=dict)
+
+
+def _coercion(inputs: Any, name: str) -> keras.Model:
+    """Return a model that only checks and coerces what is given for these inputs."""
+    same = tree.map_structure(keras.layers.Identity(name="inputs.same"), inputs)
+    return GeneratedFunctional(inputs, same, name=name)
+
+
+def _coerced(coercion: keras.Model, inputs: Any) -> Any:
+    coercion._assert_input_compatibility(inputs)
+    return tree.pack_sequence_as(coercion.input, coercion._standardize_inputs(inputs))
 
 
 class GeneratedModel(_AnyStyle, keras.Model):
@@ -1363,11 +1416,7 @@ class GeneratedModel(_AnyStyle, keras.Model):
         graph = self._graph
         if graph.coercion is None:
             self._build_generated(inputs)
-        if inputs is graph.declared:
-            return inputs
-        graph.coercion._assert_input_compatibility(inputs)
-        tensors = graph.coercion._standardize_inputs(inputs)
-        return tree.pack_sequence_as(graph.declared, tensors)
+        return inputs if inputs is graph.declared else _coerced(graph.coercion, inputs)
 
     def build(self, input_shape: Any) -> None:
         # A user's own `call` may change the inputs, so then `conform` builds.
@@ -1394,8 +1443,7 @@ class GeneratedModel(_AnyStyle, keras.Model):
         if (inputs := _resized(declared, given)) is None:
             names = [x.name for x in tree.flatten(declared)]
             raise ValueError(f"{self.name!r} takes the inputs {names}, got {given}.")
-        same = tree.map_structure(keras.layers.Identity(name="inputs.same"), inputs)
-        graph.coercion = GeneratedFunctional(inputs, same, name=self.name)
+        graph.coercion = _coercion(inputs, self.name)
         graph.declared = inputs = graph.coercion.input
         known, was_locked = len(self._layers), self._tracker.locked
         self._tracker.locked = False

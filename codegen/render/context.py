@@ -10,26 +10,21 @@ from codegen.catalog.releases import Release
 from codegen.expr.names import names_in
 from codegen.program.nodes import Entries, Value
 from codegen.program.requirements import requirements
+from codegen.render.functions import PythonFunction, python_function
 from codegen.render.inputs import declared_inputs
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.signatures import Declaration, fields
-from codegen.render.styles.functional import Closure, closure
+from codegen.render.styles.entry_points import EntryFunction, entry_function
+from codegen.render.styles.functional import Closure, closure, closures_reached
 from codegen.render.styles.sequential import Chain
 from codegen.render.styles.subclass import Class, ClassWriter, with_local_params
+from codegen.render.styles.subclass_entry_points import EntryMethod, entry_method
+from codegen.render.styles.subclass_slots import Slots
+from codegen.render.support import SUPPORT_FUNCTIONS
 from codegen.render.values import ValueWriter
 
-_SUPPORT = (
-    *("InlineLayer", "Pinned", "as_model", "defaults_from", "infer", "params_of"),
-    *(
-        "as_int",
-        "as_ints",
-        "eagerly",
-        "reads_each_shape",
-        "reads_every_layer",
-        "rename_ops",
-    ),
-)
+_SUPPORT = ("InlineLayer", "Pinned", *SUPPORT_FUNCTIONS)
 _PER_OUTPUT = ("loss", "loss_weights", "metrics", "weighted_metrics")
 
 
@@ -71,6 +66,45 @@ class Package:
         self.parameter_class_names = _as_isort(
             [self.params_class, *(record.name for record in program.records)]
         )
+        self.function_names = _as_isort(plan.names.definitions.values())
+        self.passed_functions = plan.names.passed_functions
+        self.entry_model_names = _as_isort(
+            f"{each.name}_model" for each in program.entry_points
+        )
+        self.entry_point_names = _as_isort(
+            [*self.entry_model_names, *plan.names.entry_inputs.values()]
+        )
+        self.closure_names = _as_isort(
+            plan.names.functions[block] for block in self._inline_blocks
+        )
+
+    @cached_property
+    def functions(self) -> list[PythonFunction]:
+        return [python_function(self._plan, each) for each in self._program.functions]
+
+    @cached_property
+    def entry_points(self) -> list[EntryFunction]:
+        has_closures = set(self.styles) != {"subclass"}
+        entry_points = self._program.entry_points
+        return [entry_function(self._plan, each, has_closures) for each in entry_points]
+
+    @cached_property
+    def entry_closures(self) -> list[Closure]:
+        """The blocks that entry points call, unless `functional.py` has them."""
+        if "functional" in self.styles:
+            return []
+        steps = (step for each in self.entry_points for step in each.block_calls)
+        return closures_reached(self._plan, steps)
+
+    @cached_property
+    def entry_methods(self) -> list[EntryMethod]:
+        slots = self._subclass[1]
+        return [entry_method(self._plan, e, slots) for e in self._program.entry_points]
+
+    @cached_property
+    def _subclass(self) -> tuple[Class, Slots]:
+        writer = ClassWriter(self._plan, self._program.model)
+        return writer.write(), writer.slots
 
     @cached_property
     def functional_model(self) -> Closure:
@@ -80,9 +114,9 @@ class Package:
     def closures(self) -> list[Closure]:
         return [closure(self._plan, block) for block in self._inline_blocks]
 
-    @cached_property
+    @property
     def subclass_model(self) -> Class:
-        return ClassWriter(self._plan, self._program.model).write()
+        return self._subclass[0]
 
     @cached_property
     def classes(self) -> list[Class]:
@@ -110,6 +144,7 @@ class Package:
     def exports(self) -> list[str]:
         names = [*self.styles, *self.parameter_class_names, *self.custom_layer_names]
         names += ["copy_weights", "named_layers", "named_weights"]
+        names += self.entry_model_names
         return _as_isort([*names, "compile_model"] if self.compile else names)
 
     @cached_property
@@ -124,25 +159,23 @@ class Package:
 
     @cached_property
     def own_imports(self) -> list[ast.ImportFrom]:
-        """The imports of the user's own layers."""
-        modules: dict[str, dict[str, str]] = {}
-        for path, local in self._plan.names.foreign.items():
-            module, _, name = path.rpartition(".")
-            modules.setdefault(module, {})[name] = local
-        return [
-            ast.ImportFrom(module, list(map(ast.alias, names)), 0)
-            for module in sorted(modules, key=str.lower)
-            for names in _import_groups(modules[module])
-        ]
+        """The imports of the user's own code."""
+        return _imports(self._plan.names.foreign)
+
+    @property
+    def passed_function_imports(self) -> list[ast.ImportFrom]:
+        wanted = {name.partition(".")[0] for name in self.passed_functions}
+        foreign = self._plan.names.foreign.items()
+        return _imports({path: local for path, local in foreign if local in wanted})
 
     @cached_property
     def inputs(self) -> ast.expr:
-        return declared_inputs(self._values)
+        return declared_inputs(self._values, self._program.inputs)
 
     @cached_property
     def make_inputs(self) -> list[ast.stmt]:
         """The body of the subclass's method that returns `inputs`."""
-        inputs = declared_inputs(self._values)
+        inputs = declared_inputs(self._values, self._program.inputs)
         names = (node for node in ast.walk(inputs) if isinstance(node, ast.Name))
         own = {name: py.name("self.params") for name in names if name.id == "params"}
         return with_local_params([ast.Return(py.replaced(inputs, own))])
@@ -150,14 +183,15 @@ class Package:
     @cached_property
     def compile(self) -> ast.expr | None:
         """The arguments of `model.compile`, if the spec asks for one."""
-        arguments = {
-            key: (
-                self._per_output(value)
-                if key in _PER_OUTPUT
-                else self._values.value(value)
-            )
-            for key, value in self._program.compile.items()
-        }
+        with self._values.before_steps():
+            arguments = {
+                key: (
+                    self._per_output(value)
+                    if key in _PER_OUTPUT
+                    else self._values.value(value)
+                )
+                for key, value in self._program.compile.items()
+            }
         return py.dict_of(arguments) if arguments else None
 
     @property
@@ -179,6 +213,19 @@ class Package:
         if len(outputs) == 1:
             return next(iter(written.values()))
         return py.list_of(written.get(label, py.constant(None)) for label in outputs)
+
+
+def _imports(local_names: Mapping[str, str]) -> list[ast.ImportFrom]:
+    """Return the imports that give each dotted path its local name."""
+    modules: dict[str, dict[str, str]] = {}
+    for path, local in local_names.items():
+        module, _, name = path.rpartition(".")
+        modules.setdefault(module, {})[name] = local
+    return [
+        ast.ImportFrom(module, list(map(ast.alias, names)), 0)
+        for module in sorted(modules, key=str.lower)
+        for names in _import_groups(modules[module])
+    ]
 
 
 def _import_groups(local_names: Mapping[str, str]) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """The model's inputs: how they are passed and declared."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from codegen.program.nodes import Input, Program
 from codegen.render.python import syntax as py
@@ -24,19 +24,32 @@ def parts_of(program: Program, whole: str) -> list[ast.expr]:
     return [py.item(whole, py.constant(key)) for key in keys]
 
 
-def unpacking(program: Program, variables: list[str]) -> list[ast.stmt]:
-    """Return the statements that take several inputs out of `inputs`."""
-    if program.structure == "list":
+def unpacking(writer: ValueWriter) -> list[ast.stmt]:
+    """Return the statements that take a model's inputs out of `inputs`, if it has several."""
+    labels = writer.block.inputs
+    variables = [writer.locals.variables[label] for label in labels]
+    if len(labels) == 1:
+        return []
+    if writer.plan.program.structure == "list":
         return [py.assign(py.tuple_of(variables), "inputs")]
-    return list(map(py.assign, variables, parts_of(program, "inputs")))
+    items = (py.item("inputs", py.constant(label)) for label in labels)
+    return list(map(py.assign, variables, items))
 
 
-def declared_inputs(writer: ValueWriter) -> ast.expr:
+def argument_name(writer: ValueWriter) -> str:
+    """Return the variable that holds all of a model's inputs."""
+    first, *others = writer.block.inputs
+    return "inputs" if others else writer.locals.variables[first]
+
+
+def declared_inputs(writer: ValueWriter, inputs: Sequence[Input]) -> ast.expr:
     """Return the `keras.Input`s that the spec asks for."""
     program, tensors = writer.plan.program, {}
-    for each in program.inputs:
-        shape = writer.value(each.shape, sizes=True)
-        batch = {"batch_size": writer.value(each.batch_size)} if each.batch_size else {}
+    for each in inputs:
+        with writer.before_steps():
+            shape = writer.value(each.shape, sizes=True)
+            size = writer.value(each.batch_size) if each.batch_size else None
+        batch = {"batch_size": size} if size else {}
         tensors[each.label] = py.call("keras.Input", shape, **batch, **_options(each))
     return structured(tensors, program.structure)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from codegen.catalog import lookup
 from codegen.expr.functions import Accumulated, function_of
 from codegen.expr.kinds import Kind, kind_of
-from codegen.expr.names import keras_function
+from codegen.expr.names import keras_function, own_function
 from codegen.expr.tensor_forms import op_for
 from codegen.program.nodes import Block, Call, Expression, Program, nodes_of
 from codegen.render.patched_layers import may_make_mask
@@ -67,10 +67,13 @@ def _start_of_name(call: Call) -> str:
 
 def _functions(traits: Mapping[Block, Traits]) -> Iterator[str]:
     """Yield the functions of `keras.ops` that may be called outside of any layer."""
-    if any(map(may_make_mask, traits.values())):
+    nodes = nodes_of(*(value for each in traits.values() for value in each.values))
+    if any(map(may_make_mask, traits.values())) or any(map(own_function, nodes)):
         # Layers compute their masks with ops, and the user's own function may call any.
         yield from (name.rpartition(".")[2] for name in lookup.names("op"))
-        yield "get_item"
+        yield from ("get_item", "with_mask", "with_mask_of")
+    if any(call.dtype for each in traits.values() for call in each.calls):
+        yield from ("cast", "with_mask_of")
     for block, each in traits.items():
         for node in () if block.is_layer else nodes_of(*each.values):
             yield from filter(None, [_function(node, block.variables)])

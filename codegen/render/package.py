@@ -6,7 +6,7 @@ from pathlib import Path
 from codegen.program.nodes import Program
 from codegen.render.context import Package
 from codegen.render.plan import Plan
-from codegen.render.python.formatter import formatted
+from codegen.render.python.formatter import formatted, formatted_by_statement
 from codegen.render.support import support_sections
 from codegen.render.template_loader import Templates
 
@@ -27,11 +27,14 @@ def render_package(
     wanted = {
         **dict.fromkeys((*_ALWAYS, *styles), True),
         "custom_layers": bool(package.custom_layer_names),
+        "functions": bool(program.functions),
+        "entry_points": bool(program.entry_points),
         "training": package.compile is not None,
     }
     render = Templates(templates).render
     modules = {name: render(name, package=package) for name in wanted if wanted[name]}
-    sources = {name: formatted(module.source) for name, module in modules.items()}
+    format = formatted if templates else formatted_by_statement
+    sources = {name: format(module.source) for name, module in modules.items()}
     needed = set().union(*(module.support_names for module in modules.values()))
     additions = render(_SUPPORT, package=package, needed=needed).source.strip()
     sections = [

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from codegen.catalog import lookup
 from codegen.catalog.releases import oldest_path
 from codegen.catalog.signature import Signature
-from codegen.program.nodes import Block, Expression, Foreign, Object, all_values
+from codegen.program.nodes import Block, Expression, Foreign, Mask, Object, all_values
 from codegen.render.traits import Traits, is_named
 
 # The required arguments of a layer's `build`, and the optional one.
@@ -21,6 +21,8 @@ BuildShapes = tuple[tuple[str, ...], str]
 class PatchedLayer(NamedTuple):
     name: str
     passes_mask: bool
+    # Whether it is an `RNN` that may run one of the spec's own cells.
+    runs_cells: bool
     # The arguments of its `build`, if that has to keep it frozen.
     build_shapes: BuildShapes | None
 
@@ -35,8 +37,10 @@ class PatchedLayer(NamedTuple):
 def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:
     frozen = _frozen_layers(traits)
     masked = set(_mask_droppers(traits))
+    runners = {"RNN"} if any(block.states for block in traits) else set()
+    masked |= runners
     return [
-        PatchedLayer(name, name in masked, frozen.get(name))
+        PatchedLayer(name, name in masked, name in runners, frozen.get(name))
         for name in sorted({*frozen, *masked, "Equalization"})
     ]
 
@@ -67,11 +71,16 @@ def _mask_droppers(traits: Mapping[Block, Traits]) -> Iterator[str]:
 
 def may_make_mask(traits: Traits) -> bool:
     callers = (caller for call in traits.calls for caller in traits.callers(call))
-    return any("mask" in caller.inputs for caller in callers) or any(
-        isinstance(layer.maker, Foreign)
-        or "makes_mask" in layer.flags
-        or _may_be_set(layer, "mask_zero")
-        for layer in traits.objects
+    is_written = any(isinstance(step, Mask) for step in traits.steps)
+    return (
+        is_written
+        or any("mask" in caller.inputs for caller in callers)
+        or any(
+            (isinstance(layer.maker, Foreign) and not layer.is_reference)
+            or "makes_mask" in layer.flags
+            or _may_be_set(layer, "mask_zero")
+            for layer in traits.objects
+        )
     )
 
 

@@ -5,22 +5,26 @@ from functools import cached_property
 from codegen.program.nodes import Block, Program
 from codegen.program.passes.dtypes import DtypeAnalysis
 from codegen.program.passes.sharing import shape_readers, shared_blocks
-from codegen.render.identifiers import Globals, Locals
+from codegen.render.identifiers import Globals, Locals, declared_values
 from codegen.render.op_names import may_clash
 from codegen.render.patched_layers import PatchedLayer, patched_layers
-from codegen.render.traits import traits_of
+from codegen.render.traits import as_block, traits_of
 
 
 class Plan:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.traits = traits_of(program)
+        self.function_bodies = {each: as_block(each) for each in program.functions}
+        self.traits = traits_of(program, self.function_bodies.values())
         self.dtypes = DtypeAnalysis(program)
         self.shared = shared_blocks(program)
         self.shape_readers = shape_readers(program)
         self.names = Globals(program, self.traits)
+        # The blocks that read the model's parameters.
+        self.models = {program.model, *(each.body for each in program.entry_points)}
+        declared = declared_values(program)
         self.locals = {
-            block: Locals(traits, self.names, is_model=block is program.model)
+            block: Locals(traits, self.names, declared, is_model=block in self.models)
             for block, traits in self.traits.items()
         }
 

@@ -32,6 +32,8 @@ class Definition(NamedTuple):
     adapters: list[ast.stmt]
     inputs: int
     outputs: int
+    # How many of the last inputs may be None.
+    optional: int
 
 
 def define(plan: Plan, block: Block) -> Definition:
@@ -46,7 +48,7 @@ def define(plan: Plan, block: Block) -> Definition:
     ]
     return Definition(
         plan.names.classes[block],
-        _documentation(block, writer.locals.parameters),
+        documentation(block, writer.locals.parameters),
         [
             Declaration(
                 writer.locals.parameters[p.name],
@@ -59,10 +61,11 @@ def define(plan: Plan, block: Block) -> Definition:
         [adapter for check in checks for adapter in check.adapters],
         len(block.inputs),
         len(block.outputs),
+        len(block.optional),
     )
 
 
-def _documentation(block: Block, names: dict[str, str]) -> str:
+def documentation(block: Block, names: dict[str, str]) -> str:
     described = [p for p in block.parameters if p.description and p.name in names]
     lines = [f"    {names[p.name]}: {p.description}" for p in described]
     paragraphs = [block.description, "\n".join(["Args:", *lines]) if lines else None]

@@ -1,25 +1,41 @@
 """What the generated code must know of a layer or block, beyond its signature."""
 
 import ast
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from codegen.catalog.signature import Signature
-from codegen.expr.names import dotted_name, keras_function
+from codegen.expr.kinds import Kind, kind_of
+from codegen.expr.names import (
+    dotted_name,
+    keras_function,
+    own_function,
+    tested_for_none,
+)
 from codegen.program.nodes import (
+    TRAINING,
     Block,
     Call,
     For,
     Foreign,
+    Function,
+    If,
     Let,
+    Mask,
     Object,
+    Op,
     Program,
     Record,
     Step,
+    Target,
     Use,
     all_steps,
     all_values,
     nodes_of,
 )
+from codegen.program.passes.conditions import negated
+from codegen.program.passes.modes import in_mode
+from codegen.program.passes.reads import assigned_weights
 from codegen.render.layer_names import layer_stems
 
 Maker = Signature | Block | Record | Foreign
@@ -37,6 +53,12 @@ def has_sublayers(maker: Maker) -> bool:
     if isinstance(maker, Signature) and maker.family == "layer":
         return any(argument.family == "layer" for argument in maker.arguments.values())
     return True
+
+
+def inline_block(step: Call) -> Block | None:
+    """Return the block that the step calls, unless it is a custom layer."""
+    maker = step.layer.maker
+    return maker if isinstance(maker, Block) and not maker.is_layer else None
 
 
 def is_named(layer: Object, *names: str) -> bool:
@@ -63,16 +85,33 @@ def counter_of(loop: For) -> str | None:
     return None
 
 
+def arm_conditions(branch: If, is_then: bool) -> dict[bool, ast.expr]:
+    """Return the modes in which an arm may run, each with what is then left to test."""
+    tree = branch.condition.tree if is_then else negated(branch.condition.tree)
+    tests = {mode: in_mode(tree, mode) for mode in (True, False)}
+    return {
+        m: t for m, t in tests.items() if not isinstance(t, ast.Constant) or t.value
+    }
+
+
+def reads_mask(node: ast.AST, variables: Mapping[str, Kind]) -> bool:
+    """Whether it is `x.mask` of a tensor, and no field of a record."""
+    match node:
+        case ast.Attribute(_, "mask"):
+            return kind_of(node, variables) is Kind.TENSOR
+    return False
+
+
 def is_random(node: ast.AST) -> bool:
     function = keras_function(node.func) if isinstance(node, ast.Call) else None
     return function is not None and function[0] == "random"
 
 
 def needs_real_tensors(node: ast.AST) -> bool:
-    """Whether it is a call that symbolic tensors cannot go through."""
+    """Whether it is a call that symbolic tensors may not go through."""
     if isinstance(node, ast.Call) and keras_function(node.func) == ("op", "shape"):
         return True
-    return is_random(node)
+    return is_random(node) or own_function(node) is not None
 
 
 def _is_static_shape(node: ast.AST) -> bool:
@@ -93,6 +132,7 @@ class Traits:
         self.values += [
             v for weight in block.weights for v in weight.arguments.values()
         ]
+        self.values += [state.size for state in block.states]
         self.objects = [v for v in all_values(*self.values) if isinstance(v, Object)]
         self.uses: dict[Call, list[Use]] = {}
         for step in self.steps:
@@ -101,7 +141,15 @@ class Traits:
         # The two arms of an `if` may make what one `use` calls.
         shared = {origin.name: uses for origin, uses in self.uses.items()}
         self.uses |= {c: shared[c.name] for c in self.calls if c.name in shared}
-        self.takes_training = any(
+        computed = {
+            o.name for o, uses in self.uses.items() if any(u.name for u in uses)
+        }
+        # The steps among whose layers a `use` chooses by name.
+        self.looked_up = {call for call in self.calls if call.name in computed}
+        self.updated = assigned_weights(block)
+        # The steps that only some calls of one layer run.
+        self.conditional = set(all_steps([*filter(self.is_per_call, self.steps)]))
+        self.takes_training = TRAINING in block.variables or any(
             self.uses_training(call.layer)
             and any("training" not in each.inputs for each in self.callers(call))
             for call in self.calls
@@ -113,6 +161,7 @@ class Traits:
         self.needs_untraced_build = (
             any(map(self.must_build_untraced, self.objects))
             or self._has_regularizer()
+            or not self.conditional.isdisjoint(self.calls)
             or any(map(_is_static_shape, nodes_of(*self.values)))
         )
 
@@ -120,6 +169,16 @@ class Traits:
         names = [name for weight in self.block.weights for name in weight.arguments]
         names += [name for each in self.objects for name in each.arguments]
         return any(name.endswith("regularizer") for name in names)
+
+    def is_per_call(self, step: Step) -> bool:
+        """Whether it is an `if` that reads the mode, or tests an optional input."""
+        return isinstance(step, If) and (
+            step.reads_mode or any(map(self.tests_presence, nodes_of(step.condition)))
+        )
+
+    def tests_presence(self, node: ast.AST) -> bool:
+        tested = tested_for_none(node)
+        return isinstance(tested, ast.Name) and tested.id in self.block.optional
 
     def callers(self, call: Call) -> list[Call | Use]:
         return [call, *self.uses.get(call, ())]
@@ -158,6 +217,16 @@ class Traits:
         return layer_stems(self.block)
 
     @cached_property
+    def handles_masks(self) -> bool:
+        """Whether it sets or reads a mask, itself or in a block that it calls."""
+        makers = (call.layer.maker for call in self.calls)
+        return (
+            any(isinstance(step, Mask) for step in self.steps)
+            or any(reads_mask(n, self.block.variables) for n in nodes_of(*self.values))
+            or any(self._known[m].handles_masks for m in makers if isinstance(m, Block))
+        )
+
+    @cached_property
     def is_seeded(self) -> bool:
         return any(map(is_random, nodes_of(*self.values)))
 
@@ -171,8 +240,20 @@ def assigned_in(steps: list[Step]) -> set[str]:
     return {n for step in steps if isinstance(step, Let | For) for n in step.assigns}
 
 
-def traits_of(program: Program) -> dict[Block, Traits]:
+def as_block(function: Function) -> Block:
+    """Return a block with the function's parameters, whose one step is its value."""
+    name, place, parameters = function.name, function.place, function.parameters
+    variables = {parameter.name: Kind.VALUE for parameter in parameters}
+    steps: list[Step] = [Op(function.value, Target(), place)]
+    description = function.description
+    return Block(
+        name, description, parameters, [], [], steps, [], variables, False, place
+    )
+
+
+def traits_of(program: Program, functions: Iterable[Block]) -> dict[Block, Traits]:
     known: dict[Block, Traits] = {}
-    for block in [*program.blocks, program.model]:
+    entry_points = [each.body for each in program.entry_points]
+    for block in [*functions, *program.blocks, program.model, *entry_points]:
         known[block] = Traits(block, known)
     return known

@@ -1,17 +1,21 @@
 """Turns a program's values and expressions into Python expressions."""
 
 import ast
-from collections.abc import Mapping
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from codegen.catalog import lookup
 from codegen.catalog.releases import oldest_path
 from codegen.catalog.signature import Signature
-from codegen.expr.functions import FUNCTIONS
+from codegen.expr.definitions import definition_of
+from codegen.expr.functions import FUNCTIONS, method_of, tested_types
 from codegen.expr.kinds import Kind, comprehension_scope, kind_of
-from codegen.expr.names import keras_function, names_in
+from codegen.expr.names import keras_function, names_in, own_function
 from codegen.expr.tensor_forms import op_for
 from codegen.program.nodes import (
+    TRAINING,
     Block,
     Entries,
     Expression,
@@ -26,6 +30,7 @@ from codegen.program.nodes import (
 from codegen.program.passes.dtypes import draws_default_floats
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
+from codegen.render.traits import reads_mask
 
 _MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Eq: ast.Eq,
@@ -49,10 +54,25 @@ class ValueWriter:
         self.block = block
         self.traits = plan.traits[block]
         self.locals = plan.locals[block]
-        self.is_model = block is plan.program.model
+        self.is_model = block in plan.models
         self._parameters = {p.name for p in block.parameters} - self.traits.reassigned
         self._kinds: Mapping[str, Kind] = block.variables
         self._bound: frozenset[str] = frozenset()
+        # The expressions of which only the truth counts.
+        self._tests: set[ast.expr] = set()
+
+    @contextmanager
+    def before_steps(self) -> Iterator[None]:
+        """Write values that are computed before any step assigns a parameter again."""
+        later, self._parameters = self._parameters, {
+            p.name for p in self.block.parameters
+        }
+        yield
+        self._parameters = later
+
+    def test(self, condition: Expression) -> ast.expr:
+        self._tests.update(_tested_parts(condition.tree))
+        return self.value(condition)
 
     def parameter(self, name: str) -> ast.expr:
         if self.is_model:
@@ -76,6 +96,8 @@ class ValueWriter:
                 return py.tuple_of(items) if is_tuple else py.list_of(items)
             case Entries():
                 return py.dict_of({k: self.value(v) for k, v in value.entries.items()})
+            case Object(Foreign(path), is_reference=True):
+                return py.name(self.plan.names.own(path))
             case Object():
                 return self.construct(value)
 
@@ -106,7 +128,7 @@ class ValueWriter:
             case Foreign():
                 first = [self.value(made.first)] if made.first else []
                 keywords = {k: self.value(v) for k, v in made.arguments.items()}
-                return py.call(self.plan.names.foreign[maker.path], *first, **keywords)
+                return py.call(self.plan.names.own(maker.path), *first, **keywords)
 
     def _construct_block(self, function: str, block: Block, made: Object) -> ast.Call:
         names = self.plan.locals[block].parameters
@@ -130,6 +152,11 @@ class ValueWriter:
 
     def _expression(self, tree: ast.expr) -> ast.expr:
         match tree:
+            case ast.IfExp(test) | ast.UnaryOp(ast.Not(), test):
+                self._tests.update(_tested_parts(test))
+        match tree:
+            case ast.Name(name) if name == TRAINING and tree not in self._tests:
+                return py.call("bool", name)  # It may be None.
             case ast.Constant(value) if value is not Ellipsis:
                 return py.constant(value)
             case ast.Name(name) if name in self._bound:
@@ -139,6 +166,8 @@ class ValueWriter:
                 return self.parameter(name) if is_parameter else self.variable(name)
             case ast.Attribute(tensor, "shape") if self._has_build_time_shape(tensor):
                 return self.shape(tensor)
+            case ast.Attribute(tensor, "mask") if reads_mask(tree, self._kinds):
+                return py.call("mask_of", self.expression(tensor))
             case ast.Call():
                 return self._call(tree)
             case ast.UnaryOp(ast.UAdd(), operand) if tree in self.plan.dtypes.promoting:
@@ -168,9 +197,21 @@ class ValueWriter:
         return py.call(f"ops.{op_for(operator)}", *map(self.expression, operands))
 
     def _call(self, call: ast.Call) -> ast.expr:
+        if method := method_of(call):
+            owner = py.attribute(self.expression(method.value), method.attr)
+            return py.call(owner, *map(self.expression, call.args))
         function = py.source(call.func)
+        if types := tested_types(call):
+            return py.call(
+                function, self.expression(call.args[0]), copy.deepcopy(types)
+            )
         keywords = {k.arg: self.expression(k.value) for k in call.keywords if k.arg}
-        match keras_function(call.func):
+        match keras_function(call.func) if not own_function(call) else None:
+            case None if own_function(call):
+                function = self.plan.names.own(function)
+            case None if definition_of(call):
+                keywords = self._function_keywords(function, keywords)
+                function = self.plan.names.definitions[function]
             case "random", name:
                 function = f"keras.{function}"
                 if draws_default_floats(call):
@@ -185,6 +226,14 @@ class ValueWriter:
                 for key, default in entry.explicit_defaults.items():
                     keywords.setdefault(key, py.constant(default))
         return py.call(function, *map(self.expression, call.args), **keywords)
+
+    def _function_keywords(
+        self, name: str, given: dict[str, ast.expr]
+    ) -> dict[str, ast.expr]:
+        """Return the keywords of a call of one of the spec's functions, as Python has them."""
+        body = next(b for b in self.plan.function_bodies.values() if b.name == name)
+        names = self.plan.locals[body].parameters
+        return {names[key]: value for key, value in given.items()}
 
     def _comprehension(
         self, tree: ast.ListComp | ast.GeneratorExp, clauses: list[ast.comprehension]
@@ -212,6 +261,13 @@ class ValueWriter:
         return type(tree)(
             **{key: copied(field) for key, field in ast.iter_fields(tree)}
         )
+
+
+def _tested_parts(condition: ast.expr) -> Iterator[ast.expr]:
+    yield condition
+    if isinstance(condition, ast.BoolOp):
+        for operand in condition.values:
+            yield from _tested_parts(operand)
 
 
 def _comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> ast.expr:

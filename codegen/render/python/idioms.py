@@ -115,7 +115,9 @@ def _with_late_lists(body: list[ast.stmt]) -> list[ast.stmt]:
     result = []
     for statement in body:
         match statement:
-            case ast.Assign([ast.Name(name)], ast.List([])) if name not in waiting:
+            case ast.Assign([ast.Name(name)], ast.List([]) | ast.Dict([])) if (
+                name not in waiting
+            ):
                 waiting[name] = statement
                 continue
         used = set(names_in(statement)) if waiting else ()

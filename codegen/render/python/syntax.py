@@ -27,7 +27,10 @@ def attribute(owner: Code, field: str) -> ast.expr:
 
 def constant(value: Any) -> ast.expr:
     if isinstance(value, float) and not math.isfinite(value):
-        return call("float", constant(str(value)))
+        limit = name(f"math.{abs(value)}")
+        return ast.UnaryOp(ast.USub(), limit) if value < 0 else limit
+    if isinstance(value, float) and value == math.pi:
+        return name("math.pi")
     return ast.Constant(value)
 
 
@@ -122,6 +125,10 @@ def negated(condition: ast.expr) -> ast.expr:
         case ast.UnaryOp(ast.Not(), operand):
             return call("bool", operand)
     return conditions.negated(condition)
+
+
+def is_none(value: Code) -> ast.expr:
+    return ast.Compare(name(value), [ast.Is()], [constant(None)])
 
 
 def is_not(value: Code, singleton: bool | None) -> ast.expr:

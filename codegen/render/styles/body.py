@@ -9,6 +9,7 @@ from codegen.expr.kinds import Kind
 from codegen.namespace import Namespace
 from codegen.program.nodes import (
     PREVIOUS,
+    Assign,
     Block,
     Call,
     Check,
@@ -18,7 +19,9 @@ from codegen.program.nodes import (
     Items,
     Let,
     Loss,
+    Mask,
     Op,
+    Producer,
     Step,
     Target,
     Use,
@@ -95,6 +98,10 @@ class BodyWriter(ValueWriter, ABC):
                 return self.let(step)
             case Loss():
                 return self.loss(step)
+            case Mask():
+                return self.mask(step)
+            case Assign():
+                return self.assign(step)
             case Check():
                 return self.check(step)
             case If():
@@ -118,6 +125,14 @@ class BodyWriter(ValueWriter, ABC):
         floatx = py.call("keras.config.floatx")
         add = ast.Expr(py.call("self.add_loss", py.call("ops.cast", loss, floatx)))
         return [py.assign(loss, self.tensor(step.value)), add]
+
+    def mask(self, step: Mask) -> list[ast.stmt]:
+        function = "with_mask_of" if step.is_kept else "with_mask"
+        tensors = self.tensor(step.tensor), self.tensor(step.source)
+        return self.bind(step.target, py.call(function, *tensors))
+
+    def assign(self, step: Assign) -> list[ast.stmt]:
+        raise NotImplementedError("only the `call` of a custom layer assigns a weight")
 
     def check(self, step: Check) -> list[ast.stmt]:
         error = py.call("ValueError", py.constant(step.message))
@@ -162,7 +177,18 @@ class BodyWriter(ValueWriter, ABC):
             if key not in keywords or not is_plain:
                 break
             leading.append(keywords.pop(key))
+        if isinstance(maker, Block):
+            names = self.plan.locals[maker].variables
+            keywords = {names[label]: value for label, value in keywords.items()}
         return py.call(layer, *leading, **keywords, **extra)
+
+    def new_layer(self, step: Call, name: ast.expr) -> ast.Call:
+        """Return what constructs the step's layer or class, without `trainable`."""
+        layer = self.construct(step.layer)
+        layer.keywords.append(ast.keyword("name", name))
+        if step.dtype:
+            layer.keywords.append(ast.keyword("dtype", self.value(step.dtype)))
+        return py.call("tapped", layer, self.value(step.taps)) if step.taps else layer
 
     def freezing(self, layer: py.Code, trainable: Expression) -> list[ast.stmt]:
         """Assign only False. True would unfreeze the sublayers that the spec freezes."""
@@ -180,7 +206,7 @@ class BodyWriter(ValueWriter, ABC):
         return py.text([*parts, step.name, *rounds])
 
     def condition(self, step: If) -> ast.expr:
-        return self.value(step.condition)
+        return self.test(step.condition)
 
     def branch(self, step: If) -> list[ast.stmt]:
         test, before = self.condition(step), self.previous
@@ -227,7 +253,7 @@ class BodyWriter(ValueWriter, ABC):
     def _variable_after(self, steps: list[Step], holder: str) -> str:
         for step in steps:
             match step:
-                case Call() | Use() | Op():
+                case Producer():
                     holder = self._result_variables(step.target)[0]
                 case If():
                     arms = (step.then, step.otherwise)
@@ -245,7 +271,7 @@ class BodyWriter(ValueWriter, ABC):
 
 def _input_names(maker: Maker) -> list[str]:
     if isinstance(maker, Block):
-        return maker.inputs
+        return maker.required
     if isinstance(maker, Signature) and maker.call:
         return list(maker.call)
     return ["inputs"]

@@ -11,9 +11,9 @@ from codegen.render.signatures import Definition, define
 from codegen.render.styles.functional import (
     Closure,
     FunctionalWriter,
-    closure,
-    is_nested,
+    closures_reached,
 )
+from codegen.render.traits import inline_block
 
 
 class Adder(NamedTuple):
@@ -32,13 +32,11 @@ class Chain:
         self.plan = plan
         program = plan.program
         self._adders: dict[Block, Adder] = {}
-        self._nested: set[Block] = set()
+        self.nested: list[Call] = []
         self.model = self.adder(program.model)
         self.adders = [self._adders[b] for b in program.blocks if b in self._adders]
         # A frozen block is a nested model, as in the functional style.
-        self.closures: list[Closure] = [
-            closure(plan, block) for block in program.blocks if block in self._nested
-        ]
+        self.closures: list[Closure] = closures_reached(plan, self.nested)
 
     @property
     def layers(self) -> list[ast.expr] | None:
@@ -65,13 +63,6 @@ class Chain:
             )
         return self._adders[block]
 
-    def nest(self, block: Block) -> None:
-        if not block.is_layer and block not in self._nested:
-            self._nested.add(block)
-            for call in self.plan.traits[block].calls:
-                if isinstance(call.layer.maker, Block):
-                    self.nest(call.layer.maker)
-
 
 class _SequentialWriter(FunctionalWriter):
     def __init__(self, chain: Chain, block: Block) -> None:
@@ -80,14 +71,19 @@ class _SequentialWriter(FunctionalWriter):
 
     def chain(self) -> list[ast.stmt]:
         start = [py.assign(self.inputs[0], "inputs")] if self.is_model else []
+        start += [py.assign(x, py.constant(None)) for x in self.inputs[1:]]
         return [*start, *self.body()]
 
+    def is_nested(self, step: Call) -> bool:
+        """A block with a `dtype` casts its input, which no list of layers can say."""
+        return super().is_nested(step) or bool(step.dtype and inline_block(step))
+
     def call(self, step: Call) -> list[ast.stmt]:
-        maker = step.layer.maker
-        if not isinstance(maker, Block) or maker.is_layer:
+        maker = inline_block(step)
+        if maker is None:
             return super().call(step)
-        if is_nested(self.traits, step):
-            self._chain.nest(maker)
+        if self.is_nested(step):
+            self._chain.nested.append(step)
             return super().call(step)
         adder = self._chain.adder(maker)
         add = self.construct(step.layer, adder.function)

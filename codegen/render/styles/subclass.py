@@ -4,17 +4,19 @@ import ast
 from itertools import takewhile
 from typing import NamedTuple, TypeGuard
 
-from codegen.expr.names import dotted_name, names_in
+from codegen.expr.names import dotted_name, names_in, tested_for_none
 from codegen.program.nodes import Block
 from codegen.program.passes.sharing import reads_own_shapes
 from codegen.render.constants import Constant, constants_in
-from codegen.render.inputs import parts_of, unpacking
+from codegen.render.inputs import argument_name, parts_of
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.python.idioms import polished
 from codegen.render.signatures import Definition, define, has_records
-from codegen.render.styles.subclass_methods import BuildWriter, CallWriter
+from codegen.render.styles.subclass_build import BuildWriter
+from codegen.render.styles.subclass_methods import CallWriter
 from codegen.render.styles.subclass_slots import Slots
+from codegen.render.values import ValueWriter
 
 
 class Stored(NamedTuple):
@@ -39,6 +41,9 @@ class Class(NamedTuple):
     is_seeded: bool
     is_wrapped: bool
     reads_each_shape: bool
+    handles_masks: bool
+    # Only for a recurrent cell.
+    state_size: ast.expr | None
 
     @property
     def constructor_reads_params(self) -> bool:
@@ -53,14 +58,17 @@ class ClassWriter:
     def _use_constants(self, constants: list[Constant]) -> None:
         plan, block = self._plan, self._block
         self._constants = constants
-        self._slots = Slots(
-            plan.traits[block], plan.locals[block].parameters, constants
+        entry_points = plan.program.entry_points if block is plan.program.model else []
+        self.slots = Slots(
+            plan.traits[block],
+            plan.locals[block].parameters,
+            constants,
+            methods=[each.name for each in entry_points],
         )
 
     def write(self) -> Class:
         plan, block = self._plan, self._block
         caller, call = self._call()
-        takes_structure = caller.is_model and len(block.inputs) > 1
         shapes = [f"{name}_shape" for name in caller.inputs]
         if caller.is_model or len(shapes) == 1:
             shapes = ["input_shape"]
@@ -68,59 +76,56 @@ class ClassWriter:
         return Class(
             define(plan, block),
             [
-                Stored(name, self._slots.attributes[p.name], has_records(plan, p))
+                Stored(name, self.slots.attributes[p.name], has_records(plan, p))
                 for p in block.parameters
                 if (name := caller.locals.parameters.get(p.name))
             ],
             constructor,
             with_local_params(build),
             shapes,
-            ["inputs"] if takes_structure else caller.inputs,
+            [argument_name(caller)] if caller.is_model else caller.inputs,
             with_local_params(call),
             caller.traits.takes_training,
             caller.traits.is_seeded,
-            block in plan.wrapped,
-            bool(build) and block in plan.shared and reads_own_shapes(block),
+            block in plan.wrapped and not block.states,
+            self._differs_by_call(build, shapes),
+            block.is_layer and caller.traits.handles_masks,
+            self._state_size(),
         )
 
+    def _differs_by_call(self, build: list[ast.stmt], shapes: list[str]) -> bool:
+        """Whether the block is shared, and `build` may do something else for each call."""
+        block = self._block
+        reads_inputs = not set(shapes).isdisjoint(names_in(*build))
+        is_shared = block in self._plan.shared and not block.states
+        return is_shared and reads_inputs and reads_own_shapes(block)
+
+    def _state_size(self) -> ast.expr | None:
+        writer = ValueWriter(self._plan, self._block)
+        with writer.before_steps():
+            sizes = [writer.value(state.size) for state in self._block.states]
+        return py.list_of(sizes) if sizes[1:] else next(iter(sizes), None)
+
     def _call(self) -> tuple[CallWriter, list[ast.stmt]]:
-        """Write `call`, with loops over the layers wherever that is enough."""
+        """Write `call`, and keep only the tables that it reads."""
         while True:
-            slots = self._slots
-            writer = CallWriter(self._plan, self._block, slots)
-            body = [*self._conforming(writer), *writer.body()]
-            body, _ = polished([*body, ast.Return(writer.result())], writer.kept)
-            nodes = [node for statement in body for node in ast.walk(statement)]
-            read = {node.attr for node in nodes if _is_own_attribute(node)}
-            needed = {writer.placeholders[n] for n in nodes if n in writer.placeholders}
+            slots = self.slots
+            writer, body = method_body(self._plan, self._block, slots, CallWriter)
+            read = attributes_read(body)
             constants = [
                 each
                 for each in self._constants
                 if slots.constants[each.tree].attribute in read
             ]
-            if len(constants) < len(self._constants):
-                self._use_constants(constants)
-            elif needed:
-                for loop in needed:
-                    del slots.over_layers[loop]
-            else:
-                slots.drop_unread_shapes(read)
+            if len(constants) == len(self._constants):
                 return writer, body
-
-    def _conforming(self, writer: CallWriter) -> list[ast.stmt]:
-        """Return the statements with which a model's `call` starts."""
-        if not writer.is_model:
-            return []
-        first, *others = writer.inputs
-        whole = "inputs" if others else first
-        parts = unpacking(self._plan.program, writer.inputs) if others else []
-        return [py.assign(whole, py.call("self.conform", whole)), *parts]
+            self._use_constants(constants)
 
     def _constructor_and_build(
         self, caller: CallWriter, shapes: list[str]
     ) -> tuple[list[ast.stmt], list[ast.stmt]]:
         """Make the layers in the constructor, unless they need the inputs' shapes."""
-        arguments = self._plan, self._block, self._slots, caller.optional_layers
+        arguments = self._plan, self._block, self.slots, caller.optional_layers
         block = self._block
         if not (block.is_layer and (block.weights or caller.traits.calls)):
             writer = BuildWriter(*arguments, in_constructor=True)
@@ -141,15 +146,39 @@ class ClassWriter:
 
     def _symbolic(self, writer: BuildWriter, shapes: list[str]) -> list[ast.expr]:
         if writer.is_model:
-            whole = "inputs" if writer.inputs[1:] else writer.inputs[0]
-            return parts_of(self._plan.program, whole)
+            return parts_of(self._plan.program, argument_name(writer))
         dtypes = [
             self._plan.dtypes.input_dtype(self._block, n) for n in self._block.inputs
         ]
-        return [
+        tensors: list[ast.expr] = [
             py.call("KerasTensor", shape, *([py.constant(dtype)] if dtype else []))
             for shape, dtype in zip(shapes, dtypes, strict=True)
         ]
+        for n in range(len(self._block.required), len(tensors)):
+            tensors[n] = ast.IfExp(py.is_none(shapes[n]), py.constant(None), tensors[n])
+        return tensors
+
+
+def method_body(
+    plan: Plan, block: Block, slots: Slots, kind: type[CallWriter]
+) -> tuple[CallWriter, list[ast.stmt]]:
+    """Write a method that runs the steps, with loops over layers where that is enough."""
+    while True:
+        writer = kind(plan, block, slots)
+        body = [*writer.start(), *writer.body(), ast.Return(writer.result())]
+        body, _ = polished(body, writer.kept)
+        nodes = (node for statement in body for node in ast.walk(statement))
+        needed = {writer.placeholders[n] for n in nodes if n in writer.placeholders}
+        if not needed:
+            slots.drop_unread_shapes(attributes_read(body))
+            return writer, body
+        for loop in needed:
+            del slots.over_layers[loop]
+
+
+def attributes_read(body: list[ast.stmt]) -> set[str]:
+    nodes = (node for statement in body for node in ast.walk(statement))
+    return {node.attr for node in nodes if _is_own_attribute(node)}
 
 
 def _is_own_attribute(node: ast.AST) -> TypeGuard[ast.Attribute]:
@@ -180,9 +209,18 @@ def _in_scopes(body: list[ast.stmt], writer: BuildWriter) -> list[ast.stmt]:
         scopes.append(py.call("eagerly"))
     if not scopes:
         return body
-    first = list(takewhile(writer.preamble.__contains__, body))
+    first = list(takewhile(lambda s: s in writer.preamble or _is_check(s), body))
+    if len(first) == len(body):
+        return body
     items = list(map(ast.withitem, scopes))
     return [*first, ast.With(items, body[len(first) :], lineno=0)]
+
+
+def _is_check(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.If(_, [ast.Raise()], []):
+            return True
+    return False
 
 
 def _use_shape(body: list[ast.stmt], tensor: str, shape: str) -> bool:
@@ -195,6 +233,9 @@ def _use_shape(body: list[ast.stmt], tensor: str, shape: str) -> bool:
         for node in nodes
         if isinstance(node, ast.Attribute) and dotted_name(node) == f"{tensor}.shape"
     }
+    for tested in filter(None, map(tested_for_none, nodes)):
+        if dotted_name(tested) == tensor:
+            reads[tested] = py.name(shape)
     if len(reads) != mentions:
         return False
     for node in nodes:

@@ -1,10 +1,11 @@
-"""Writes the method that makes a class's layers, and the one that calls them."""
+"""Writes the method that calls a class's layers, and what it shares with `build`."""
 
 import ast
+from itertools import groupby
 
-from codegen.expr.kinds import Kind
-from codegen.expr.names import free_names
+from codegen.expr.kinds import Kind, kind_of
 from codegen.program.nodes import (
+    Assign,
     Block,
     Call,
     For,
@@ -12,17 +13,17 @@ from codegen.program.nodes import (
     Let,
     Step,
     Use,
-    Value,
+    all_steps,
     nodes_of,
 )
+from codegen.program.passes.reads import reads
+from codegen.render.inputs import argument_name, unpacking
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.styles.body import BodyWriter
 from codegen.render.styles.subclass_slots import Access, Slot, Slots
 from codegen.render.traits import (
     assigned_in,
-    needs_real_tensors,
-    takes_trainable,
     trains_by_default,
 )
 
@@ -48,10 +49,13 @@ class MethodWriter(BodyWriter):
 
     def variable(self, name: str) -> ast.expr:
         if self.block.variables.get(name) is Kind.WEIGHT:
-            return py.attribute("self", self.slots.attributes[name])
+            return self.weight(name)
         if name in self.slots.constant_variables:
             return self.slots.constant_variables[name].whole
         return super().variable(name)
+
+    def weight(self, label: str) -> ast.expr:
+        return py.attribute("self", self.slots.attributes[label])
 
     def expression(self, tree: ast.expr) -> ast.expr:
         slot = self.slots.constants.get(tree)
@@ -65,8 +69,18 @@ class MethodWriter(BodyWriter):
             self._variables[slot] = self.new_variable(slot.stem, slot.long_stem)
         return self._variables[slot]
 
+    def key(self, step: Step | None) -> ast.expr:
+        """Return where a dict has the present round's layer, or else its shape."""
+        if isinstance(step, Call):
+            return self.layer_name(step)
+        rounds = [part for index in self.rounds for part in ("_", py.name(index))]
+        return py.text(rounds[1:])
+
     def use(self, step: Use) -> list[ast.stmt]:
         slot = self.slots.layers[step.origin]
+        if step.name:
+            found = py.call("find_layer", slot.whole, self.value(step.name))
+            return self.invoke(found, step)
         return self.invoke(
             self.variable_for(slot) if slot.is_list else slot.whole, step
         )
@@ -97,13 +111,83 @@ class CallWriter(MethodWriter):
         self._iterators: dict[Slot, str] = {}
         # What the present step takes from iterators before it runs.
         self._taken: dict[Slot, ast.stmt] = {}
+        # The assigned weights whose present value a variable holds.
+        self._copied: set[str] = set()
+
+    def variable(self, name: str) -> ast.expr:
+        if name in self._copied and not isinstance(self._step, Assign):
+            return BodyWriter.variable(self, name)
+        return super().variable(name)
+
+    def start(self) -> list[ast.stmt]:
+        """Return the statements that take the inputs from the method's arguments."""
+        if self.is_model:
+            whole = argument_name(self)
+            return [py.assign(whole, py.call("self.conform", whole)), *unpacking(self)]
+        states = [self.variable(state.label) for state in self.block.states]
+        if len(states) == 1:
+            return [py.assign(states[0], py.item("states", py.constant(0)))]
+        return [py.assign(py.tuple_of(states), "states")] if states else []
+
+    def result(self) -> ast.expr:
+        output = super().result()
+        states = [self.variable(state.label) for state in self.block.states]
+        return py.tuple_of([output, py.list_of(states)]) if states else output
+
+    def steps(self, steps: list[Step]) -> list[ast.stmt]:
+        """Assignments that follow each other share their condition."""
+        before = set(self._copied)
+        statements: list[ast.stmt] = []
+        for is_assignment, run in groupby(steps, lambda s: isinstance(s, Assign)):
+            written = super().steps(list(run))
+            guarded = [ast.If(py.name("self.trainable"), written, [])]
+            statements += guarded if is_assignment else written
+        self._copied = before - _updated(steps)
+        return statements
+
+    def _copies(self, step: Step) -> list[ast.stmt]:
+        """Copy the weights that the step reads, if `assign` changes them in place.
+
+        PyTorch needs the old values for the gradients, and a label must keep them.
+        """
+        if isinstance(step, For):
+            self._copied -= _updated([step])
+        read = (each.name.id for each in reads(*step.values) if each.is_data)
+        names = [
+            n for n in dict.fromkeys(read) if n in self.traits.updated - self._copied
+        ]
+        if isinstance(step, Assign | If):
+            return []
+        self._copied.update(names)
+        return [
+            py.assign(self.variable(n), py.call("ops.copy", self.weight(n)))
+            for n in names
+        ]
+
+    def assign(self, step: Assign) -> list[ast.stmt]:
+        value, start = self.tensor(step.value), []
+        self._copied.discard(step.weight)
+        weight = self.weight(step.weight)
+        if kind_of(step.value.tree, self.block.variables) is Kind.VALUE:
+            shape, dtype = (py.attribute(weight, key) for key in ("shape", "dtype"))
+            value = py.call("ops.full", shape, value, dtype)
+        else:
+            if not isinstance(value, ast.Name | ast.Attribute):
+                name = self.new_variable(f"new_{self.locals.variables[step.weight]}")
+                start, value = [py.assign(name, value)], py.name(name)
+            # On JAX, later reads of the weight would pass gradients on to this value.
+            value = py.call("ops.stop_gradient", value)
+        return [*start, ast.Expr(py.call(py.attribute(weight, "assign"), value))]
+
+    def runs(self, step: Step) -> bool:
+        return step.phase != "build"
 
     def step(self, step: Step) -> list[ast.stmt]:
-        if step.phase == "build":
+        if not self.runs(step):
             return []
         outer = self._step, self._taken
         self._step, self._taken = step, {}
-        statements = super().step(step)
+        statements = [*self._copies(step), *super().step(step)]
         statements[:0] = self._taken.values()
         self._step, self._taken = outer
         if isinstance(step, For) and not self.rounds:
@@ -113,10 +197,12 @@ class CallWriter(MethodWriter):
             )
         return statements
 
-    def _read(self, slot: Slot) -> ast.expr:
+    def _read(self, slot: Slot, maker: Call | None = None) -> ast.expr:
         """Return the slot's value for the present round. Evaluate it exactly once."""
         if slot.access is Access.DIRECT:
             return slot.whole
+        if slot.access is Access.BY_KEY:
+            return slot.newest(self.key(maker))
         if slot.access is Access.BY_ROUND:
             return py.item(slot.whole, py.name(self.rounds[0]))
         if slot not in self._iterators:
@@ -141,7 +227,7 @@ class CallWriter(MethodWriter):
         slot = self.slots.layers[step]
         if self._loops_over_layers:
             return self.invoke(self.variable_for(slot), step)
-        statements = self.invoke_new(self._read(slot), step)
+        statements = self.invoke_new(self._read(slot, step), step)
         # Where two arms share an iterator, skipping one call would shift the other's.
         if slot.access is Access.IN_ORDER and self.slots.maker_counts[slot] > 1:
             self.kept.append(statements[0])
@@ -158,7 +244,8 @@ class CallWriter(MethodWriter):
         return self.bind(step.target, self.apply(layer, step, **extra))
 
     def condition(self, step: If) -> ast.expr:
-        optional = self.slots.optional_layer(step)
+        is_fixed = not self.traits.is_per_call(step)
+        optional = self.slots.optional_layer(step) if is_fixed else None
         reads_shape = any(
             isinstance(node, ast.Attribute) and node.attr == "shape"
             for node in nodes_of(step.condition)
@@ -201,104 +288,9 @@ class CallWriter(MethodWriter):
         return [*start, loop]
 
 
+def _updated(steps: list[Step]) -> set[str]:
+    return {step.weight for step in all_steps(steps) if isinstance(step, Assign)}
+
+
 # Stands for the round numbers in a loop over layers. No spec can have this name.
 _ROUNDS = "<rounds>"
-
-
-class BuildWriter(MethodWriter):
-    """Makes the layers. Where a later layer needs a shape, it calls them symbolically."""
-
-    def __init__(
-        self,
-        plan: Plan,
-        block: Block,
-        slots: Slots,
-        optional_layers: dict[If, Slot],
-        *,
-        in_constructor: bool,
-    ) -> None:
-        super().__init__(plan, block, slots)
-        self._optional_layers = optional_layers
-        self._in_constructor = in_constructor
-        self._filled: dict[Slot, None] = {}
-        # The statements that come before any layer is made.
-        self.preamble: list[ast.stmt] = []
-
-    def parameter(self, name: str) -> ast.expr:
-        if self._in_constructor:
-            return BodyWriter.parameter(self, name)
-        return super().parameter(name)
-
-    def body(self) -> list[ast.stmt]:
-        weights = [
-            py.assign(
-                self.variable(weight.label),
-                py.call(
-                    "self.add_weight",
-                    **{"name": py.constant(weight.label)}
-                    | self.keywords(weight.arguments),
-                ),
-            )
-            for weight in self.block.weights
-        ]
-        self.preamble = [*self._stored_for_call(None), *weights]
-        return [*self.preamble, *super().body()]
-
-    def step(self, step: Step) -> list[ast.stmt]:
-        statements = self._stored_for_call(step)
-        if isinstance(step, If) and step in self._optional_layers:
-            statements.append(
-                py.assign(self._optional_layers[step].whole, py.constant(None))
-            )
-        statements += [] if step.phase == "call" else super().step(step)
-        if isinstance(step, For) and not self.rounds:
-            statements[:0] = (py.assign(s.whole, py.list_of([])) for s in self._filled)
-            self._filled.clear()
-        return statements
-
-    def _stored_for_call(self, step: Step | None) -> list[ast.stmt]:
-        """Return the statements that keep the tables and shapes which the step reads."""
-        trees = self.slots.constants_of.get(step, ()) if step else ()
-        tables = [
-            self.slots.constants[tree].store(BodyWriter.expression(self, tree))
-            for tree in trees
-        ]
-        return tables + [
-            self._store(slot, self.shape(tensor))
-            for tensor, slot in self.slots.shapes.get(step, {}).values()
-        ]
-
-    def _store(self, slot: Slot, value: ast.expr) -> ast.stmt:
-        if slot.is_list:
-            self._filled[slot] = None
-        return slot.store(value)
-
-    def call(self, step: Call) -> list[ast.stmt]:
-        layer = self.construct(step.layer)
-        layer.keywords.append(ast.keyword("name", self.layer_name(step)))
-        slot = self.slots.layers[step]
-        freezing = []
-        if step.trainable and takes_trainable(step.layer.maker):
-            layer.keywords.append(ast.keyword("trainable", self.value(step.trainable)))
-        elif step.trainable:
-            freezing = self.freezing(slot.newest, step.trainable)
-        made = self._store(slot, layer)
-        called = self.invoke_new(slot.newest, step)
-        # A shared layer must be built by its first call, as in the functional style.
-        is_shared = step in self.traits.uses
-        if is_shared or (
-            self.block.is_layer and self.traits.must_build_untraced(step.layer)
-        ):
-            self.kept += called
-        return [made, *freezing, *called]
-
-    def tensor(self, value: Value) -> ast.expr:
-        written = super().tensor(value)
-        if not any(map(needs_real_tensors, nodes_of(value))):
-            return written
-        read = {name.id for name in free_names(written)}
-        names = sorted(read & set(self.locals.variables.values()))
-        arguments = ast.arguments(
-            [], [ast.arg(n) for n in names], None, [], [], None, []
-        )
-        return py.call("infer", ast.Lambda(arguments, written), *names)

@@ -5,20 +5,22 @@ of a list inside a list.
 """
 
 import ast
+import copy
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 
 from codegen.expr.names import free_names
 from codegen.namespace import Namespace, identifier
-from codegen.program.nodes import Call, For, If, Let, Step, all_steps
+from codegen.program.nodes import Block, Call, For, If, Let, Step, all_steps
 from codegen.program.passes.reads import appended_lists
 from codegen.render.constants import Constant
-from codegen.render.identifiers import RESERVED_ATTRIBUTES
+from codegen.render.identifiers import CELL_ATTRIBUTES, RESERVED_ATTRIBUTES
 from codegen.render.layer_names import kind_word
 from codegen.render.python import syntax as py
-from codegen.render.traits import Traits, counter_of
+from codegen.render.traits import Traits, arm_conditions, counter_of
 
 
 class Access(Enum):
@@ -29,6 +31,8 @@ class Access(Enum):
     BY_ROUND = auto()
     # A list that nested loops or only some rounds fill, read with an iterator.
     IN_ORDER = auto()
+    # A dict, where a call may skip some of its values or choose among them.
+    BY_KEY = auto()
 
 
 @dataclass(eq=False)
@@ -48,10 +52,18 @@ class Slot:
         return py.attribute("self", self.attribute)
 
     @property
-    def newest(self) -> ast.expr:
+    def empty(self) -> ast.stmt:
+        is_dict = self.access is Access.BY_KEY
+        return py.assign(self.whole, py.dict_of({}) if is_dict else py.list_of([]))
+
+    def newest(self, key: ast.expr) -> ast.expr:
+        if self.access is Access.BY_KEY:
+            return py.item(self.whole, key)
         return py.item(self.whole, py.constant(-1)) if self.is_list else self.whole
 
-    def store(self, value: ast.expr) -> ast.stmt:
+    def store(self, value: ast.expr, key: ast.expr) -> ast.stmt:
+        if self.access is Access.BY_KEY:
+            return py.assign(self.newest(key), value)
         return (py.append if self.is_list else py.assign)(self.whole, value)
 
 
@@ -59,10 +71,15 @@ class Slots:
     """The attributes of one block's class."""
 
     def __init__(
-        self, traits: Traits, parameters: dict[str, str], constants: Sequence[Constant]
+        self,
+        traits: Traits,
+        parameters: dict[str, str],
+        constants: Sequence[Constant],
+        methods: Iterable[str],
     ) -> None:
-        block = traits.block
-        self._names = Namespace(RESERVED_ATTRIBUTES)
+        block, self._looked_up = traits.block, traits.looked_up
+        of_cell = CELL_ATTRIBUTES if block.states else ()
+        self._names = Namespace([*RESERVED_ATTRIBUTES, *of_cell, *methods])
         # Parameters and weights, by their names in the spec.
         self.attributes = self._names.claim_all(
             [*parameters, *(weight.label for weight in block.weights)]
@@ -92,7 +109,25 @@ class Slots:
         for each in constants:
             self.constants_of.setdefault(each.step, []).append(each.tree)
         # The outermost loops that `call` replaces by a loop over their layers.
-        self.over_layers = {
+        self.over_layers = self._loops_over_layers()
+
+    def for_entry_point(self, body: Block, is_cut: bool) -> "Slots":
+        """Return the model's slots, as the steps of one of its entry points see them."""
+        slots = copy.copy(self)
+        slots._names, slots.shapes = copy.deepcopy(self._names), {}
+        slots._enclosing = self._enclosing | dict(_with_enclosing(body.steps))
+        slots.over_layers = slots._loops_over_layers()
+        slots.constant_variables = self.constant_variables if is_cut else {}
+        return slots
+
+    def is_always_made(self, step: Call) -> bool:
+        return not self._enclosing[step] and not self.layers[step].is_list
+
+    def share_loop(self, one: Step, other: Step) -> bool:
+        return not set(self._loops(one)).isdisjoint(self._loops(other))
+
+    def _loops_over_layers(self) -> dict[For, list[For]]:
+        return {
             step: nest
             for step in self._enclosing
             if isinstance(step, For)
@@ -130,13 +165,28 @@ class Slots:
     def _slot(self, steps: Sequence[Step], stem: str, kind: str) -> Slot:
         loops = self._loops(steps[0]) if steps else ()
         described = stem if stem.endswith(kind) else f"{stem}_{kind}"
-        if not loops:
+        if not loops and self._looked_up.isdisjoint(steps):
             return Slot(
                 stem, described, self._names.claim(stem, described), Access.DIRECT
             )
-        by_round = len(loops) == 1 and _skips_no_round(loops[0], steps)
-        access = Access.BY_ROUND if by_round else Access.IN_ORDER
+        if not loops or any(map(self._is_skipped_by_mode, steps)):
+            access = Access.BY_KEY
+        elif len(loops) == 1 and _skips_no_round(loops[0], steps):
+            access = Access.BY_ROUND
+        else:
+            access = Access.IN_ORDER
         return Slot(stem, described, self._names.claim(f"{described}s"), access)
+
+    def _is_skipped_by_mode(self, step: Step) -> bool:
+        """Whether each mode may run the step, but in other rounds of its loops."""
+        path = [*self._enclosing[step], step]
+        return any(
+            isinstance(outer, If)
+            and outer.reads_mode
+            and self._loops(outer)
+            and len(arm_conditions(outer, inner in outer.then)) > 1
+            for outer, inner in pairwise(path)
+        )
 
 
 def _with_enclosing(

@@ -1,0 +1,121 @@
+"""Added to the `_support.py` of packages with entry points, from the first comment on."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+
+from ._find_layer import find_layer
+from ._support import (
+    GeneratedFunctional,
+    Pinned,
+    _coerced,
+    _coercion,
+    _default_policy,
+    _is_a,
+    _listed,
+    eagerly,
+    named_layers,
+    named_weights,
+    rename_ops,
+)
+
+# ---- Entry points: other graphs over a model's layers
+
+
+class ModelLayers:
+    """A model's layers, under the names that every style shares."""
+
+    def __init__(self, model: keras.Model) -> None:
+        self._model = model
+        blocks = {x.name: x for x in model.layers if _is_a(x, "InlineLayer")}
+        self.by_name = dict(named_layers(model)) | blocks
+        # The layers that `reuse_block` has chosen from, and those that it has added.
+        self.originals: Any = None
+        # One wrapper for each layer, since it takes the layer's name.
+        self.pins: dict[int, Pinned] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        return find_layer(self.by_name, name)
+
+    def pinned(self, name: str) -> Pinned:
+        """Return the layer in a form that can be called with a `mode` of its own."""
+        return self.pins.setdefault(id(self[name]), Pinned(self[name]))
+
+    def as_model(self, inputs: Any, outputs: Any, *, name: str) -> keras.Model:
+        model = GeneratedFunctional(inputs, rename_ops(outputs), name=name)
+        own = set(map(id, self._model.weights))
+        if new := [k for k, w in named_weights(model).items() if id(w) not in own]:
+            raise ValueError(f"An entry point makes no weights, got {_listed(new)}.")
+        return model
+
+
+@contextmanager
+def layers_of(model: keras.Model) -> Iterator[ModelLayers]:
+    """Yield a model's layers. New layers get the dtype policy that it was built with."""
+    inputs_of(model)
+    with _default_policy(getattr(model, "_policy_name", model.dtype_policy)):
+        yield ModelLayers(model)
+
+
+def inputs_of(model: Any, *keys: str | int) -> Any:
+    """Return the `keras.Input`s that a model was built on: all, or those at `keys`."""
+    if hasattr(model, "_graph"):
+        inputs = model._graph.coercion and model._graph.declared
+    else:
+        inputs = getattr(model, "_functional", model).input
+    if inputs is None:
+        raise ValueError(f"{model.name!r} has no weights yet. Use `build_model`.")
+    if len(keys) < 2:
+        return inputs[keys[0]] if keys else inputs
+    chosen = {key: inputs[key] for key in keys}
+    return chosen if isinstance(inputs, dict) else list(chosen.values())
+
+
+def entry_point(
+    make_inputs: Callable[[Any], Any] | None = None, keys: Sequence[str | int] = ()
+) -> Callable[[Any], Any]:
+    """Have a method check and coerce its inputs, as `call` does.
+
+    `make_inputs` declares them from the parameters. Without it they are the model's.
+    """
+
+    def decorate(method: Callable[..., Any]) -> Any:
+        def prepare(model: Any) -> keras.Model:
+            inputs = (
+                make_inputs(model.params) if make_inputs else inputs_of(model, *keys)
+            )
+            method(model, inputs)  # Shows the blocks which axes may have any length.
+            return _coercion(inputs, method.__name__)
+
+        @functools.wraps(method)
+        def conformed(*args: Any, **kwargs: Any) -> Any:
+            model, inputs, *rest = inspect.signature(method).bind(*args, **kwargs).args
+            coercion = _prepared(model, method.__name__, prepare)
+            return method(model, _coerced(coercion, inputs), *rest)
+
+        return conformed
+
+    return decorate
+
+
+def entry_model(model: keras.Model, make: Callable[..., keras.Model]) -> keras.Model:
+    """Return the model that `make` builds over this one's layers. It is built once."""
+    return _prepared(model, make.__name__, make)
+
+
+def _prepared(
+    model: Any, name: str, prepare: Callable[..., keras.Model]
+) -> keras.Model:
+    graph = model._graph
+    if name not in graph.entry_points:
+        with eagerly():
+            if model._has_own_call:
+                model._build_generated(model._declared())
+            elif not model.built:
+                model.build_from_inputs()
+            graph.entry_points[name] = prepare(model)
+    return graph.entry_points[name]
