@@ -25,6 +25,9 @@ from codegen.importer.labels import authors_name
 from codegen.importer.passes.nested_models import set_trainable
 from codegen.importer.readers.source import Source, refusal
 
+# These say which layers several models hold.
+_FORMS_WITH_SHARING = ("keras", "live", "saved_model")
+
 
 class ParsedModel(NamedTuple):
     model: Model
@@ -36,12 +39,12 @@ class ParsedModel(NamedTuple):
 def read_model(source: Source, custom: Mapping[str, str]) -> ParsedModel:
     entry = source.entry
     try:
-        if not is_model(entry) and not _has_graph(entry):
+        if not has_graph(entry):
             raise refusal(
                 source.path,
                 f"`{entry['class_name']}` is a subclassed model or a single layer: "
                 "its graph is Python code, which a config does not hold",
-                "call its layers on a `keras.Input`, and import that functional model",
+                "import the code that builds it, as in `import my_module:build_model`",
             )
         reader = _Reader(source, custom)
         return ParsedModel(
@@ -52,9 +55,12 @@ def read_model(source: Source, custom: Mapping[str, str]) -> ParsedModel:
         raise refusal(source.path, f"the config is damaged: {reason}") from error
 
 
-def _has_graph(entry: Entry) -> bool:
-    """Whether it is a functional model of the author's own class."""
-    return all(key in entry["config"] for key in ("layers", "output_layers"))
+def has_graph(entry: Entry) -> bool:
+    """Whether it is a Sequential or a functional model, also of the author's own class."""
+    config = entry["config"]
+    if not isinstance(config, dict | list):
+        return False
+    return is_model(entry) or all(key in config for key in ("layers", "output_layers"))
 
 
 class _Reader:
@@ -116,7 +122,7 @@ class _Reader:
             if key in self.shared and _alike(config, entry["config"]):
                 return other
         is_telling = layer.name is None and "kernel_initializer" in layer.arguments
-        if earlier and is_telling and self.source.form not in ("keras", "live"):
+        if earlier and is_telling and self.source.form not in _FORMS_WITH_SHARING:
             self.translator.warn(
                 "nested models have layers of the same name, which are separate in the spec",
                 "this form of file does not say if they were shared; a .keras file does",

@@ -5,7 +5,7 @@ Files are read as data: no Keras, no bytecode, and no module that they name.
 
 from pathlib import Path
 
-from codegen.importer.readers import h5_file, keras_file, text_file
+from codegen.importer.readers import h5_file, keras_file, saved_model, text_file
 from codegen.importer.readers.source import FORMS_HELP, SAVE_WHOLE_HELP, Source, refusal
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -14,8 +14,10 @@ _HDF5 = b"\x89HDF\r\n\x1a\n"
 def read_source(path: Path) -> Source:
     if (path / "config.json").is_file():
         return keras_file.read_folder(path)
-    if (path / "saved_model.pb").exists() or path.suffix == ".pb":
-        message = "this is a TensorFlow SavedModel or graph, not a Keras model file"
+    if folder := saved_model.folder_of(path):
+        return saved_model.read_config(folder)
+    if path.suffix == ".pb":
+        message = "this is a TensorFlow graph, which has no Keras layers"
         raise refusal(path, message, f"load it with its own Keras; {SAVE_WHOLE_HELP}")
     if not path.is_file():
         raise refusal(path, "this is not a file", FORMS_HELP)

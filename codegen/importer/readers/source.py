@@ -13,11 +13,12 @@ SAVE_WHOLE_HELP = (
     "save the whole model with `model.save('model.keras')`, or `model.to_json()`"
 )
 FORMS_HELP = (
-    "`import` reads .keras, .h5, `to_json()`, `to_yaml()` and TensorFlow.js files"
+    "`import` reads .keras, .h5, `to_json()`, `to_yaml()` and TensorFlow.js files, "
+    "and SavedModel folders of Keras 2"
 )
 _KERAS_1_KEYS = {"border_mode", "init", "input_dtype"}
 
-Form = Literal["h5", "json", "keras", "live", "tfjs", "yaml"]
+Form = Literal["h5", "json", "keras", "live", "saved_model", "tfjs", "yaml"]
 
 
 class Source(NamedTuple):

@@ -9,6 +9,16 @@ from codegen.spec.default_names import snake_case
 _LOOKUPS = ("IntegerLookup", "StringLookup", "TextVectorization")
 
 
+def lacks_vocabulary(entry: Any) -> bool:
+    match entry:
+        case {"class_name": str(kind), "config": dict(config)} if kind in _LOOKUPS:
+            # With `tf_idf` the layer would need its weights too.
+            return (
+                not config.get("vocabulary") and config.get("output_mode") != "tf_idf"
+            )
+    return False
+
+
 def _adapted(
     entry: Any, folder: str = "assets"
 ) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -23,10 +33,8 @@ def _adapted(
                 suffix = f"_{counts[stem]}" if counts[stem] else ""
                 counts[stem] += 1
                 yield from _adapted(layer, f"{folder}/layers/{stem}{suffix}")
-        case {"class_name": str(kind), "config": dict(config)} if kind in _LOOKUPS:
-            # With `tf_idf` the layer would need its weights too.
-            if not config.get("vocabulary") and config.get("output_mode") != "tf_idf":
-                yield f"{folder}/vocabulary.txt", entry
+        case _ if lacks_vocabulary(entry):
+            yield f"{folder}/vocabulary.txt", entry
 
 
 def fill_from_files(entry: Any, files: Mapping[str, bytes]) -> None:

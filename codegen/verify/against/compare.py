@@ -2,7 +2,7 @@
 
 import tempfile
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -12,8 +12,8 @@ import keras
 
 from codegen.findings import Finding, Place
 from codegen.importer.config.differences import KERAS_1, KERAS_2
-from codegen.importer.config.model import ParsedModel, read_model
-from codegen.importer.graph import Graph, Layer
+from codegen.importer.config.model import ParsedModel, has_graph, read_model
+from codegen.importer.graph import Graph, Layer, Model
 from codegen.importer.layer_weights import Weights, stored_weights
 from codegen.importer.passes.old_behaviour import with_old_behaviour
 from codegen.importer.readers.h5_file import WeightsOnlyError
@@ -32,7 +32,7 @@ from codegen.verify.against.keras2_original import Keras2Original
 from codegen.verify.against.keras3_original import Keras3Original
 from codegen.verify.against.original import Original
 from codegen.verify.against.outputs_check import OutputsCheck, random_inputs
-from codegen.verify.against.pairing import Pairing, SpecModel, pair_layers
+from codegen.verify.against.pairing import SpecModel, pair_layers, refuse_unpaired
 from codegen.verify.against.pinned_modes import check_pinned_modes
 from codegen.verify.against.recorded import Data, read_recorded
 from codegen.verify.against.recorded_padding import require_padding
@@ -42,6 +42,7 @@ from codegen.verify.against.replaced_layers import (
     require_settings,
 )
 from codegen.verify.against.safe_config import CannotRunError, objects_in
+from codegen.verify.against.saved_model_original import SavedModel, SavedModelOriginal
 from codegen.verify.against.transfer import Transfer, holders
 from codegen.verify.against.weight_layouts import Layout
 from codegen.verify.against.weights_only import transfer_weights_only
@@ -67,6 +68,7 @@ def compare(
     save_weights: Path | None,
     is_current: bool = True,
     data: Path | None = None,
+    class_modules: Sequence[str] = (),
 ) -> CaseOutcome:
     """Run in this process. Raises `FindingsError` if the weights cannot be moved.
 
@@ -181,10 +183,43 @@ class _Comparison:
             self.obstacles.append(CannotRunError("the file holds weights only"))
             self._check_recorded(transfer, self._read(data), Path(model))
             return transfer
+        if source.form == "saved_model" and not has_graph(source.entry):
+            return self._run_on_saved_subclass(source, data)
         parsed = read_model(source, {})
-        self.ends = self.ends.matched(source, parsed.model)
-        check_inputs(parsed.model, self.target, self.ends)
+        self._match_ends(source.path, parsed.model)
         return self._run_on(source, parsed, live, self._read(data), is_saving)
+
+    def _match_ends(self, path: Path, original: Model) -> None:
+        self.ends = self.ends.matched(path, original)
+        check_inputs(original, self.target, self.ends)
+
+    def _run_on_saved_subclass(self, source: Source, file: Path | None) -> Transfer:
+        """Its layers have no graph, so they go as those of one custom layer do."""
+        saved = SavedModel(source, None)
+        transfer = Transfer(self.model, Layout(), self.target.stated)
+        if not saved.weights or not self.target.layers:
+            refuse_unpaired(
+                [x.saved_name for x in saved.weights], [*self.target.layers]
+            )
+        for whole in saved.weights:
+            transfer.add(whole, self.model.name, self.target.layers, saved.weights)
+        try:
+            self._match_ends(source.path, signature := saved.signature())
+            original = SavedModelOriginal(saved)
+        except CannotRunError as obstacle:
+            self.obstacles.append(obstacle)
+        else:
+            self._check_original(signature, original, {}, transfer, self._read(file))
+            self._warn(
+                source.path,
+                "only inference was compared, since the graph of a subclass has no settings",
+                "check the spec's dropout rates, initializers and `trainable` yourself",
+            )
+        self._check_recorded(transfer, self._read(file), source.path)
+        return transfer
+
+    def _warn(self, path: Path, message: str, help: str | None = None) -> None:
+        self.warnings.append(Finding(message, Place(path), help, severity="warning"))
 
     def _read(self, data: Path | None) -> Data | None:
         return read_recorded(data, self.model, self.ends) if data else None
@@ -197,9 +232,11 @@ class _Comparison:
         data: Data | None,
         is_saving: bool,
     ) -> Transfer | None:
-        stored = stored_weights(source, parsed)
+        is_folder = source.form == "saved_model"
+        folder = SavedModel(source, parsed.model.graph) if is_folder else None
+        stored = folder.weights if folder else stored_weights(source, parsed)
         graph, is_outdated = with_old_behaviour(parsed.model.graph, source, [])
-        original = self._open(source, parsed.model.graph, live, is_outdated)
+        original = self._open(source, parsed.model.graph, live, folder, is_outdated)
         has_own = stored is not None or live is not None
         if not has_own and (is_saving or (data and data.outputs)):
             purpose = "to save" if is_saving else "that could give the recorded outputs"
@@ -222,7 +259,20 @@ class _Comparison:
                 layers = {name: self.target.layers[name] for name in step.members}
                 transfer.add(saved, step.name, layers, weights)
         if original:
-            self._check_original(source, parsed, original, pairing, transfer, data)
+            classes = (entry["class_name"] for entry in objects_in(source.entry))
+            if has_added := "AddLoss" in classes:
+                message = (
+                    "the losses were not compared, since the original used `add_loss`"
+                )
+                self._warn(source.path, message)
+            self._check_original(
+                parsed.model,
+                original,
+                pairing.names,
+                transfer,
+                data,
+                losses=not has_added,
+            )
         if self.difference is None:
             check_ceilings(pairing, self.target)
         unknown = [x for x in pairing.layers if x.todo and x not in compared]
@@ -233,9 +283,16 @@ class _Comparison:
         return transfer if has_own else None
 
     def _open(
-        self, source: Source, graph: Graph, live: Any, is_outdated: bool
+        self,
+        source: Source,
+        graph: Graph,
+        live: Any,
+        folder: SavedModel | None,
+        is_outdated: bool,
     ) -> Original | None:
         try:
+            if folder and folder.has_traces:
+                return SavedModelOriginal(folder)
             if source.version <= KERAS_1 or source.backend == "theano":
                 old = "Theano" if source.backend == "theano" else "Keras 1"
                 raise CannotRunError(f"nothing here can run a model of {old}")
@@ -252,25 +309,20 @@ class _Comparison:
 
     def _check_original(
         self,
-        source: Source,
-        parsed: ParsedModel,
+        model: Model,
         original: Original,
-        pairing: Pairing,
+        names: Mapping[Layer, str],
         transfer: Transfer,
         data: Data | None,
+        *,
+        losses: bool = True,
     ) -> None:
-        has_added = any(x["class_name"] == "AddLoss" for x in objects_in(source.entry))
-        if has_added:
-            message = "the losses were not compared, since the original used `add_loss`"
-            self.warnings.append(
-                Finding(message, Place(source.path), severity="warning")
-            )
-        subject = original.as_subject(pairing.names, self.ends, self.styles[0].rtol)
-        candidates = [random_inputs(self.model, parsed.model, self.ends)]
+        subject = original.as_subject(names, self.ends, self.styles[0].rtol)
+        candidates = [random_inputs(self.model, model, self.ends)]
         candidates += [data.inputs] if data else []
         check = OutputsCheck(self.package, self.styles, transfer)
         run = partial(
-            check.check_original, original, subject, candidates, losses=not has_added
+            check.check_original, original, subject, candidates, losses=losses
         )
         self._attempt(check, run)
 

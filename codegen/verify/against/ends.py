@@ -1,11 +1,14 @@
 """Matches the original's inputs and outputs with those of the spec."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from codegen.importer.graph import Model
+import keras
+
+from codegen.importer.graph import Graph, GraphInput, GraphTensor, Model
 from codegen.importer.labels import label_for
-from codegen.importer.readers.source import Source, refusal
+from codegen.importer.readers.source import refusal
 from codegen.verify.results import MismatchError
 
 
@@ -19,7 +22,7 @@ class Ends(NamedTuple):
     # Whether the spec's model takes and gives several of them as a dict.
     is_keyed: bool
 
-    def matched(self, source: Source, model: Model) -> "Ends":
+    def matched(self, path: Path, model: Model) -> "Ends":
         """Go by name where the original has the spec's labels, and else by position.
 
         Raises `MismatchError` if both have a list, and its order differs.
@@ -33,7 +36,7 @@ class Ends(NamedTuple):
                 message = (
                     f"it has {len(tensors)} {side}, and the spec has {len(labels)}"
                 )
-                raise refusal(source.path, message)
+                raise refusal(path, message)
             names = keys or [graph.labels.get(tensor, "") for tensor in tensors]
             names = [name if name in labels else label_for(name) for name in names]
             order = names if sorted(names) == sorted(labels) else labels
@@ -70,3 +73,16 @@ class Ends(NamedTuple):
         if len(values) == 1:
             return values[0]
         return by_label if self.is_keyed else [by_label[label] for label in order]
+
+
+def without_graph(inputs: list[GraphInput], given: Any, results: Any) -> Model:
+    """Describe a model whose graph is code, by the structures that it takes and gives."""
+
+    def keys(structure: Any) -> list[str] | None:
+        paths = (path for path, _ in keras.tree.flatten_with_path(structure))
+        is_keyed = isinstance(structure, dict)
+        return ["_".join(map(str, path)) for path in paths] if is_keyed else None
+
+    sides = inputs, keras.tree.flatten(results)
+    taken, made = ([GraphTensor() for _ in side] for side in sides)
+    return Model(None, Graph(taken, [], made), inputs, keys(given), keys(results), [])

@@ -22,8 +22,12 @@ def run_against(
     save_weights: Path | None,
     force: bool,
     is_current: Callable[[Sequence[str]], bool],
+    modules: Sequence[str] = (),
 ) -> Report:
-    """`is_current` tells whether the code on disk, in these styles, is the spec's."""
+    """`is_current` tells whether the code on disk, in these styles, is the spec's.
+
+    `modules` define the custom classes of the model's file.
+    """
     if save_weights and not save_weights.name.endswith(".weights.h5"):
         message = "Keras needs the name of a weights file to end in `.weights.h5`"
         raise FindingsError(Finding(message, Place(save_weights)))
@@ -52,6 +56,7 @@ def run_against(
         save_weights,
         is_current(styles_in(plan.folder)),
         data,
+        modules,
     )
     with Pool(backend, settings.root) as pool:
         ((_, outcome),) = pool.run(

@@ -21,6 +21,8 @@ class Original(ABC):
     has_own_weights: bool
     # Whether its layers can be made to draw the same random numbers as the spec's.
     shares_seeds = False
+    # For each weight of some layers, whether `assign` cannot change what it computes with.
+    fixed: Mapping[Layer, list[bool]] = {}
 
     @abstractmethod
     def weights(self) -> Weights: ...

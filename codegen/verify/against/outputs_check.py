@@ -79,7 +79,8 @@ class OutputsCheck:
         for inputs in candidates:
             try:
                 # Fresh or trained weights can hide a mistake that random ones show.
-                probes = find_probes(self._first, inputs)
+                with self._transfer.pinned(original.fixed):
+                    probes = find_probes(self._first, inputs)
             except UnrunnableError:
                 if inputs is candidates[-1]:
                     raise

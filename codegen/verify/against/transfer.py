@@ -1,6 +1,8 @@
 """Moves an original's weights into the model of a spec."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import keras
@@ -15,7 +17,13 @@ from codegen.verify.against.pairing import refuse_unpaired
 from codegen.verify.against.weight_layouts import Layout, converted
 from codegen.verify.checks.arrays import Array
 from codegen.verify.checks.inference import assign_weights
-from codegen.verify.subject import is_keras_layer, to_array
+from codegen.verify.subject import (
+    all_layers,
+    intercepted,
+    is_keras_layer,
+    own_weights,
+    to_array,
+)
 
 
 class Transfer:
@@ -64,6 +72,29 @@ class Transfer:
         variables = (one for some in self._variables.values() for one in some)
         values = (one for some in self.own_values.values() for one in some)
         assign_weights(self._model, variables, values)
+
+    @contextmanager
+    def pinned(self, fixed: Mapping[Layer, list[bool]]) -> Iterator[None]:
+        """Give the `fixed` weights their own values whenever their layer is called."""
+        values = {
+            id(variable): value
+            for saved, flags in fixed.items()
+            for variable, value, is_fixed in zip(
+                self._variables[saved], self.own_values[saved], flags, strict=True
+            )
+            if is_fixed
+        }
+
+        def restore(layer: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+            some = [one for one in own_weights(layer) if id(one) in values]
+            assign_weights(layer, some, (values[id(one)] for one in some))
+            return call(*args, **kwargs)
+
+        with ExitStack() as stack:
+            for layer in all_layers(self._model):
+                if any(id(one) in values for one in own_weights(layer)):
+                    stack.enter_context(intercepted(layer, partial(restore, layer)))
+            yield
 
     def current_values(self) -> dict[Layer, list[Array]]:
         """Return the weights of the spec's model, as the original's layers take them."""
