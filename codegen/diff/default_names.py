@@ -39,9 +39,7 @@ def _warning(name: str, step: Call, heir: Call | None) -> Finding:
     note = "its saved weights no longer reach it"
     if heir:
         line = line_of(heir.place, step.place)
-        message = f"the default name {quote(name)} now belongs to the step on {line}; this step had it, and is now {quote(str(step.name))}"
-        note = (
-            "saved weights load by name, so that step would get this one's if they fit"
-        )
-    help = f"to keep them, write `name: {name}` on this step"
+        message = f"the default name {quote(name)} has passed from this step to the one on {line}"
+        note = "saved weights load by name, so this step's would go to that one"
+    help = f"to keep its weights, write `name: {name}` on this step"
     return Finding(message, step.place, help, (note,), "warning")

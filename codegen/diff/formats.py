@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from os.path import commonprefix
 from typing import Any
 
 from codegen.diff.layers import Difference, LayerChange
@@ -13,7 +14,10 @@ from codegen.report.totals import TITLES, Totals
 from codegen.report.units import count_text
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~", "moved": ">"}
-_MOST_KEYS = 12
+# What follows from a layer's input and its place, and so differs between a step's layers.
+_EFFECTS = ("name", "from", "params", "output")
+_MOST_NAMES = 3
+_MOST_KEYS = 8
 _WIDEST_VALUE = 200
 # GitHub refuses a comment of over 65,536 characters.
 _LONGEST_MARKDOWN = 60_000
@@ -80,6 +84,17 @@ def _cut(text: str) -> str:
     return harmless(f"{text[: _WIDEST_VALUE - 3]}..." if is_long else text)
 
 
+def _from_difference(old: str, new: str) -> tuple[str, str]:
+    """Drop a long common start, so that what differs is not cut off."""
+    start = len(commonprefix([old, new])) - _WIDEST_VALUE // 2
+    is_long = max(len(old), len(new)) > _WIDEST_VALUE
+    return (
+        (f"...{old[start:]}", f"...{new[start:]}")
+        if is_long and start > 0
+        else (old, new)
+    )
+
+
 def _sections(model: ModelDiff) -> Iterator[tuple[str, list[str]]]:
     ends = [*_ends("input", model.inputs), *_ends("output", model.outputs)]
     sections = {
@@ -95,6 +110,8 @@ def _edits(model: ModelDiff) -> Iterator[str]:
         if kind == "moved":
             yield f"> {_cut(new or '')}  ({_where(place)}, moved)"
             continue
+        if old and new:
+            old, new = _from_difference(old, new)
         if old is not None:
             yield f"- {_cut(old)}" + f"  ({_where(place)})" * (new is None)
         if new is not None:
@@ -102,14 +119,28 @@ def _edits(model: ModelDiff) -> Iterator[str]:
 
 
 def _layers(changes: Sequence[LayerChange]) -> Iterator[str]:
-    """Give one line to the layers of one step that changed alike."""
-    alike: dict[LayerChange, list[str]] = {}
+    """Give one line to the layers of one step whose arguments changed alike."""
+    alike: dict[LayerChange, list[LayerChange]] = {}
     for change in changes:
-        alike.setdefault(change._replace(name=""), []).append(change.name)
-    for change, names in alike.items():
-        what = f"{_listed(names, 3)} ({change.type}, {_where(change.place)})"
-        details = ", ".join(map(_difference, change.differences))
-        yield f"{_MARKS[change.kind]} {what}" + f": {details}" * bool(details)
+        causes = tuple(d for d in change.differences if d.what not in _EFFECTS)
+        alike.setdefault(change._replace(name="", differences=causes), []).append(
+            change
+        )
+    for (kind, _, type, place, _), members in alike.items():
+        names = _listed([member.name for member in members], _MOST_NAMES)
+        details = []
+        for what in dict.fromkeys(d.what for each in members for d in each.differences):
+            first, *others = (_find(what, each.differences) for each in members)
+            is_uniform = first and all(other == first for other in others)
+            details.append(
+                _difference(first) if first and is_uniform else f"{what} changed"
+            )
+        line = f"{_MARKS[kind]} {names} ({type}, {_where(place)})"
+        yield f"{line}: {', '.join(details)}" if details else line
+
+
+def _find(what: str, differences: Iterable[Difference]) -> Difference | None:
+    return next((each for each in differences if each.what == what), None)
 
 
 def _ends(role: str, differences: Iterable[Difference]) -> Iterator[str]:
@@ -120,8 +151,8 @@ def _ends(role: str, differences: Iterable[Difference]) -> Iterator[str]:
 
 
 def _difference(difference: Difference) -> str:
-    what, old, new = difference
-    return f"{harmless(what)} {_cut(old or 'unset')} -> {_cut(new or 'unset')}"
+    old, new = _from_difference(difference.old or "unset", difference.new or "unset")
+    return f"{harmless(difference.what)} {_cut(old)} -> {_cut(new)}"
 
 
 def _listed(names: Sequence[str], most: int) -> str:
@@ -176,8 +207,8 @@ def _verdicts(model: ModelDiff) -> Iterator[str]:
     if weights.loads is None:
         yield "Checkpoints: the spec does not tell whether they load."
     else:
-        count = len(weights.copied)
-        yield f"Checkpoints: they load only with skip_mismatch, which copies {count} of {count + len(weights.fresh)} weights."
+        counts = f"weights: {len(weights.copied)} copied, {len(weights.fresh)} fresh, {len(weights.unused)} unused"
+        yield f"Checkpoints: they load only with skip_mismatch ({counts})."
     for title in ("fresh", "unused", "unknown"):
         if keys := getattr(weights, title):
             yield f"  {title}: {_listed(keys, _MOST_KEYS)}"
@@ -194,7 +225,8 @@ def _findings(findings: Iterable[Finding]) -> Iterator[str]:
 def _markdown_parts(model: ModelDiff) -> Iterator[str]:
     path = harmless(shown(model.spec))
     ticks = "`" * (_longest_run(path) + 1)
-    yield f"### `{model.name}` {model.status} ({ticks} {path} {ticks})"
+    span = f"{ticks} {path} {ticks}" if "`" in path else f"`{path}`"
+    yield f"### `{model.name}` {model.status} ({span})"
     headings, *rows = _figures(model)
     rule = ["---", *["---:"] * (len(headings) - 1)]
     yield "\n".join(f"| {' | '.join(row)} |" for row in [headings, rule, *rows])

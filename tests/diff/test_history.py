@@ -138,6 +138,6 @@ def test_the_hook_warns_in_the_commit_that_shifts_a_name(project, tmp_path):
     project.replace("lib/heads.yaml", "- Dense", "- Dense: 4\n      - Dense")
     api.generate()
     output = project.commit()
-    assert "lib/heads.yaml:5:9: warning: the default name `dense` now belongs" in output
+    assert "lib/heads.yaml:5:9: warning: the default name `dense` has passed" in output
     assert "write `name: dense` on this step" in output
     assert not api.check(hook=True).findings

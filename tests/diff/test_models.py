@@ -141,7 +141,10 @@ def test_an_inserted_step_shifts_names_and_the_advice_restores_them(compared):
     )
     result = compared(CHAIN, *inserted)
     assert warnings(result) == [(6, "name: dense_1"), (7, "name: dense_2")]
-    assert "`dense_1` now belongs to the step on line 5" in result.findings[0].message
+    assert (
+        "`dense_1` has passed from this step to the one on line 5"
+        in result.findings[0].message
+    )
     [model] = result.models
     assert [(c.kind, c.name, c.place.line) for c in model.layers] == [
         ("added", "dense_1", 5),
