@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from codegen.diff.layers import Difference, LayerChange
@@ -86,7 +86,8 @@ def _cut(text: str) -> str:
 
 def _from_difference(old: str, new: str) -> tuple[str, str]:
     """Drop a long common start, so that what differs is not cut off."""
-    start = len(commonprefix([old, new])) - _WIDEST_VALUE // 2
+    common = takewhile(bool, map(str.__eq__, old, new))
+    start = sum(common) - _WIDEST_VALUE // 2
     is_long = max(len(old), len(new)) > _WIDEST_VALUE
     return (
         (f"...{old[start:]}", f"...{new[start:]}")

@@ -143,7 +143,11 @@ class Builder:
     def save(self, keep: Iterable[Path] | None = None) -> None:
         """Put the new builds in the cache. Given `keep`, drop other specs' entries."""
         fresh = [self.builds[spec] for spec in self.rendered]
-        entries = {build.spec: build[1:] for build in fresh if not build.failed}
+        entries = {
+            spec: (label, name, cache.packed(files), *others)
+            for spec, label, name, files, *others in fresh
+            if not self.builds[spec].failed
+        }
         self.rendered = {}
         if not (self.use_cache and entries):
             return
@@ -157,7 +161,7 @@ class Builder:
             return None
         label, name, files, warnings, sources = entry
         findings = tuple(cache.finding_from_json(*fields) for fields in warnings)
-        return Build(spec, label, name, files, findings, sources)
+        return Build(spec, label, name, cache.unpacked(files), findings, sources)
 
     def _render(self, specs: Sequence[Path]) -> Iterable[Build]:
         build = partial(build_spec, settings=self.settings, styles=self.styles)

@@ -95,6 +95,21 @@ def finding_from_json(
     return Finding(message, where, help, tuple(notes), severity)
 
 
+def packed(files: dict[str, str]) -> dict[str, list[str]]:
+    """Leave out the text that every package has, which is most of a package."""
+    return {name: text.split(_shared_text()) for name, text in files.items()}
+
+
+def unpacked(files: dict[str, list[str]]) -> dict[str, str]:
+    return {name: _shared_text().join(parts) for name, parts in files.items()}
+
+
+@cache
+def _shared_text() -> str:
+    """Return the core of `_support.py`. The tool's fingerprint covers it."""
+    return (_folder_of("codegen.templates") / "_support.py").read_text("utf-8")
+
+
 @cache
 def tool_fingerprint(without: tuple[str, ...] = ()) -> str:
     """Hash our source, catalog and templates, and the versions of what they run on.

@@ -46,7 +46,9 @@ def read_header(text: str) -> Header | None:
 
 def as_text(content: bytes) -> str:
     """Decode a file, dropping the CRs and the byte order mark that tools may add."""
-    return content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    text = content.decode("utf-8-sig", "surrogateescape")
+    # Searching for one character is many times faster than for two.
+    return text.replace("\r\n", "\n") if "\r" in text else text
 
 
 def is_edited(text: str, wanted: str | None = None) -> bool:

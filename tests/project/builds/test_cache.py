@@ -223,3 +223,10 @@ def test_each_slot_has_its_own_entry_for_as_long_as_the_spec_lives(project):
     path.rename(project / "specs/renamed.yaml")
     assert rendered() == {"renamed"}
     assert cache.read_entry(settings, path, "key", "mine") is None
+
+
+def test_an_entry_leaves_out_the_support_code_that_all_packages_share(project):
+    project.write("specs/net.yaml", spec())
+    api.generate()
+    [entry] = (project / cache.FOLDER).glob("*.entry")
+    assert entry.stat().st_size < len(project.read("generated/net/_support.py")) / 4
