@@ -24,6 +24,17 @@ _FLAGGED: dict[str, dict[Flag, str]] = {
             Flatten Identity Masking Permute RepeatVector Reshape
         """,
         "makes_mask": "Masking",
+        "passes_mask": """
+            Activation ActivityRegularization *ELU *ReLU Softmax *Dropout* GaussianNoise
+            Add Average Concatenate Dot Maximum Minimum Multiply Subtract
+            Dense TernaryDense Identity Masking Rescaling *Attention GlobalAveragePooling1D
+            Normalization BatchNormalization GroupNormalization LayerNormalization
+            UnitNormalization Bidirectional *LSTM ConvLSTM?D GRU *RNN TimeDistributed
+        """,
+        "uses_mask": """
+            *Attention BatchNormalization GlobalAveragePooling1D
+            Bidirectional *LSTM ConvLSTM?D GRU *RNN
+        """,
         "deletes_masks": "MultiHeadAttention",
         "may_return_input": """
             Activation ActivityRegularization *Dropout* GaussianNoise Identity
@@ -55,6 +66,7 @@ _FLAGGED: dict[str, dict[Flag, str]] = {
         """,
         "compares": "equal greater greater_equal less less_equal not_equal",
     },
+    "application": {"reads_its_name": "ConvNeXt* EfficientNetV2*"},
     "random": {"draws_floats": "normal truncated_normal uniform"},
 }
 

@@ -4,16 +4,34 @@ import json
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from codegen.catalog.signature import Argument, Family, Signature
 
 DATA = Path(__file__).with_name("data")
+INNER_LAYERS = DATA / "inner_layers.json.gz"
 
 # These are written in expressions, which are Python.
 _EXACT_FAMILIES = ("op", "random")
 # `compile` picks a metric or loss for these by the output's shape, in any letter case.
 _CHOSEN_BY_COMPILE = {"metric": ("acc", "accuracy"), "loss": ("ce", "crossentropy")}
+
+
+class InnerLayer(NamedTuple):
+    """One layer of an application, as measured."""
+
+    # It ends in `_#` where Keras numbers the layer anew in each model.
+    name: str
+    # How many layers back each of its inputs is made.
+    inputs: Sequence[int]
+    # Its height or width is `a * n + b` for an image's of `32 * n`. It is empty for a
+    # layer without those axes, and None if unknown.
+    growth: Sequence[int] | None
+    channels: int
+    params: int
+    trainable_params: int
+    weight_bytes: int
+    macs_per_place: int
 
 
 def find(family: Family, name: str) -> Signature | None:
@@ -62,6 +80,17 @@ def backbone(application: str, alpha: object) -> dict[str, int] | None:
     return found
 
 
+def inner_layers(
+    application: str, alpha: object
+) -> tuple[list[InnerLayer], list[str]] | None:
+    """Return an application's layers without its classifier, and the names in that."""
+    found = _inner_layers().get(backbone_key(application, alpha))
+    return found and (
+        [InnerLayer(*row) for row in found["layers"]],
+        found["classifier"],
+    )
+
+
 def backbone_key(application: str, alpha: object) -> str:
     return application if alpha is None or alpha == 1 else f"{application} {alpha}"
 
@@ -80,6 +109,13 @@ def additions() -> dict[str, dict[str, str]]:
 @cache
 def _read(stem: str) -> Any:
     return json.loads((DATA / f"{stem}.json").read_text(encoding="utf-8"))
+
+
+@cache
+def _inner_layers() -> Any:
+    import gzip  # Imported late, as only `taps` need it.
+
+    return json.loads(gzip.decompress(INNER_LAYERS.read_bytes()))
 
 
 @cache

@@ -121,6 +121,7 @@ class SchemaDefinitions:
             self.refer(f"{objects}.object", lambda: self._object(objects)),
             {"type": "null"},
             self.expression(),
+            {"type": "string", "pattern": r"^\w+(\.\w+)+$"},  # The user's own.
         ]
         if family == "schedule":
             forms.append({"type": "number"})

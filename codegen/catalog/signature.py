@@ -34,6 +34,10 @@ Flag = Literal[
     "draws_floats",
     # The layer gives its result a mask, with its default arguments.
     "makes_mask",
+    # The layer hands its input's mask on, if its result still has the mask's axes.
+    "passes_mask",
+    # The layer leaves masked positions out of what it computes for the others.
+    "uses_mask",
     # The layer removes the masks from the tensors that it is called on.
     "deletes_masks",
     # Its result may be the very tensor that it is called on.
@@ -50,6 +54,8 @@ Flag = Literal[
     "builds_constants",
     # The layer makes sublayers, which the constructor's `trainable` does not reach.
     "misses_sublayers",
+    # The application chooses its layers, their names or its trained weights by `name`.
+    "reads_its_name",
 ]
 
 _JSON_TYPES = {

@@ -1,6 +1,8 @@
 """The boxes, clusters and edges of a diagram, in full or with parts collapsed."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
 from typing import NamedTuple
 
 from codegen.program.interpret.trace import Flow, Group, Trace, TraceNode
@@ -35,33 +37,57 @@ class Layout(NamedTuple):
 
 
 def full_layout(trace: Trace) -> Layout:
-    """Return a box for each node, in a cluster for each call of a block."""
+    """Return a box for each node, in a cluster for each call of a block.
+
+    Each entry point follows as a cluster of its own.
+    """
+    numbers: dict[str, Iterator[int]] = defaultdict(count)
+
+    def new_id(kind: str) -> str:
+        return f"{kind}{next(numbers[kind])}"
+
+    members, edges = _graph(trace, new_id)
+    for name, entry_point in trace.entry_points.items():
+        inner = _graph(entry_point, new_id)
+        members.append(Cluster(new_id("cluster"), f"entry point {name}", inner.members))
+        edges += inner.edges
+    return Layout(members, edges)
+
+
+def _graph(trace: Trace, new_id: Callable[[str], str]) -> Layout:
     top: list[Box | Cluster] = []
     clusters: dict[Group, Cluster] = {}
-    ids = {node: f"n{number}" for number, node in enumerate(trace.nodes)}
+    ids = {node: new_id("n") for node in trace.nodes}
     edges: list[Edge] = []
 
-    def connect(flows: Sequence[Flow], target: str) -> None:
-        edges.extend(
-            Edge(ids[flow.node], target, shapes_text([flow]))
-            for flow in flows
-            if flow.node
-        )
+    def connect(flows: Iterable[Flow], target: str) -> None:
+        for flow in flows:
+            for each in (flow, *_in_training(flow)):
+                if each.node:
+                    mode = "" if each is flow else " in training"
+                    edges.append(
+                        Edge(ids[each.node], target, shapes_text([each]) + mode)
+                    )
 
     for node in trace.nodes:
         members = top
         for group in node.group.lineage() if node.group else ():
             if group not in clusters:
                 title = f"{group.name} ({group.block}{', shared' * group.is_shared})"
-                clusters[group] = Cluster(f"cluster{len(clusters)}", title, [])
+                clusters[group] = Cluster(new_id("cluster"), title, [])
                 members.append(clusters[group])
             members = clusters[group].members
         members.append(Box(ids[node], node.role, _lines(node)))
-        connect([*dict.fromkeys(node.inputs)], ids[node])
-    for number, (label, flows) in enumerate(trace.outputs.items()):
-        top.append(Box(f"out{number}", "output", [label]))
-        connect(flows, f"out{number}")
+        connect(dict.fromkeys(node.inputs), ids[node])
+    for label, flows in trace.outputs.items():
+        top.append(output := Box(new_id("out"), "output", [label]))
+        connect(flows, output.id)
     return Layout(top, edges)
+
+
+def _in_training(flow: Flow) -> Iterator[Flow]:
+    if other := flow.in_other_mode:
+        yield from (other, *_in_training(other))
 
 
 def smaller_layouts(full: Layout) -> Iterator[Layout]:
@@ -81,11 +107,12 @@ def smaller_layouts(full: Layout) -> Iterator[Layout]:
 
 
 def _lines(node: TraceNode) -> list[str]:
+    mode = [] if node.runs_in_inference else ["not in inference"]
     if node.role in ("input", "op"):
-        return [node.name]
+        return [node.name, *mode]
     # The cluster's title already shows the first part of the name.
     name = node.name.removeprefix(f"{node.group.name}_" if node.group else "")
-    return [name, f"{node.type}{', shared' * node.is_shared}"]
+    return [name, f"{node.type}{', shared' * node.is_shared}", *mode]
 
 
 def _depth(members: list[Box | Cluster]) -> int:

@@ -1,5 +1,6 @@
 """The committed data is what the scripts write, and what it claims holds in Keras."""
 
+import gzip
 import inspect
 import json
 import subprocess
@@ -42,6 +43,8 @@ def test_a_backbone_is_as_measured():
 @same_keras
 @pytest.mark.sweep
 def test_every_backbone_is_as_measured():
+    layers = json.loads(gzip.decompress(lookup.INNER_LAYERS.read_bytes()))
+    assert layers == json.loads(json.dumps(measure.all_inner_layers()))
     assert committed("backbones.json") == measure.backbones()
 
 

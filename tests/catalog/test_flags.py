@@ -107,7 +107,7 @@ def observed(name):
 
 
 def test_every_flag_is_given():
-    families = ("layer", "op", "random")
+    families = ("layer", "op", "random", "application")
     given = {f for x in families for each in lookup.signatures(x) for f in each.flags}
     assert given == set(get_args(Flag))
 
@@ -115,6 +115,50 @@ def test_every_flag_is_given():
 @pytest.mark.parametrize("flag", Observed._fields)
 def test_the_flagged_layers_are_those_that_behave_so(flag):
     assert flagged("layer", flag) == [n for n in OBSERVED if getattr(observed(n), flag)]
+
+
+def test_the_flagged_layers_are_those_that_pass_a_mask():
+    def passes_mask(name):
+        # Generated code mends the layers over time, which Keras 3.16.0 does not declare.
+        over_time = (
+            keras.layers.RNN,
+            keras.layers.Bidirectional,
+            keras.layers.TimeDistributed,
+        )
+        layer = made(name, CASES[name][name])
+        return layer.supports_masking or isinstance(layer, over_time)
+
+    assert flagged("layer", "passes_mask") == [*filter(passes_mask, OBSERVED)]
+
+
+@pytest.mark.parametrize("name", flagged("layer", "uses_mask"))
+def test_layers_use_a_mask(name):
+    keras.utils.set_random_seed(0)
+    layer = made(name, CASES[name][name])
+
+    def result(is_masked):
+        # Inputs around 0 do not saturate a recurrent layer.
+        first, others = keras.tree.map_structure(lambda x: x - 2, case_inputs(name))
+        for x in keras.tree.flatten([first, others]) if is_masked else ():
+            set_keras_mask(
+                x,
+                ops.broadcast_to(ops.arange(x.shape[1]) != x.shape[1] - 2, x.shape[:2]),
+            )
+        with warnings.catch_warnings(action="ignore"):
+            return ops.convert_to_numpy(layer(first, **others, training=True))
+
+    assert not np.allclose(result(True)[:, -1], result(False)[:, -1])
+
+
+def test_an_application_reads_its_name():
+    assert {"ConvNeXtTiny", "EfficientNetV2B0"} < {
+        *flagged("application", "reads_its_name")
+    }
+    with pytest.raises(KeyError):
+        keras.applications.EfficientNetV2B0(weights=None, name="backbone")
+    layers, _ = lookup.inner_layers("ConvNeXtTiny", None)
+    default = lookup.find("application", "ConvNeXtTiny").arguments["name"].default
+    assert layers[2].name == f"{default}_stem"
 
 
 def test_the_flagged_layers_are_those_whose_sublayers_stay_trainable():

@@ -81,7 +81,7 @@ def _check_object(call: RuleCall, name: str, argument: Argument, value: Any) -> 
 
 def _check_dtype(call: RuleCall, dtype: str) -> None:
     known = [*lookup.dtypes(), "int"]
-    if call.signature.path.startswith("layers."):
+    if call.signature.family == "layer" and call.name != "add_weight":
         known += POLICIES
         dtype = dtype.rpartition("_from_")[2]  # A quantized policy.
     if dtype not in known:

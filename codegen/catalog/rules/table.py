@@ -22,6 +22,8 @@ from codegen.catalog.rules.ops import (
     linalg,
     manipulation,
     math,
+    parts,
+    rearrange,
 )
 from codegen.catalog.signature import Family
 
@@ -116,6 +118,11 @@ RULES: dict[Family, dict[Rule, str]] = {
         manipulation.tile: "tile",
         manipulation.transpose: "transpose",
         manipulation.unstack: "unstack",
+        rearrange.rearrange: "rearrange",
+        parts.scatter: "scatter",
+        parts.segments: "segment_max segment_sum",
+        parts.slice_update: "slice_update",
+        parts.sliced: "slice",
         images.extract_patches: "image.extract_patches",
         images.pool: "average_pool max_pool",
         images.resize: "image.resize",
@@ -130,6 +137,8 @@ RULES: dict[Family, dict[Rule, str]] = {
         creation.converted: """
             array cast convert_to_tensor full_like ones_like saturate_cast zeros_like
         """,
+        creation.dtype_of: "dtype",
+        creation.grids: "meshgrid",
         creation.filled: "full ones zeros",
         creation.linspace: "linspace",
         creation.matrix: "eye tri",
@@ -157,12 +166,13 @@ RULES: dict[Family, dict[Rule, str]] = {
             reciprocal sin sinh sqrt tan tanh true_divide
         """,
         math.glu: "glu",
+        math.moments: "moments",
         math.reduction: """
             all any argmax argmin count_nonzero logsumexp max mean median min norm prod
             std sum var
         """,
         math.unchanged: """
-            copy flip nan_to_num roll round stop_gradient tril triu
+            copy flip nan_to_num roll round scatter_update stop_gradient tril triu
         """,
         math.where: "where",
         linalg.attention: "dot_product_attention",

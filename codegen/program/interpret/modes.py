@@ -10,37 +10,72 @@ from codegen.catalog.tensor import UNKNOWN, Tensor
 from codegen.findings import Place, format_value, quote
 from codegen.program.interpret.frames import Frame
 from codegen.program.interpret.shared_weights import conflict
-from codegen.program.interpret.tensor_evaluator import for_rules
-from codegen.program.interpret.trace import Group, TraceNode
+from codegen.program.interpret.tensor_evaluator import for_rules, mapped
+from codegen.program.interpret.trace import Flow, Group, TraceNode
 from codegen.program.nodes import PREVIOUS, TRAINING, Block, all_steps
 from codegen.program.passes.bodies import result_labels
 from codegen.program.passes.reads import reads
 
 
-def merged(taken: Sequence[TraceNode], other: Sequence[TraceNode]) -> list[TraceNode]:
-    """Add to the nodes of the mode that inference takes those that only the other has."""
+def merged(
+    taken: Sequence[TraceNode],
+    other: Sequence[TraceNode],
+    results: list[Any],
+    other_results: list[Any],
+) -> tuple[list[TraceNode], list[Any]]:
+    """Add to the nodes and results of the mode that inference takes those of the other."""
     known = dict(_keyed(taken))
     twins = {node: known[key] for key, node in _keyed(other) if key in known}
     groups: dict[Group | None, Group | None] = {}
+
+    def moved(flow: Flow) -> Flow:
+        node = flow.node and twins.get(flow.node, flow.node)
+        return replace(
+            flow,
+            node=node,
+            in_other_mode=flow.in_other_mode and moved(flow.in_other_mode),
+        )
+
+    def paired(one: Any, another: Any) -> Any:
+        if (
+            isinstance(one, list)
+            and isinstance(another, list)
+            and len(one) == len(another)
+        ):
+            return [*map(paired, one, another)]
+        if (
+            isinstance(one, Flow)
+            and isinstance(another, Flow)
+            and moved(another) != one
+        ):
+            return replace(one, in_other_mode=moved(another))
+        return one
+
     for node, twin in twins.items():
         groups.update(zip(_lineage(node), _lineage(twin), strict=True))
-    # By the node that they come before; those of None come last.
-    added: dict[TraceNode | None, list[TraceNode]] = {}
+        twin.inputs = paired(twin.inputs, node.inputs)
+        twin.call_arguments = {
+            name: paired(value, node.call_arguments.get(name))
+            for name, value in twin.call_arguments.items()
+        }
+    # By the node that they come before.
+    added: dict[TraceNode, list[TraceNode]] = {}
     waiting: list[TraceNode] = []
     for node in other:
         if node in twins:
             added[twins[node]], waiting = waiting, []
             continue
         node.runs_in_inference, node.cost = False, replace(node.cost, macs=0)
-        node.inputs = [
-            replace(flow, node=twins.get(flow.node, flow.node)) if flow.node else flow
-            for flow in node.inputs
-        ]
+        node.inputs = [*map(moved, node.inputs)]
+        node.call_arguments = mapped(
+            node.call_arguments, lambda x: moved(x) if isinstance(x, Flow) else x
+        )
         for group in _lineage(node):
             group.parent = groups.get(group.parent, group.parent)
         node.group = groups.get(node.group, node.group)
         waiting.append(node)
-    return [*(each for n in taken for each in (*added.get(n, ()), n)), *waiting]
+    nodes = [*(each for n in taken for each in (*added.get(n, ()), n)), *waiting]
+    return nodes, paired(results, other_results)
 
 
 def difference(

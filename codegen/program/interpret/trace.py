@@ -101,6 +101,8 @@ class Flow(Tensor):
     node: TraceNode | None = None
     # Its position in the node's `outputs`.
     index: int = 0
+    # What stands in its place in the mode that inference does not take, if that differs.
+    in_other_mode: Flow | None = field(default=None, compare=False)
 
 
 class Total(NamedTuple):

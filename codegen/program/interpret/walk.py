@@ -15,6 +15,7 @@ from codegen.program.argument_checks import COMPILE
 from codegen.program.interpret.budget import overruns
 from codegen.program.interpret.calls import Calls
 from codegen.program.interpret.dropped_layers import dropped_layers
+from codegen.program.interpret.dropped_masks import mask_findings
 from codegen.program.interpret.frames import Frame, Round
 from codegen.program.interpret.layer_calls import share
 from codegen.program.interpret.modes import (
@@ -81,9 +82,20 @@ def walk(
         trace.findings += [*trace.overruns, *trace.dropped]
         trace.findings += walker.warnings.values()
         graphs = [trace, *trace.entry_points.values()]
+        trace.findings += _of_masks(program, trace)
         layers = (n for each in graphs for n in each.nodes if n.role == "layer")
         trace.findings += untraceable((node.name, node.place) for node in layers)
     return trace
+
+
+def _of_masks(program: Program, trace: Trace) -> list[Finding]:
+    loss = program.compile.get("loss")
+    findings = mask_findings(
+        trace, loss.entries if isinstance(loss, Entries) else trace.outputs
+    )
+    for entry_point in trace.entry_points.values():
+        findings += mask_findings(entry_point, ())
+    return [*{finding.place: finding for finding in reversed(findings)}.values()]
 
 
 class _Walker:
@@ -165,7 +177,9 @@ class _Walker:
         nodes, other = self._values.nodes, frame.in_other_mode()
         start, results = len(nodes), self._body(frame)
         middle, other_results = len(nodes), self._body(other)
-        nodes[start:] = merged(nodes[start:middle], nodes[middle:])
+        nodes[start:], results = merged(
+            nodes[start:middle], nodes[middle:], results, other_results
+        )
         if problem := difference(frame, results, other, other_results):
             message, help = problem
             self._values.report(message, first_read_of_mode(block), frame, help)

@@ -26,6 +26,8 @@ def op_case(family, name, seed):
         if "de" in equation:
             shapes = [(None, 5, 3), (draw.one(3, 4), 2)]
         return [equation, *(Tensor(shape, "float32") for shape in shapes)], {}
+    if name in _WHOLE_CASES:
+        return _WHOLE_CASES[name](draw)
     declared = lookup.find(family, name).arguments
     values = _values(draw, name, x)
     arguments = {
@@ -104,6 +106,59 @@ def _values(draw, name, x):
         values |= {key: draw.sizes(2) for key in ("pool_size", "size", "strides")}
         values |= {"padding": draw.one("valid", "same"), "block_size": 2}
     return values | special.get(name, {})
+
+
+def _floats(*shape):
+    return Tensor(shape, "float32")
+
+
+def _part(draw):
+    """Return a tensor, the start of a part of it, and the part's shape."""
+    part = draw.rarely((2, 7, 3), (2, draw.one(1, 2), 3))
+    return _floats(2, 5, 3), (0, draw.one(0, 2), 0), draw.rarely(part[1:], part)
+
+
+def _slice_update(draw):
+    whole, start, part = _part(draw)
+    return [whole, start, _floats(*part)], {}
+
+
+def _segments(draw):
+    data = _floats(4, *draw.one((), (3,), (3, 2)))
+    return [data, Tensor((4,), "int32")], {"num_segments": draw.one(3, 5)}
+
+
+def _rearrange(draw):
+    pattern, lengths = draw.one(
+        ("b h w c -> b (h w) c", {}),
+        ("b h w c -> b c h w", {}),
+        ("b (h p) w c -> (b h) p w c", {"h": draw.one(2, 3, 4), "p": 2}),
+        ("b h w (n d) -> b n (h w) d", {"n": draw.one(2, 3)}),
+        ("b t c -> b c t", {}),
+    )
+    return [_floats(2, draw.one(4, 6), 3, 4), pattern], lengths
+
+
+_WHOLE_CASES = {
+    "meshgrid": lambda draw: (
+        [_floats(draw.one(2, 3, 4)) for _ in range(draw.one(2, 3))],
+        {"indexing": draw.one("xy", "ij")},
+    ),
+    "moments": lambda draw: (
+        [_floats(None, 3, 4), draw.one([0], [-1], [1, 2])],
+        {"keepdims": draw.one(True, False)},
+    ),
+    "rearrange": _rearrange,
+    "scatter": lambda draw: ([[[0], [2]], _floats(2, 3), (draw.one(3, 5), 3)], {}),
+    "scatter_update": lambda draw: (
+        [_floats(draw.one(3, 5), 3), [[0], [2]], _floats(2, 3)],
+        {},
+    ),
+    "segment_max": _segments,
+    "segment_sum": _segments,
+    "slice": lambda draw: ([*_part(draw)], {}),
+    "slice_update": _slice_update,
+}
 
 
 def _index(draw):

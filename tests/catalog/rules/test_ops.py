@@ -17,7 +17,7 @@ FUNCTIONS = [
     for family in ("op", "random")
     for names in RULES[family].values()
     for name in names.split()
-    if name not in ("shape", "ndim")
+    if name not in ("shape", "ndim", "dtype")
 ]
 OPERATORS = {
     "+": operator.add,
@@ -115,6 +115,7 @@ def test_lengths_found_at_run_time_make_free_axes():
     table = Tensor((32, 8), "float32")
     assert apply_index(table, slice(length)).result.shape == (None, 8)
     assert apply_op("op", "ndim", [x], {}).result == 3
+    assert apply_op("op", "dtype", [x], {}).result == "float32"
 
 
 def test_an_unknown_length_is_not_taken_for_a_free_one():

@@ -1,12 +1,18 @@
 """The models of `keras.applications`, from their measured sizes."""
 
+from typing import Any
+
 from codegen.catalog import lookup
 from codegen.catalog.rules.call import NotKnownError, RuleCall
+from codegen.catalog.rules.layers.taps import (
+    STRIDE,
+    check_taps,
+    tapped,
+    weigh_as_measured,
+)
 from codegen.catalog.rules.shapes import differ
-from codegen.catalog.tensor import UNKNOWN, Cost, Tensor
+from codegen.catalog.tensor import UNKNOWN
 
-# Each of them halves an image five times.
-STRIDE = 32
 # The arguments that the measurements cover. Others must have their defaults.
 _ALLOWED_FOR = (
     "alpha",
@@ -14,6 +20,7 @@ _ALLOWED_FOR = (
     "classifier_activation",
     "dropout",
     "dropout_rate",
+    "include_preprocessing",
     "include_top",
     "input_shape",
     "name",
@@ -22,24 +29,28 @@ _ALLOWED_FOR = (
 )
 
 
-def application(call: RuleCall) -> Tensor:
+def application(call: RuleCall) -> Any:
     if call.raw("taps") is not None:
         call.result = UNKNOWN
-        raise NotKnownError
+        check_taps(call)
     batch, *image = call.shape(4)
     written = call["input_shape"] or image
     if len(written) != 3 or any(map(differ, written, image)):
         raise call.bad("input_shape", f"that of its input, {image}")
+    others = set(call.signature.arguments).difference(_ALLOWED_FOR)
+    is_usual = written[-1] == 3 and all(
+        call[name] == call.signature.arguments[name].default for name in others
+    )
+    if call["taps"] is not None:
+        return tapped(call, is_usual)
     if call["include_top"]:
         return call.output((batch, call["classes"]))
     measured = lookup.backbone(call.name, call["alpha"])
-    others = set(call.signature.arguments).difference(_ALLOWED_FOR)
-    is_usual = all(
-        call[name] == call.signature.arguments[name].default for name in others
-    )
-    if measured is None or not is_usual or written[-1] != 3:
+    if measured is None or not is_usual:
         raise NotKnownError
-    call.weights = Cost(measured["params"], measured["trainable"], measured["bytes"])
+    weigh_as_measured(
+        call, measured["params"], measured["trainable"], measured["bytes"]
+    )
     if call["pooling"]:
         return call.output((batch, measured["channels"]))
     # Other lengths are rounded one way or another at each halving.

@@ -3,8 +3,8 @@
 from typing import Any
 
 from codegen.catalog.rules import dtypes
-from codegen.catalog.rules.call import NotKnownError, RuleCall
-from codegen.catalog.rules.ops.operands import lengths, operand, operand_shape
+from codegen.catalog.rules.call import NotKnownError, RuleCall, product
+from codegen.catalog.rules.ops.operands import lengths, operand, operand_shape, operands
 from codegen.catalog.tensor import UNKNOWN, Tensor
 
 
@@ -16,6 +16,10 @@ def shape(call: RuleCall) -> tuple[Any, ...]:
 
 def ndim(call: RuleCall) -> Any:
     return UNKNOWN if operand(call).shape is None else len(operand_shape(call))
+
+
+def dtype_of(call: RuleCall) -> Any:
+    return operand(call).dtype or UNKNOWN
 
 
 def converted(call: RuleCall) -> Tensor:
@@ -32,6 +36,18 @@ def matrix(call: RuleCall) -> Tensor:
     rows = _length(call, "N")
     columns = rows if call["M"] is None else _length(call, "M")
     return Tensor((rows, columns), dtypes.named(call.raw("dtype"), dtypes.FLOAT))
+
+
+def grids(call: RuleCall) -> Any:
+    tensors = operands(call, "*x")
+    call.result = [Tensor() for _ in tensors]
+    sizes = [product(call.shape_of(tensor, 1)) for tensor in tensors]
+    if len(sizes) < 2 or call["indexing"] not in ("xy", "ij"):
+        raise NotKnownError
+    if call["indexing"] == "xy":
+        sizes[:2] = sizes[1], sizes[0]
+    dtype = tensors[0].dtype if len({each.dtype for each in tensors}) == 1 else None
+    return [Tensor(tuple(sizes), dtype) for _ in tensors]
 
 
 def categorical(call: RuleCall) -> Tensor:

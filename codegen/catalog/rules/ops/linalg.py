@@ -113,7 +113,8 @@ def attention(call: RuleCall) -> Tensor:
             "needs a key as wide as the query and as long as the value,"
             f" got {both(shapes)}"
         )
-    if value[2:] != query[2:]:
+    # Several heads of the query may share one of the key and the value.
+    if value[3] != query[3] or not value[2] or (query[2] or 1) % value[2]:
         raise NotKnownError
     call.macs = product((*query[1:], key[1], 2))
     return Tensor(

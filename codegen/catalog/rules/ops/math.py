@@ -70,12 +70,21 @@ def reduction(call: RuleCall) -> Tensor:
     dtype = dtypes.named(call["dtype"], dtype)
     if call["axis"] is None and not call["keepdims"]:
         return Tensor((), dtype)
-    shape = call.shape_of(tensor)
+    return Tensor(_reduced(call, call.shape_of(tensor), "axis"), dtype)
+
+
+def moments(call: RuleCall) -> list[Tensor]:
+    call.result = [Tensor(), Tensor()]
+    shape = _reduced(call, operand_shape(call), "axes")
+    return [Tensor(shape, dtypes.if_float(operand(call).dtype)) for _ in range(2)]
+
+
+def _reduced(call: RuleCall, shape: Shape, argument: str) -> Shape:
     rank = len(shape)
-    axes = range(rank) if call["axis"] is None else call.distinct_axes("axis", rank)
+    axes = range(rank) if call[argument] is None else call.distinct_axes(argument, rank)
     if call["keepdims"]:
-        return Tensor(tuple(1 if a in axes else n for a, n in enumerate(shape)), dtype)
-    return Tensor(tuple(n for a, n in enumerate(shape) if a not in axes), dtype)
+        return tuple(1 if a in axes else n for a, n in enumerate(shape))
+    return tuple(n for a, n in enumerate(shape) if a not in axes)
 
 
 def accumulation(call: RuleCall) -> Tensor:

@@ -1,0 +1,199 @@
+"""Follows Keras' masks through a trace, and finds those that are dropped but needed."""
+
+from collections.abc import Container, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from codegen.catalog import lookup
+from codegen.catalog.rules.masks import fits
+from codegen.catalog.signature import Flag
+from codegen.catalog.tensor import UNKNOWN, Instance, Shape, WrappedBlock
+from codegen.findings import Finding, Place
+from codegen.program.interpret.frames import line_of
+from codegen.program.interpret.free_axes import keeps_axes
+from codegen.program.interpret.trace import MASK, Flow, Trace, TraceNode, flows_in
+
+
+class _Mask(NamedTuple):
+    """The mask that a tensor has, or would have if a step had not dropped it."""
+
+    shape: Shape
+    dropped_by: TraceNode | None = None
+    # Whether attention, in `dropped_by`, has deleted it from this very tensor.
+    is_deleted: bool = False
+
+
+# For a tensor of which we cannot tell whether it has a mask.
+_UNSURE = _Mask(())
+
+
+def mask_findings(trace: Trace, with_loss: Container[str]) -> list[Finding]:
+    """`with_loss` are the labels of the outputs whose masks a loss would use."""
+    if not any(node.type == MASK or _makes_mask(node) for node in trace.nodes):
+        return []
+    masks = _Masks()
+    for node in trace.nodes:
+        masks.follow(node)
+    for label in filter(with_loss.__contains__, trace.outputs):
+        masks.need(trace.outputs[label], None)
+    return [*masks.findings.values()]
+
+
+class _Masks:
+    def __init__(self) -> None:
+        self.findings: dict[Place, Finding] = {}
+        self._masks: dict[tuple[TraceNode | None, int], _Mask | None] = {}
+
+    def follow(self, node: TraceNode) -> None:
+        flags = _flags(node)
+        arguments = node.call_arguments
+        is_given = any("mask" in k and v is not None for k, v in arguments.items())
+        if "uses_mask" in flags and not is_given:
+            sequences = (v for k, v in arguments.items() if k != "initial_state")
+            self.need(flows_in([*sequences]), node)
+        if node.role == "op" and ".mask" in node.name:
+            self.need((c.args[0] for c in node.operations if c.name == "any"), node)
+        for index in range(len(node.outputs)):
+            self._masks[node, index] = self._after(node, index)
+        for flow in node.inputs if "deletes_masks" in flags else ():
+            if _is_present(mask := self._of(flow)) and mask:
+                self._masks[flow.node, flow.index] = _Mask(mask.shape, node, True)
+
+    def need(self, flows: Iterable[Any], user: TraceNode | None) -> None:
+        """Note that a step, or else the loss, uses these tensors' masks."""
+        for mask in map(self._of, flows):
+            if mask and (node := mask.dropped_by):
+                self.findings.setdefault(node.place, _dropped(mask, node, user))
+
+    def _of(self, flow: Any) -> _Mask | None:
+        """Return a tensor's mask; the dropped one, if only one mode drops it."""
+        if not isinstance(flow, Flow):
+            return None
+        mask = self._masks.get((flow.node, flow.index))
+        other = self._of(flow.in_other_mode)
+        return other if other and other.dropped_by and _is_present(mask) else mask
+
+    def _after(self, node: TraceNode, index: int) -> _Mask | None:
+        shape, flags = node.outputs[index].shape, _flags(node)
+        if shape is None or _is_opaque(node):
+            return _UNSURE
+        if node.type == MASK:
+            return self._given(node, shape)
+        if _makes_mask(node):
+            return _Mask(shape[:-1])
+        explicit = node.call_arguments.get("mask")
+        if isinstance(explicit, Flow) and "passes_mask" in flags:
+            mask = _Mask(explicit.shape or ())
+            return mask if keeps_axes(node, index, mask.shape) else None
+        read = [*map(self._of, _carriers(node, flags))]
+        if _UNSURE in read:
+            return _UNSURE
+        masks = [mask for mask in read if mask]
+        if not masks:
+            return None
+        present = [*filter(_is_present, masks)]
+        first = (present or masks)[0]
+        if not keeps_axes(node, index, first.shape):
+            is_joined = node.type == "Concatenate" and present
+            return _Mask(shape[: len(first.shape)]) if is_joined else None
+        # A merge keeps a mask only if every input has one.
+        if present and len(present) == len(read) and _passes_mask(node, flags):
+            return first
+        dropped = next((mask for mask in masks if mask.dropped_by), None)
+        if present or dropped is None or dropped.is_deleted:
+            return _Mask(first.shape, node)
+        return dropped
+
+    def _given(self, node: TraceNode, shape: Shape) -> _Mask | None:
+        """Return the mask of a step that has the `mask` key."""
+        arguments = node.call_arguments
+        if "mask" in arguments:
+            given = arguments["mask"]
+            return given and _Mask(getattr(given, "shape", None) or ())
+        like, result = arguments["like"], arguments["inputs"]
+        mask = self._of(like)
+        if not (mask and _is_present(mask)):
+            return mask
+        step = result.node
+        is_resized = (
+            like in step.inputs
+            and len(shape) > len(mask.shape)
+            and keeps_axes(step, result.index, mask.shape) is False
+        )
+        if is_resized or not fits(mask.shape, shape):
+            self.findings[node.place] = Finding(
+                f"`mask: keep` cannot work here: the step changes the axes that the mask, of shape {mask.shape}, covers",
+                node.place,
+                "write the result's own mask, such as `mask: tokens[:, ::2] != 0` after a stride of 2",
+            )
+        return mask
+
+
+def _flags(node: TraceNode) -> tuple[Flag, ...]:
+    signature = lookup.find("layer", node.type) if node.role == "layer" else None
+    return signature.flags if signature else ()
+
+
+def _is_present(mask: _Mask | None) -> bool:
+    return mask is not None and bool(mask.shape) and mask.dropped_by is None
+
+
+def _makes_mask(node: TraceNode) -> bool:
+    is_lookup = node.arguments.get("mask_zero") and not node.call_arguments.get(
+        "reverse"
+    )
+    return bool(is_lookup) or "makes_mask" in _flags(node)
+
+
+def _is_opaque(node: TraceNode) -> bool:
+    """Whether it runs code that may make or keep a mask, and that we do not follow."""
+    if node.role == "layer" and "uses_mask" not in _flags(node):
+        values = [node.arguments.get(name) for name in ("layer", "layers", "mask_zero")]
+        return any(
+            value is UNKNOWN
+            or isinstance(value, list | WrappedBlock)
+            or (
+                isinstance(value, Instance)
+                and value.name.endswith(("Embedding", "Masking"))
+            )
+            for value in values
+        )
+    return node.role == "unknown"
+
+
+def _carriers(node: TraceNode, flags: tuple[Flag, ...]) -> Iterator[Flow]:
+    """Yield the inputs whose masks the result would have."""
+    if node.role == "layer":
+        first = flows_in(next(iter(node.call_arguments.values()), None))
+        # Attention on a list has its query's mask.
+        yield from [*first][: 1 if "uses_mask" in flags else None]
+    else:
+        yield from node.inputs
+
+
+def _passes_mask(node: TraceNode, flags: tuple[Flag, ...]) -> bool:
+    if node.role == "layer":
+        return "passes_mask" in flags
+    functions = [lookup.find("op", call.name) for call in node.operations]
+    return node.inputs[0].dtype == node.outputs[0].dtype and all(
+        each and "may_return_input" in each.flags for each in functions
+    )
+
+
+def _dropped(mask: _Mask, node: TraceNode, user: TraceNode | None) -> Finding:
+    needs = "the loss"
+    if user:
+        name = "`.mask`" if user.role == "op" else user.type
+        needs = f"{name} on {line_of(user.place, node.place)}"
+    what = "this expression" if node.role == "op" else node.type
+    help = "write `mask: keep` on this step, or give its result a mask, as in `mask: tokens != 0`"
+    if mask.is_deleted:
+        message = f"{what} deletes the mask of its input, which {needs} would use"
+        help = "write `mask: keep` on this step, which then gets a copy of its first input; or give the later step its mask under `from`"
+    else:
+        message = f"{what} drops the mask that {needs} would use"
+    return Finding(
+        f"{message}, so padding will count as data",
+        node.place,
+        help,
+        severity="warning",
+    )

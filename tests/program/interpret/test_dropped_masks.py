@@ -1,0 +1,95 @@
+"""A dropped mask is reported at its step, and only where something would have used it."""
+
+import pytest
+
+START = """\
+inputs:
+  tokens: {shape: [LENGTH], dtype: int32}
+blocks:
+  Noise:
+    layers:
+      - if: training
+        then:
+          - op: inputs + random.normal(ops.shape(inputs))
+  Mean:
+    layers:
+      - op: ops.sum(inputs * ops.cast(inputs.mask, "float32")[..., None], axis=1)
+layers:
+  - Embedding: {input_dim: 9, output_dim: 4, mask_zero: true}
+    as: x
+"""
+FIRST = START.count("\n") + 1
+SAME = "Conv1D: {filters: 4, kernel_size: 3, padding: same}"
+ATTEND = "MultiHeadAttention: {num_heads: 1, key_dim: 2}, from: [x, x]"
+POOL = "GlobalAveragePooling1D: {}"
+
+
+@pytest.fixture(params=["null", "12"])
+def findings(request, compile_text):
+    def findings(*steps):
+        lines = "".join(f"  - {{{step}}}\n" for step in steps)
+        return compile_text(START.replace("LENGTH", request.param) + lines).findings
+
+    return findings
+
+
+@pytest.mark.parametrize(
+    ("steps", "at", "words"),
+    [
+        ([SAME, "Dense: 4", "LSTM: 2"], 0, "Conv1D drops the mask that LSTM on line"),
+        (["op: ops.gelu(_) * 2", POOL], 0, "this expression drops the mask"),
+        (["RMSNormalization: {}", "Dense: 3"], 0, "that the loss would use"),
+        ([SAME, "op: x + _", POOL], 1, "this expression drops"),
+        ([SAME, f"{SAME}, mask: keep", POOL], 0, "Conv1D drops"),
+        ([ATTEND, "Add: {}, from: [x, _]", POOL], 1, "Add drops"),
+        (
+            [ATTEND, "GRU: 4", "GRU: 4, from: {sequences: x, initial_state: _}"],
+            0,
+            "deletes",
+        ),
+        (
+            [
+                "Embedding: {input_dim: 9, output_dim: 4}, from: tokens",
+                "Concatenate: {}, from: [x, _]",
+                POOL,
+            ],
+            1,
+            "Concatenate drops",
+        ),
+        ([SAME, "Mean: {}"], 0, "that `.mask` on line"),
+        (["Noise: {}", POOL], 8 - FIRST, "this expression drops"),
+    ],
+)
+def test_a_needed_mask_is_reported_where_it_is_dropped(findings, steps, at, words):
+    [finding] = findings(*steps)
+    assert (finding.severity, finding.place.line) == ("warning", FIRST + at)
+    assert words in finding.message
+    assert "write `mask: keep`" in finding.help
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["LSTM: {units: 2, return_sequences: true}", "LayerNormalization: {}"],
+        [f"{SAME}, mask: keep", POOL],
+        [SAME, "op: _ * 2, mask: tokens != 0", POOL],
+        [SAME, f"{POOL}, from: {{inputs: _, mask: tokens != 0}}"],
+        [SAME, "GlobalMaxPooling1D: {}", "Dense: 2"],
+        ["Conv1D: {filters: 4, kernel_size: 3}", "LSTM: 2"],
+        ["MaxPooling1D: 2", "LSTM: 2"],
+        ["op: '_[:, 1:]'", POOL],
+        ["op: 'ops.cast(_, \"float32\")'", POOL],
+        [f"{ATTEND}, mask: keep", "op: x + _, mask: keep", POOL],
+        ["Dense: 4", "Add: {}, from: [x, _]", POOL],
+        ["Noise: {}, mask: keep", POOL],
+        ["LSTM: 2", "RepeatVector: 12", "LSTM: 2"],
+    ],
+)
+def test_there_is_no_warning_without_a_loss_of_a_mask(findings, steps):
+    assert findings(*steps) == []
+
+
+@pytest.mark.parametrize("step", ["MaxPooling1D: 2", "op: '_[:, 1:]'"])
+def test_a_mask_cannot_be_kept_over_another_length(findings, step):
+    [finding] = findings(f"{step}, mask: keep", POOL)
+    assert (finding.severity, finding.place.line) == ("error", FIRST)
