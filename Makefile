@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+DEMO := build/demo
+DEMO_SPECS := specs/cnn.yaml specs/siamese.yaml specs/vae.yaml
 SWEEP := $(BIN)/pytest -m sweep
 OLD_KERAS := build/old-keras
 DRAW := KERAS_BACKEND=tensorflow TF_ENABLE_ONEDNN_OPTS=0 $(BIN)/python -m tests.importer.old_versions.draw
@@ -20,7 +22,7 @@ CORE := $(BIN)/pytest --quiet --numprocesses 2 tests/templates tests/render/test
 VERIFY_SMALL := $(SWEEP) --quiet tests/releases/test_verify.py
 
 .PHONY: test-oldest test-jax test-torch sweep-releases
-.PHONY: demo test lint cases catalog bench lock sweep-catalog sweep-random sweep-fuzz \
+.PHONY: demo examples test lint cases catalog bench lock sweep-catalog sweep-random sweep-fuzz \
 	sweep-oracle sweep-mutants sweep-import sweep-old-keras sweep-corpus sweep-models sweep-hooks sweep-edits \
 	sweep-micro sweep-diff
 
@@ -37,7 +39,17 @@ $(TORCH)/.installed: | $(READY)
 	$(BIN)/python -m pip install --quiet --upgrade --constraint constraints.txt --target $(@D) torch==2.13.0
 	touch $@
 
-demo: $(READY) ## Generate every spec in specs/ and verify it on TensorFlow.
+$(DEMO)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(DEMO)
+	$(DEMO)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[jax]'
+	touch $@
+
+demo: $(DEMO)/.installed ## Generate, describe and verify three small models.
+	$(DEMO)/bin/keras-codegen generate $(DEMO_SPECS)
+	$(DEMO)/bin/keras-codegen summary specs/cnn.yaml
+	$(DEMO)/bin/keras-codegen verify --backend jax $(DEMO_SPECS)
+
+examples: $(READY) ## Generate every spec in specs/ and verify it on TensorFlow.
 	$(BIN)/keras-codegen generate
 	$(BIN)/keras-codegen verify --backend tensorflow
 

@@ -136,6 +136,10 @@ def test_the_limits_of_importing_are_those_of_the_code():
     assert_limits("importing.md", expected)
 
 
+def test_the_other_limits_are_those_of_the_code():
+    assert_limits("sweeping.md", {"Combinations": [limits.MAX_CANDIDATES]})
+
+
 def test_every_limit_is_held_to_the_docs():
     checked = set(re.findall(r"limits\.([A-Z_]+)", Path(__file__).read_text("utf-8")))
     assert checked == set(filter(str.isupper, vars(limits)))
