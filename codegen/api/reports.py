@@ -1,51 +1,71 @@
-"""Describing a model without running it: its costs and its graph."""
+"""Describing a model from its spec: its costs and its graph."""
 
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from codegen.findings import Finding, FindingsError, Place, has_errors
-from codegen.program.compiler import lower_spec
+from codegen.findings import Finding, FindingsError, has_errors, nearest_or_all, quote
+from codegen.micro import TARGETS
+from codegen.program.interpret.budget import footprint, overruns
 from codegen.program.interpret.trace import Trace
 from codegen.program.interpret.walk import walk
+from codegen.program.override_sources import Overrides
 from codegen.program.overrides import parse_overrides
+from codegen.project.models import model_program
 from codegen.project.settings import settings_for
 from codegen.report.diagram import DiagramFormat, draw
 from codegen.report.summary import Summary
 
 
-def summary(spec: str | PathLike[str], overrides: Sequence[str] = ()) -> Summary:
-    """Return shapes and costs; `overrides` are such as `"stages.0.filters=8"`.
+def summary(
+    spec: str | PathLike[str],
+    overrides: Overrides = (),
+    *,
+    target: str | None = None,
+    measure: bool = False,
+) -> Summary:
+    """Return a model's shapes and costs.
 
     A model over its budget still has a summary, which says so in its `findings`.
+
+    Args:
+        spec: The spec's path.
+        overrides: Parameters as a dict, or settings such as `"stages.0.filters=8"`.
+        target: "litert-micro" adds estimates of flash and RAM. Default: the budget's.
+        measure: Run that target's converter and interpreter, for exact figures.
     """
-    return Summary(*_trace(Path(spec), overrides))
+    if target not in (None, *TARGETS):
+        help = nearest_or_all(str(target), TARGETS, "choose from")
+        raise FindingsError(Finding(f"unknown target {quote(str(target))}", help=help))
+    program, warnings = model_program(Path(spec))
+    params = parse_overrides(program, overrides)
+    trace = walk(program, params)
+    findings = _findings(trace, warnings)
+    if not measure:
+        has_target = target or program.target
+        return Summary(trace, findings, footprint(trace) if has_target else None)
+    from codegen.measure import run
+
+    settings = settings_for([Path(spec)], None)
+    measured = run.measure(program, params, settings, footprint(trace))
+    findings = [each for each in findings if each not in trace.overruns]
+    return Summary(trace, [*findings, *overruns(program, trace, measured)], measured)
 
 
 def graph(
     spec: str | PathLike[str],
-    overrides: Sequence[str] = (),
+    overrides: Overrides = (),
     format: DiagramFormat = "mermaid",
 ) -> str:
     """Return a diagram's text."""
-    trace, _ = _trace(Path(spec), overrides)
+    program, warnings = model_program(Path(spec))
+    trace = walk(program, parse_overrides(program, overrides))
+    _findings(trace, warnings)
     return draw(trace, format)
 
 
-def _trace(spec: Path, overrides: Sequence[str]) -> tuple[Trace, list[Finding]]:
-    program, findings, _ = lower_spec(spec, modules=settings_for([spec], None).modules)
-    if has_errors(findings):
-        raise FindingsError(*findings)
-    if program is None:
-        raise FindingsError(
-            Finding(
-                "this file has no `layers`, so it is a library and no model",
-                Place(spec),
-                "name a spec that imports it",
-            )
-        )
-    trace = walk(program, parse_overrides(program, overrides))
-    findings = [*findings, *trace.findings]
+def _findings(trace: Trace, warnings: list[Finding]) -> list[Finding]:
+    """Return all findings, or raise them if the model has errors beside its budget's."""
+    findings = [*warnings, *trace.findings]
     if has_errors(set(trace.findings).difference(trace.overruns)):
         raise FindingsError(*findings)
-    return trace, findings
+    return findings

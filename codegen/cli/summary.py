@@ -7,24 +7,39 @@ import click
 from codegen.cli.options import format_option, set_option, spec_argument
 from codegen.cli.printing import findings_as_json, print_findings, print_json
 from codegen.findings import has_errors
+from codegen.micro import TARGETS
+from codegen.program.override_sources import Overrides
 
 
 @click.command("summary")
 @spec_argument
 @set_option
+@click.option(
+    "--target",
+    type=click.Choice(TARGETS, case_sensitive=False),
+    help="Also estimate flash and RAM on this runtime. Default: the budget's target.",
+)
+@click.option(
+    "--measure",
+    is_flag=True,
+    help="Run the real converter and interpreter for exact figures. Needs the `micro` extra.",
+)
 @format_option("text", "json", "github")
-def command(spec: Path, overrides: tuple[str, ...], format: str) -> None:
+def command(
+    spec: Path, overrides: Overrides, target: str | None, measure: bool, format: str
+) -> None:
     """Print shapes, parameters and multiply-accumulates per layer.
 
-    Keras is not needed. If the model is over its `budget`, an error follows the table.
+    Only --measure needs Keras. If the model is over its `budget`, an error follows the table.
 
     \b
     Example:
       keras-codegen summary specs/small_resnet.yaml --set stages.0.filters=8
+      keras-codegen summary specs/small_resnet.yaml --target litert-micro
     """
     from codegen.api.reports import summary
 
-    result = summary(spec, overrides)
+    result = summary(spec, overrides, target=target, measure=measure)
     if format == "json":
         print_json(result.as_json() | {"findings": findings_as_json(result.findings)})
     else:

@@ -1,9 +1,11 @@
 """A model's shapes and costs, as a table or as JSON data."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from codegen.catalog.tensor import Tensor
 from codegen.findings import Finding, harmless
@@ -15,11 +17,22 @@ from codegen.program.interpret.trace import (
     TraceNode,
     total,
 )
+from codegen.report.footprint import footprint_json, footprint_lines, marks
 from codegen.report.units import bytes_text, count_text, shapes_text, total_text
 
+if TYPE_CHECKING:
+    from codegen.micro.footprint import Footprint
+
 _TOTAL_KEYS = {"params": "total_params"}
-_HEADINGS = ("Layer (type)", "Output shape", "Params", "MACs", "Connected to")
-_ALIGNMENTS = "<<>><"
+_HEADINGS = (
+    "Layer (type)",
+    "Output shape",
+    "Params",
+    "MACs",
+    "LiteRT Micro",
+    "Connected to",
+)
+_ALIGNMENTS = "<<>><<"
 _MAX_SOURCES = 4
 _MAX_EXPRESSION = 36
 
@@ -29,6 +42,8 @@ class Summary(NamedTuple):
 
     trace: Trace
     findings: Sequence[Finding] = ()
+    # Only for a target.
+    footprint: Footprint | None = None
 
     @property
     def total_params(self) -> int | None:
@@ -46,6 +61,22 @@ class Summary(NamedTuple):
     def macs(self) -> int | None:
         return self._exact("macs")
 
+    @property
+    def flash_bytes(self) -> int | None:
+        return self.footprint.flash_bytes if self.footprint else None
+
+    @property
+    def arena_bytes(self) -> int | None:
+        return self.footprint.arena_bytes if self.footprint else None
+
+    @property
+    def min_arena_bytes(self) -> int | None:
+        return self.footprint.min_arena_bytes if self.footprint else None
+
+    @property
+    def operators(self) -> tuple[str, ...] | None:
+        return self.footprint.operators if self.footprint else None
+
     def _exact(self, measure: str) -> int | None:
         known, is_complete = self.trace.total(measure)
         return known if is_complete else None
@@ -59,6 +90,7 @@ class Summary(NamedTuple):
             **totals,
             "complete": None not in totals.values(),
             "at_least": {key: self.trace.total(m).known for m, key in keys.items()},
+            **(footprint_json(self.footprint, names) if self.footprint else {}),
             "outputs": {
                 label: [_tensor_json(flow) for flow in flows]
                 for label, flows in self.trace.outputs.items()
@@ -67,22 +99,30 @@ class Summary(NamedTuple):
         }
 
     def __str__(self) -> str:
-        rows = list(_rows(self.trace.nodes))
-        headings = _HEADINGS if any(row[-1] for row in rows) else _HEADINGS[:-1]
-        widths = [
-            max(len(row[column]) for row in [headings, *rows])
-            for column in range(len(headings))
+        trace, footprint = self.trace, self.footprint
+        lines = [
+            f'Model: "{trace.name}"',
+            *_table(trace.nodes, marks(footprint) if footprint else {}),
+            *_totals(trace),
         ]
+        if footprint:
+            spec = trace.nodes[0].place
+            lines += ["", *footprint_lines(footprint, _names(trace.nodes), spec)]
+        return "\n".join(lines)
 
-        def line(cells: Sequence[str]) -> str:
-            padded = zip(cells, _ALIGNMENTS, widths, strict=False)
-            return "  ".join(f"{c:{align}{w}}" for c, align, w in padded).rstrip()
 
-        rule = "=" * (sum(widths) + 2 * (len(widths) - 1))
-        title = f'Model: "{self.trace.name}"'
-        return "\n".join(
-            [title, line(headings), rule, *map(line, rows), rule, *_totals(self.trace)]
-        )
+def _table(nodes: Sequence[TraceNode], marked: dict[TraceNode, str]) -> list[str]:
+    """Return the heading, and the rows between two rules. An empty column is left out."""
+    columns = []
+    for alignment, *cells in zip(
+        _ALIGNMENTS, _HEADINGS, *_rows(nodes, marked), strict=True
+    ):
+        if any(cells[1:]):
+            width = max(map(len, cells))
+            columns.append([f"{cell:{alignment}{width}}" for cell in cells])
+    heading, *rows = ("  ".join(cells) for cells in zip(*columns, strict=True))
+    rule = "=" * len(heading)
+    return [heading.rstrip(), rule, *map(str.rstrip, rows), rule]
 
 
 def _tensor_json(tensor: Tensor) -> dict[str, Any]:
@@ -111,7 +151,9 @@ def _node_json(node: TraceNode, names: dict[TraceNode, str]) -> dict[str, Any]:
     }
 
 
-def _rows(nodes: Sequence[TraceNode]) -> Iterator[tuple[str, ...]]:
+def _rows(
+    nodes: Sequence[TraceNode], marked: dict[TraceNode, str]
+) -> Iterator[tuple[str, ...]]:
     members: dict[Group, list[TraceNode]] = defaultdict(list)
     for node in nodes:
         for group in node.group.lineage() if node.group else ():
@@ -131,6 +173,7 @@ def _rows(nodes: Sequence[TraceNode]) -> Iterator[tuple[str, ...]]:
             shapes_text(node.outputs),
             "shared" if node.is_shared else count_text(node.cost.params),
             count_text(node.cost.macs),
+            marked.get(node, ""),
             harmless(", ".join(links)),
         )
         previous = node
@@ -154,6 +197,7 @@ def _group_row(group: Group, members: list[TraceNode], depth: int) -> tuple[str,
         shapes_text(group.outputs),
         "shared" if group.is_shared else params,
         macs,
+        "",
         "",
     )
 

@@ -1,0 +1,1 @@
+"""The operators that the converter makes of each layer and function."""
