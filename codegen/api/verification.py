@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from codegen.findings import Finding, FindingsError, Place
+from codegen.program.override_sources import Overrides, as_overrides
 from codegen.project.discovery import find_specs
 from codegen.project.paths import AnyPath, absolute, as_paths
 from codegen.project.settings import settings_for
@@ -19,14 +20,15 @@ def verify(
     *,
     output: AnyPath | None = None,
     backends: str | Iterable[str] = (),
-    overrides: Iterable[str] = (),
+    overrides: Overrides = (),
     data: AnyPath | None = None,
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Report:
     """Run the code generated from `specs`, and compare its styles on each backend.
 
-    `overrides` are written as for `--set`, and `data` names an .npz file of inputs.
+    `overrides` are a dict of parameters, the `Path` of a file of them, `--set` texts,
+    or a list of these. `data` names an .npz file of inputs.
     The models run in other processes. Raises `FindingsError` if a path or a backend
     is missing; all else is in the report.
     """
@@ -39,7 +41,14 @@ def verify(
     if file and not file.is_file():
         raise FindingsError(Finding("there is no such file", Place(file)))
     settings = settings_for(paths, None if output is None else Path(output))
-    run = Run(settings, names, [*overrides], file, cache, progress or (lambda *_: None))
+    run = Run(
+        settings,
+        names,
+        as_overrides(overrides),
+        file,
+        cache,
+        progress or (lambda *_: None),
+    )
     report = run.verify(find_specs(paths, settings))
     if not report.findings and not report.results:
         message = "nothing was verified: no spec describes a model"

@@ -56,7 +56,7 @@ def command(
     specs: tuple[Path, ...],
     output: Path | None,
     backends: tuple[str, ...],
-    overrides: tuple[str, ...],
+    overrides: list[Any],
     data: Path | None,
     against: str | None,
     save_weights: Path | None,

@@ -1,13 +1,15 @@
 """Verifies one generated package at one set of parameters."""
 
 import shutil
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import keras
 
@@ -41,24 +43,11 @@ from codegen.verify.style_models import (
     forget_weights,
     share_weights,
 )
+from codegen.verify.task import Level, Params, Task
 from codegen.verify.workers.pool import Job
-
-Params = Mapping[str, Any] | None
-# "light" compares weights, settings, and outputs in inference and in training.
-# "edge" does the same, or passes if every style raises the same `ValueError`.
-# "full" adds tracing, `fit`, and saving and loading.
-# "thorough" adds the other ways to pass inputs and to load weights.
-Level = Literal["light", "edge", "full", "thorough"]
 
 # If every style fails at one of these steps, the inputs or the machine may be to blame.
 _BEFORE_COMPARING = ("to build", "when called")
-
-
-class Task(NamedTuple):
-    folder: Path
-    params: Params
-    level: Level
-    facts: SpecFacts | None
 
 
 def verify_package(
@@ -70,33 +59,34 @@ def verify_package(
     facts: SpecFacts | None = None,
 ) -> CaseOutcome:
     """Compare a package's styles in this process, on the backend that it has."""
-    verification = _Verification(Task(folder, params, level, facts))
+    task, saved = Task(folder, params, level, facts), list[Path]()
     with tempfile.TemporaryDirectory() as files:
-        outcome = verification.compare(data, Path(files))
-        return verification.reload(Path(files)) if verification.has_saved else outcome
+        outcome = _Verification(task).compare(data, Path(files), saved.append)
+        if saved and outcome.status == "equivalent":
+            return outcome.followed_by(_Verification(task).reload(*saved))
+        return outcome
 
 
 def compare_job(
-    folder: Path,
-    params: Params,
-    level: Level,
-    facts: SpecFacts | None,
-    data: Path | None,
-) -> CaseOutcome | Job:
-    """Run the comparison in a worker, and leave the loading to a fresh one."""
-    files, task = Path(tempfile.mkdtemp()), Task(folder, params, level, facts)
-    verification = _Verification(task)
-    outcome = verification.compare(read_data(data) if data else None, files)
-    outcome = outcome._replace(imported=users_files())
-    if verification.has_saved:
-        return Job(f"{__name__}:reload_job", (task, files, outcome))
-    shutil.rmtree(files)
-    return outcome
+    start: Callable[[Job], None], task: Task, data: Path | None
+) -> CaseOutcome:
+    """Run the comparison in a worker. Once it has saved, a fresh one starts loading."""
+    known, saved = set(sys.modules), list[Path]()
+
+    def reload(files: Path) -> None:
+        saved.append(files)
+        start(Job(f"{__name__}:reload_job", (task, files)))
+
+    arrays, files = read_data(data) if data else None, Path(tempfile.mkdtemp())
+    outcome = _Verification(task).compare(arrays, files, reload)
+    if not saved:
+        shutil.rmtree(files)
+    return outcome._replace(imported=users_files(sys.modules.keys() - known))
 
 
-def reload_job(task: Task, files: Path, outcome: CaseOutcome) -> CaseOutcome:
+def reload_job(task: Task, files: Path) -> CaseOutcome:
     try:
-        return _Verification(task, outcome).reload(files)
+        return _Verification(task).reload(files)
     finally:
         shutil.rmtree(files)
 
@@ -114,16 +104,17 @@ def _whole_tracebacks() -> Iterator[None]:
 
 
 class _Verification:
-    def __init__(self, task: Task, so_far: CaseOutcome | None = None) -> None:
-        # Whether there are files for `reload` to check.
-        self.has_saved = False
+    def __init__(self, task: Task) -> None:
         self._task = task
         self._styles = styles_in(task.folder)
-        self._outcome = so_far or CaseOutcome("equivalent", self._styles)
+        self._outcome = CaseOutcome("equivalent", self._styles)
         self._layers: Mapping[str, Any] = {}
 
-    def compare(self, data: Arrays | None, files: Path) -> CaseOutcome:
-        return self._guarded(lambda package: self._compare(package, data, files))
+    def compare(
+        self, data: Arrays | None, files: Path, on_saved: Callable[[Path], None]
+    ) -> CaseOutcome:
+        """`on_saved` is called as soon as `files` holds what `reload` checks."""
+        return self._guarded(partial(self._compare, data, files, on_saved))
 
     def reload(self, files: Path) -> CaseOutcome:
         params, is_thorough = self._task.params, self._task.level == "thorough"
@@ -173,7 +164,13 @@ class _Verification:
         layer = layer_that_raised(cause, self._layers)
         self._update(finding, status=status, layer=layer, is_shared_fault=not is_broken)
 
-    def _compare(self, package: ModuleType, data: Arrays | None, files: Path) -> None:
+    def _compare(
+        self,
+        data: Arrays | None,
+        files: Path,
+        on_saved: Callable[[Path], None],
+        package: ModuleType,
+    ) -> None:
         _, params, level, facts = self._task
         try:
             subjects = build_styles(package, self._styles, params)
@@ -188,20 +185,23 @@ class _Verification:
         comparison = Comparison(subjects, Inputs(subjects[0].model, data))
         share_weights(package, subjects)
         is_full = level in ("full", "thorough")
-        first_pass = comparison.check_inference()
+        outputs = comparison.check_inference()
         if is_full:
-            comparison.check_raw_inputs()
-        if level == "thorough":
-            check_input_forms(subjects, comparison.probes.first, first_pass)
+            save_styles(subjects, comparison.probes.second, outputs, files)
+            on_saved(files)
         # Some layers, such as `RandomCrop`, give their declared shape only in training.
         shapes = RealShapes(subjects[0], facts) if facts else None
         with shapes.recording() if shapes else nullcontext():
             comparison.check_training()
         self._update(difference=comparison.passes.difference)
+        if is_full:
+            comparison.check_raw_inputs()
+        if level == "thorough":
+            check_input_forms(subjects, comparison.probes.second, outputs)
         check_training_rules(subjects)
         comparison.note_blind_spots()
         if is_full:
-            _compare_in_use(package, comparison, files)
+            _compare_in_use(package, comparison)
         check_settings(subjects)
         if shapes:
             shapes.check()
@@ -209,7 +209,6 @@ class _Verification:
             # This comes last, since Keras keeps a model's metrics when it is compiled again.
             self._check_own_compile(package, compile_model, comparison)
         self._conclude(comparison)
-        self.has_saved = is_full and self._outcome.status == "equivalent"
 
     def _check_own_compile(
         self, package: ModuleType, compile_model: Any, comparison: Comparison
@@ -231,19 +230,15 @@ class _Verification:
             self._update(status="inconclusive", is_shared_fault=True)
 
 
-def _compare_in_use(package: ModuleType, comparison: Comparison, files: Path) -> None:
-    """Save, trace and train. A call may move statistics, so weights are copied again."""
-    subjects, probes = comparison.subjects, comparison.probes
-    first, *others = subjects
-    share_weights(package, subjects)
-    save_styles(subjects, probes.second, files)
+def _compare_in_use(package: ModuleType, comparison: Comparison) -> None:
+    """Trace and train."""
+    first, *others = comparison.subjects
     for name in unregistered(first):
         comparison.warn(
             f"its .keras file loads only with `custom_objects` for `{name}`",
             help="decorate the class with `keras.saving.register_keras_serializable()`",
         )
     comparison.check_traced()
-    share_weights(package, subjects)
     comparison.check_fit()
     for other in others:
         forget_weights(first)

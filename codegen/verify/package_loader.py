@@ -1,7 +1,7 @@
 """Imports a generated package from its source files, and unloads it afterwards."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import FileFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
@@ -28,11 +28,11 @@ def styles_in(folder: Path) -> tuple[str, ...]:
     return tuple(sorted(found, key=lambda style: style == "subclass"))
 
 
-def users_files() -> tuple[str, ...]:
-    """Return the files of the imported modules, except installed ones."""
+def users_files(modules: Iterable[str]) -> tuple[str, ...]:
+    """Return the files of these imported modules, except installed ones."""
     files = (
         vars(module).get("__file__")
-        for module in [*sys.modules.values()]
+        for module in map(sys.modules.get, sorted(modules))
         if isinstance(module, ModuleType)
     )
     return tuple(

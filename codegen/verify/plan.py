@@ -10,21 +10,21 @@ from codegen.findings import Finding, FindingsError, Place, has_errors
 from codegen.program.compiler import compile_spec
 from codegen.program.interpret.frames import line_of
 from codegen.program.nodes import If, Program
+from codegen.program.override_sources import Override
 from codegen.program.overrides import parse_overrides
 from codegen.program.requirements import requirements
 from codegen.project.paths import shown
 from codegen.project.settings import Settings
 from codegen.verify.cases.coverage import Missed, mistakes
-from codegen.verify.cases.selection import Case, choose_cases
+from codegen.verify.cases.selection import HEAVY, Case, choose_cases
 from codegen.verify.keras_version import require_keras_for
 from codegen.verify.package_loader import styles_in
 from codegen.verify.result_cache import Digests, digest_contents, digest_files
 from codegen.verify.results import CaseOutcome, Result, Status
 from codegen.verify.spec_facts import spec_facts
+from codegen.verify.task import Level, Task
 from codegen.verify.workers.pool import Job
 
-# How much is checked at each kind of case.
-_LEVELS = {"main": "thorough", "branch": "full", "moved": "full", "edge": "edge"}
 _WORST_FIRST = ("failed", "inconclusive", "skipped", "equivalent")
 
 
@@ -47,14 +47,18 @@ class VerifyPlan(NamedTuple):
 
     def job(self, case: Case) -> Job:
         facts = None if mistakes(case.trace) else spec_facts(self.program, case.trace)
-        arguments = (
-            self.folder,
-            case.params,
-            _LEVELS[case.kind],
-            facts,
-            self._data_for(case),
-        )
-        return Job("codegen.verify.package:compare_job", arguments)
+        task = Task(self.folder, case.params, self._level(case), facts)
+        arguments = task, self._data_for(case)
+        return Job("codegen.verify.package:compare_job", arguments, starts_jobs=True)
+
+    def _level(self, case: Case) -> Level:
+        """The ways to pass inputs and load weights are tried once, on a small model."""
+        if case.kind == "edge":
+            return "edge"
+        main = self.cases[0]
+        branches = [one for one in self.cases if one.kind == "branch"]
+        smaller = [one for one in branches if HEAVY < main.effort > 2 * one.effort]
+        return "thorough" if case is next(iter(smaller), main) else "full"
 
     def _data_for(self, case: Case) -> Path | None:
         """Other parameters may ask for other shapes, or fewer ids, than the data has."""
@@ -174,7 +178,7 @@ def _input_shapes(case: Case) -> list[Any]:
 
 
 def plan_spec(
-    spec: Path, settings: Settings, overrides: Sequence[str], data: Path | None
+    spec: Path, settings: Settings, overrides: Sequence[Override], data: Path | None
 ) -> VerifyPlan | None:
     """Return None for a library. Raises `FindingsError` if there is nothing to run."""
     compiled = compile_spec(spec, modules=settings.modules)

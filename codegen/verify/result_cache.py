@@ -6,6 +6,7 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
 
+from codegen.program.override_sources import Override
 from codegen.project.builds import cache
 from codegen.project.settings import Settings
 from codegen.verify.results import CaseOutcome, Result
@@ -41,7 +42,7 @@ class ResultCache:
         self,
         settings: Settings,
         backend: str,
-        overrides: Iterable[str],
+        overrides: Iterable[Override],
         data: Path | None,
     ) -> None:
         self._settings = settings

@@ -26,6 +26,17 @@ class CaseOutcome(NamedTuple):
     # Whether the fault is one that all styles share, and no difference between them.
     is_shared_fault: bool = False
 
+    def followed_by(self, later: "CaseOutcome") -> "CaseOutcome":
+        """Add the verdict of checks that count only if these have passed."""
+        if self.status != "equivalent":
+            return self
+        return self._replace(
+            status=later.status,
+            findings=(*later.findings, *self.findings),
+            layer=later.layer,
+            is_shared_fault=later.is_shared_fault,
+        )
+
 
 class Result(NamedTuple):
     """One model on one backend, at `cases` sets of parameter values."""

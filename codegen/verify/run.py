@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codegen.findings import Finding, FindingsError
+from codegen.program.override_sources import Override
 from codegen.project.settings import Settings
 from codegen.verify.result_cache import ResultCache, digest_files
 from codegen.verify.results import CaseOutcome, Progress, Report, Result
@@ -22,7 +23,7 @@ class Run:
         self,
         settings: Settings,
         backends: Sequence[str],
-        overrides: Sequence[str],
+        overrides: Sequence[Override],
         data: Path | None,
         cache: bool,
         progress: Progress,

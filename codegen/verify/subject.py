@@ -11,11 +11,15 @@ import keras
 import numpy as np
 from keras.src.backend.common import global_state
 
+from codegen.templates._support import _own_weights  # type: ignore[import-not-found]
 from codegen.verify.checks.arrays import Array, is_float, tolerance
 from codegen.verify.errors import describe
 from codegen.verify.results import MismatchError, UnrunnableError
 
 T = TypeVar("T")
+
+# The weights of a layer, without those of the layers inside it.
+own_weights = _own_weights
 
 
 class Visit(NamedTuple):
@@ -34,6 +38,10 @@ class ForwardPass(NamedTuple):
     order: list[str]
     # The sum of what each layer adds to the loss, and under "" the whole model's.
     losses: dict[str, Array]
+    # The new values of the weights that the pass changed, such as moving statistics.
+    moved: Mapping[str, Array] = {}
+    # The outputs as the model arranges them.
+    returned: Any = None
 
 
 def all_layers(layer: Any) -> list[Any]:
@@ -46,11 +54,6 @@ def is_keras_layer(layer: Any) -> bool:
     kinds = type(layer).__mro__
     names = (kind.__name__ for kind in kinds if kind.__module__.startswith("keras."))
     return kinds[0].__name__ in names and not isinstance(layer, keras.Model)
-
-
-def own_weights(layer: Any) -> list[Any]:
-    """Return the weights of a layer, without those of the layers inside it."""
-    return [*layer._trainable_variables, *layer._non_trainable_variables]
 
 
 def to_array(tensor: Any) -> Array:
@@ -125,6 +128,22 @@ class Subject:
         return {key: to_array(weight) for key, weight in self.weights.items()}
 
     @contextmanager
+    def undone(self) -> Iterator[dict[str, Array]]:
+        """Put back the weights that calls change. Their new values go in the dict."""
+        state = {
+            id(w) for x in all_layers(self.model) for w in x._non_trainable_variables
+        }
+        before = {k: to_array(w) for k, w in self.weights.items() if id(w) in state}
+        moved: dict[str, Array] = {}
+        try:
+            yield moved
+        finally:
+            for key, old in before.items():
+                if (new := to_array(self.weights[key])).tobytes() != old.tobytes():
+                    moved[key] = new
+                    self.weights[key].assign(old)
+
+    @contextmanager
     def aligned(self, seeds: bool = True) -> Iterator[None]:
         """Seed each layer from its name, and reset the stateful ones.
 
@@ -156,7 +175,7 @@ class Subject:
             yield
 
     def run(self, inputs: Any, **keywords: Any) -> ForwardPass:
-        """Call the model eagerly on arrays, and record what each layer did."""
+        """Call the model eagerly on arrays, record what it did, and restore its weights."""
         visits: dict[str, list[Visit]] = {}
         order: list[str] = []
 
@@ -166,7 +185,7 @@ class Subject:
             order.append(name)
             return outputs
 
-        with self.aligned(), self.watched(record):
+        with self.undone() as moved, self.aligned(), self.watched(record):
             outputs = self.model(to_tensors(inputs), **keywords)
         sources = {**self.layers, "": self.model} if self.model.losses else {}
         losses = {
@@ -174,7 +193,7 @@ class Subject:
             for name, source in sources.items()
             if (added := source.losses)
         }
-        return ForwardPass(to_arrays(outputs), visits, order, losses)
+        return ForwardPass(to_arrays(outputs), visits, order, losses, moved, outputs)
 
 
 def _reseed(

@@ -141,8 +141,8 @@ HARMFUL = [
     _method("not built on loading", "def build_from_config(self, config): pass"),
     Mutation(
         "dtype policy not passed down",
-        r"keras\.config\.set_dtype_policy\(owner\.dtype_policy\)",
-        "pass",
+        r"_default_policy\(owner\.dtype_policy\)",
+        "nullcontext()",
         "_support.py",
     ),
     _stock_methods(

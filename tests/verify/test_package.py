@@ -55,7 +55,7 @@ def test_no_false_alarm(project, spec):
     [
         ("changed activation", "unit_conv2d", "from the same inputs"),
         ("changed epsilon", "unit_batch_normalization", "a difference of"),
-        ("changed momentum", "unit_batch_normalization", "moving_mean` after the step"),
+        ("changed momentum", "unit_batch_normalization", "moving_mean` after the call"),
         ("changed initializer", "dense", "kernel_initializer={'HeNormal'"),
         ("changed dropout rate", "dropout", "in training"),
         ("skipped dropout", "dropout", "only the first model calls it here"),

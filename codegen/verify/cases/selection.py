@@ -11,8 +11,11 @@ from codegen.program.nodes import Program
 from codegen.program.overrides import Editor
 from codegen.program.param_types import RecordValue, Steps, choices
 from codegen.verify.cases.coverage import Missed, mistakes, parameter_cases
+from codegen.verify.cases.shrinking import Shrinker
 
 _MAX_MOVES = 24
+# A case that takes more effort than this is worth making smaller.
+HEAVY = 40
 
 
 class Case(NamedTuple):
@@ -20,7 +23,7 @@ class Case(NamedTuple):
     trace: Trace
     # "main" is the one asked for. "moved" changes values that no branch depends on.
     kind: Literal["main", "branch", "moved", "edge"] = "main"
-    # For a branch that also moves such values, the same without them.
+    # If values were changed that the case is not about, the same without that.
     unmoved: "Case | None" = None
 
     @property
@@ -37,7 +40,8 @@ def choose_cases(
 
     They take every branch and edge, and move the parameters that no branch depends on:
     a default that is written into the code, or lost on saving, shows only at another
-    value. With `merge`, one case may take a branch and move parameters too.
+    value. With `merge`, a case may also change values that it is not about: to move
+    them, or to have fewer layers.
     """
     first = Case(base, walk(program, base))
     if errors := mistakes(first.trace):
@@ -63,7 +67,27 @@ def choose_cases(
     elif (moved := _moved(program, editor, first, unmoved)) is not first:
         cases.append(moved)
     cases += [Case(one, walk(program, one), "edge") for one in coverage.edges]
+    if merge:
+        cases[1:] = (_lighter(program, editor, case, base) for case in cases[1:])
     return cases, coverage.missed
+
+
+def _lighter(
+    program: Program, editor: Editor, case: Case, base: dict[str, Any]
+) -> Case:
+    """Return a case that shows the same on a smaller model."""
+    if case.effort < HEAVY or mistakes(case.trace):
+        return case
+    best, shrinker = case, Shrinker(program, editor, case.params)
+    for params in shrinker.proposals(fixed=base):
+        trace = walk(program, params)
+        other = Case(editor.as_data(params), trace, case.kind, case.unmoved or case)
+        if other.effort < 0.97 * best.effort and _can_replace(other, case):
+            best = other
+            shrinker.accept(params)
+        if best.effort < HEAVY:
+            break
+    return best
 
 
 def _scalars(value: Any, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:

@@ -8,15 +8,15 @@ from typing import Any
 import keras
 
 from codegen.findings import Finding
-from codegen.verify.checks.arrays import NOT_FINITE
+from codegen.verify.checks.arrays import NOT_FINITE, Arrays
 from codegen.verify.checks.gradients import check_fit, fit_traced
 from codegen.verify.checks.graph_mode import run_traced
 from codegen.verify.checks.outputs import Passes
 from codegen.verify.checks.padding_leak import padding_leak
 from codegen.verify.probes.random_inputs import Inputs
-from codegen.verify.probes.search import find_probes
+from codegen.verify.probes.search import LARGE_EXAMPLE, find_probes
 from codegen.verify.results import UnrunnableError
-from codegen.verify.subject import ForwardPass, Subject, each
+from codegen.verify.subject import Subject, each
 
 
 class Comparison:
@@ -39,37 +39,42 @@ class Comparison:
             raise
         self.passes = Passes(subjects, same_layers)
         self.warnings: list[Finding] = []
+        self._in_training: Any = None
+        # The batch for the checks that repeat a pass in another way.
+        self._repeated = self.probes.first
 
     def warn(self, message: str, *notes: str, help: str | None = None) -> None:
         self.warnings.append(Finding(message, None, help, notes, "warning"))
 
     def check_outputs(self) -> None:
         self.check_inference()
-        # Training comes last, since it moves statistics that inference reads.
         self.check_training()
 
-    def check_inference(self) -> ForwardPass:
-        """Return the first model's pass on the first batch."""
+    def check_inference(self) -> Arrays:
+        """Return the first model's outputs for the second batch, without `training`."""
         first, second = self.probes.first, self.probes.second
-        run, *_ = self.passes.check("in inference", first, training=False)
-        self.passes.check(f"when called without `training`, {self._on(second)}", second)
-        return run
+        self.passes.check("in inference", first, training=False)
+        doing = f"when called without `training`, {self._on(second)}"
+        return self.passes.check(doing, second)[0].outputs
+
+    def check_training(self) -> None:
+        first, second = self.probes.first, self.probes.second
+        doing = "in training"
+        self._in_training = self.passes.check(doing, first, training=True)[0].returned
+        # A model may need more than one example to train on.
+        with suppress(UnrunnableError):
+            self.passes.check(f"{doing} {self._on(second)}", second, training=True)
+            if _size(first) > max(_size(second), LARGE_EXAMPLE):
+                self._repeated = second
 
     def check_raw_inputs(self) -> None:
         """Compare on inputs that the models must cast and reshape, if they take them."""
         with suppress(UnrunnableError):
-            batch = self.inputs.loosened(self.probes.first)
+            batch = self.inputs.loosened(self._repeated)
             self.passes.check(self._on(batch, dtypes=True), batch, training=False)
 
-    def check_training(self) -> None:
-        first, second = self.probes.first, self.probes.second
-        self.passes.check("in training", first, training=True)
-        # A model may need more than one example to train on.
-        with suppress(UnrunnableError):
-            self.passes.check(f"in training {self._on(second)}", second, training=True)
-
     def check_traced(self) -> None:
-        batch = self.probes.first
+        batch = self._repeated
         for any_length in (True, False):
             doing = "when traced for `fit`"
             run = partial(
@@ -86,8 +91,11 @@ class Comparison:
             raise failure from None
 
     def check_fit(self, trainer: Callable[[Any], Any] = lambda model: model) -> None:
-        reordered = self.passes.reordered
-        if finding := check_fit(self.subjects, self.probes.first, reordered, trainer):
+        """This follows `check_training`."""
+        batch, reordered = self.probes.first, self.passes.reordered
+        if finding := check_fit(
+            self.subjects, batch, self._in_training, reordered, trainer
+        ):
             self.warnings.append(finding)
         for name in sorted(reordered):
             layer = self.subjects[0].layers[name]
@@ -124,3 +132,7 @@ class Comparison:
         arrays = keras.tree.flatten(batch)
         shapes = (f"{array.dtype} " * dtypes + str(array.shape) for array in arrays)
         return f"on inputs of {', '.join(shapes)}"
+
+
+def _size(batch: Any) -> int:
+    return sum(array.size for array in keras.tree.flatten(batch))

@@ -27,14 +27,11 @@ class _Step(NamedTuple):
 
 
 class _RecordingSGD(keras.optimizers.Optimizer):  # type: ignore[misc]
-    """Gradient descent that keeps the gradients, on any backend."""
+    """Gradient descent that keeps the gradients, on any backend. It runs eagerly."""
 
     def __init__(self) -> None:
         super().__init__(learning_rate=_RATE)
-
-    def build(self, variables: list[Any]) -> None:
-        super().build(variables)
-        self.kept = [self.add_variable_from_reference(one, "kept") for one in variables]
+        self._kept: dict[int, Array] = {}
 
     def apply(self, grads: Sequence[Any], trainable_variables: Any = None) -> None:
         variables = trainable_variables or self._trainable_variables
@@ -43,11 +40,11 @@ class _RecordingSGD(keras.optimizers.Optimizer):  # type: ignore[misc]
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         gradient = ops.cast(gradient, variable.dtype)
-        self.assign(self.kept[self._get_variable_index(variable)], gradient)
+        self._kept[self._get_variable_index(variable)] = to_array(gradient)
         self.assign_sub(variable, gradient * _RATE)
 
     def gradient(self, variable: Any) -> Array:
-        return to_array(self.kept[self._get_variable_index(variable)])
+        return self._kept[self._get_variable_index(variable)]
 
 
 def _dot_loss(y_true: Any, y_pred: Any) -> Any:
@@ -87,16 +84,16 @@ def fit_once(model: Any, batch: Any, targets: Any) -> dict[str, list[float]]:
 def check_fit(
     subjects: Sequence[Subject],
     batch: Any,
+    outputs: Any,
     reordered: Collection[str] = (),
     trainer: Callable[[Any], Any] = lambda model: model,
 ) -> Finding | None:
     """Fit each model's `trainer` for a step, and compare. Return what that left open.
 
-    `reordered` are the shared layers whose calls come in another order in each model.
+    `outputs` are those of a training call on `batch`. `reordered` are the shared layers
+    whose calls come in another order in each model.
     """
-    outputs = each(
-        subjects, "in training", lambda one: _outputs(one, batch, reordered)
-    )[0]
+    outputs = keras.tree.map_structure(to_array, outputs)
     flat, losses = keras.tree.flatten(outputs), _losses(outputs)
     if not any(losses):
         return None
@@ -215,12 +212,6 @@ def _in_any_order(subject: Subject, names: Collection[str]) -> Iterator[None]:
                 starts = [(weight, to_array(weight).copy()) for weight in state]
                 stack.enter_context(intercepted(layer, partial(add_update, starts)))
         yield
-
-
-def _outputs(subject: Subject, batch: Any, reordered: Collection[str]) -> Any:
-    with subject.aligned(), _in_any_order(subject, reordered):
-        outputs = subject.model(to_tensors(batch), training=True)
-    return keras.tree.map_structure(to_array, outputs)
 
 
 def _check_step(who: str, subject: Subject, first: _Step, second: _Step) -> None:

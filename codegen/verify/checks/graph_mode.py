@@ -14,12 +14,12 @@ def run_traced(
     """Trace a training call; with `any_length`, unknown axes stay unknown."""
     tensors = to_tensors(batch)
     outputs = {}
-    with subject.aligned():
+    with subject.undone() as moved, subject.aligned():
         if keras.backend.backend() == "tensorflow":
             outputs = _on_tensorflow(subject.model, inputs, tensors, any_length)
         elif keras.backend.backend() == "jax":
             _on_jax(subject.model, tensors)
-    return ForwardPass(to_arrays(outputs), {}, [], {})
+    return ForwardPass(to_arrays(outputs), {}, [], {}, moved)
 
 
 def _on_tensorflow(model: Any, inputs: Inputs, tensors: Any, any_length: bool) -> Any:

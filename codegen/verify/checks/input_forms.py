@@ -7,16 +7,17 @@ from typing import Any
 
 import keras
 
+from codegen.verify.checks.arrays import Arrays
 from codegen.verify.checks.outputs import Passes, compare_all
 from codegen.verify.probes.random_inputs import symbolic_inputs
 from codegen.verify.results import MismatchError, UnrunnableError
-from codegen.verify.subject import ForwardPass, Subject, each
+from codegen.verify.subject import Subject, each
 
 
 def check_input_forms(
-    subjects: Sequence[Subject], batch: Any, expected: ForwardPass
+    subjects: Sequence[Subject], batch: Any, expected: Arrays
 ) -> None:
-    """`expected` is a pass in inference on `batch`, arranged as the spec declares."""
+    """`expected` are the outputs for `batch`, arranged as the spec declares."""
     declared = symbolic_inputs(subjects[0].model)
     if isinstance(declared, dict):
         # Some versions of Keras take a list here and some refuse it. The styles must agree.
@@ -26,11 +27,9 @@ def check_input_forms(
         return
     for form, inputs in _other_forms(declared, batch):
         doing = f"on inputs in {form}"
-        runs = each(
-            subjects, doing, partial(Subject.run, inputs=inputs, training=False)
-        )
+        runs = each(subjects, doing, partial(Subject.run, inputs=inputs))
         for subject, run in zip(subjects, runs, strict=True):
-            gap = compare_all(expected.outputs, run.outputs, subject.rtol, "output")
+            gap = compare_all(expected, run.outputs, subject.rtol, "output")
             if gap.problem:
                 message = f"{subject.name} gives other outputs {doing}"
                 raise MismatchError(message, gap.problem)

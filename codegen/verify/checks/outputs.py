@@ -49,9 +49,10 @@ class Passes:
         self.difference = 0.0
         # Shared layers whose calls come in another order in another model.
         self.reordered: set[str] = set()
+        self._shared: set[str] = set()
 
     def check(self, doing: str, batch: Any, **keywords: Any) -> list[ForwardPass]:
-        """Compare every layer's result, the outputs and the added losses."""
+        """Compare every layer's result, the outputs, the added losses and the state."""
         runs = each(self.subjects, doing, lambda one: one.run(batch, **keywords))
         self.check_runs(doing, runs)
         return runs
@@ -74,6 +75,28 @@ class Passes:
             self.difference = max(self.difference, gap.size)
             if self.same_layers or _loss_gap("", first, second, rtol):
                 _check_losses(who, doing, first, second, rtol)
+            if self.same_layers:
+                self._check_state(who, doing, one, first, second)
+
+    def _check_state(
+        self,
+        who: str,
+        doing: str,
+        one: Subject,
+        first: ForwardPass,
+        second: ForwardPass,
+    ) -> None:
+        self._shared |= {name for name, calls in first.visits.items() if calls[1:]}
+        for key in {**first.moved, **second.moved}:
+            old, layer = to_array(one.weights[key]), one.owner(key)
+            values = (run.moved.get(key, old) for run in (first, second))
+            gap = compare(next(values), next(values), one.rtol)
+            # A shared layer's state may depend on the order of its calls, which
+            # `check_fit` allows for.
+            if gap.problem and layer not in self._shared:
+                message = f"{who} differ at layer `{layer}` {doing}"
+                note = f"`{key}` after the call: {gap.problem}"
+                raise MismatchError(message, note, layer=layer)
 
     def _first_difference(
         self, first: ForwardPass, second: ForwardPass, rtol: float, outputs_differ: bool

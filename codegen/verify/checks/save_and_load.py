@@ -37,8 +37,10 @@ def _must_work(subject: str, doing: str) -> Iterator[None]:
         raise MismatchError(f"{subject} fails {doing}", *describe(error)) from error
 
 
-def save_styles(subjects: Sequence[Subject], batch: Any, folder: Path) -> None:
-    """Save models that hold the same weights, and what loading them must give."""
+def save_styles(
+    subjects: Sequence[Subject], batch: Any, outputs: Arrays, folder: Path
+) -> None:
+    """Save models that hold the same weights, and their `outputs` for `batch`."""
     for subject in subjects:
         for suffix, save in (
             (".keras", subject.model.save),
@@ -48,7 +50,6 @@ def save_styles(subjects: Sequence[Subject], batch: Any, folder: Path) -> None:
                 save(folder / f"{subject.name}{suffix}")
     weights = subjects[0].values()
     with (folder / _EXPECTED).open("wb") as file:
-        outputs = subjects[0].run(batch).outputs
         pickle.dump((weights, batch, outputs, unregistered(subjects[0])), file)
 
 
@@ -90,8 +91,8 @@ def check_reloads(
         for loader, source in loads:
             _load_weights(target, loader, source, folder, weights)
     everyone = [*built, *loaded]
-    first, *_ = Passes(everyone).check("after loading", batch)
-    gap = compare_all(outputs, first.outputs, built[0].rtol, "output")
+    after = Passes(everyone).check("after loading", batch)[0].outputs
+    gap = compare_all(outputs, after, built[0].rtol, "output")
     if gap.problem:
         message = f"{styles[0]} gives other outputs than before it was saved"
         raise MismatchError(message, gap.problem)

@@ -14,7 +14,7 @@ from codegen.verify.probes.random_weights import calibrate, randomise
 from codegen.verify.results import UnrunnableError
 from codegen.verify.subject import Subject, to_arrays, to_tensors
 
-_LARGE_EXAMPLE = 50_000
+LARGE_EXAMPLE = 50_000
 Shapes = list[tuple[int, ...]]
 
 
@@ -100,7 +100,7 @@ class _ProbeSearch:
     def draw(self, seed: int, shapes: Shapes, turn: int, size: int = 0) -> Any:
         recipe = _RECIPES[seed]
         spread = recipe.spread._replace(ids=2) if self._narrow else recipe.spread
-        is_large = sum(map(prod, shapes)) > _LARGE_EXAMPLE
+        is_large = sum(map(prod, shapes)) > LARGE_EXAMPLE
         size = size or (2 if is_large else recipe.batch_size)
         return self._inputs.draw(shapes, size, 3 * seed + turn, spread)
 

@@ -33,6 +33,9 @@ _ENVIRONMENT = {
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     "JAX_PLATFORMS": "cpu",
     "KERAS_TORCH_DEVICE": "cpu",
+    # glibc would give each large tensor's memory back, and fault it in again for the next.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "OPENBLAS_NUM_THREADS": "1",  # No thread may be running when the server forks.
     "PYTHONHASHSEED": "0",
     "TF_CPP_MIN_LOG_LEVEL": "3",
@@ -44,12 +47,14 @@ _ENVIRONMENT = {
 class Job(NamedTuple):
     """A call of `function`, written "module:name", in a process of its own.
 
-    It returns an `CaseOutcome`, or another `Job` that a fresh process then continues
-    with. A `FindingsError`, any other exception and a crash become a failed outcome.
+    It returns a `CaseOutcome`. Any exception, and a crash, become a failed one.
     """
 
     function: str
     arguments: tuple[Any, ...] = ()
+    # Whether it first takes a function that starts another job. That job runs beside it,
+    # and its outcome follows this one's.
+    starts_jobs: bool = False
 
 
 class Pool:

@@ -18,6 +18,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing.connection import Connection, wait
@@ -32,6 +33,7 @@ from codegen.project.signals import TERMINATING
 from codegen.verify.errors import describe
 from codegen.verify.results import CaseOutcome
 from codegen.verify.workers.pool import Job
+from codegen.verify.workers.tuning import prepare_server, prepare_worker
 
 _FORKS = sys.platform == "linux"
 _BYTES_PER_WORKER = 2 * 2**30
@@ -75,6 +77,7 @@ def _preload() -> None:
     # On any backend, Keras imports TensorFlow to save a model if it is there.
     if find_spec("tensorflow"):
         import_module("tensorflow")
+    prepare_server()
 
 
 def _exit(scratch: str) -> NoReturn:
@@ -107,43 +110,47 @@ def _schedule(
     jobs: list[Job], requests: IO[bytes]
 ) -> Iterator[tuple[int, CaseOutcome]]:
     context: Any = multiprocessing.get_context("fork" if _FORKS else "spawn")
-    waiting = deque(enumerate(jobs))
-    running: dict[Any, tuple[int, BaseProcess]] = {}
+    threads = max(1, usable_cores() // max(1, len(jobs)))
+    # By each job's index, its outcome and those of the jobs that it started.
+    outcomes: list[list[CaseOutcome | None]] = [[None] for _ in jobs]
+    waiting = deque((index, 0, job) for index, job in enumerate(jobs))
+    running: dict[Any, tuple[int, int, BaseProcess]] = {}
     # The pool sends nothing while jobs run, so this pipe is ready only once it has ended.
     # Windows cannot wait on it.
     pool: list[Any] = [] if sys.platform == "win32" else [requests]
     while waiting or running:
         while waiting and len(running) < _workers():
-            index, job = waiting.popleft()
+            index, part, job = waiting.popleft()
             receiver, sender = context.Pipe(duplex=False)
-            process = context.Process(target=_work, args=(job, sender))
+            process = context.Process(target=_work, args=(job, threads, sender))
             process.start()
             sender.close()
-            running[receiver] = index, process
+            running[receiver] = index, part, process
         for receiver in wait([*pool, *running]):
             if receiver in pool:
                 return
-            index, process = running.pop(receiver)
-            reply = _receive(receiver, process)
+            index, part, process = running[receiver]
+            reply, parts = _receive(receiver, process), outcomes[index]
             if isinstance(reply, Job):
-                waiting.appendleft((index, reply))
-            else:
-                yield index, reply
+                waiting.appendleft((index, len(parts), reply))
+                parts.append(None)
+                continue
+            del running[receiver]
+            process.kill()
+            parts[part] = reply
+            if None not in parts:
+                yield index, reduce(CaseOutcome.followed_by, filter(None, parts))
 
 
 def _receive(receiver: Any, process: BaseProcess) -> Job | CaseOutcome:
-    with receiver:
-        try:
-            reply: Job | CaseOutcome = receiver.recv()
-        except EOFError:
-            process.join()
-            log = _log_of(process.pid)
-            last = (
-                log.read_text("utf-8", "replace").splitlines() if log.exists() else []
-            )
-            finding = Finding(_crash(process.exitcode or 0), notes=tuple(last[-2:]))
-            return CaseOutcome("failed", findings=(finding,))
-    process.kill()
+    try:
+        reply: Job | CaseOutcome = receiver.recv()
+    except EOFError:
+        process.join()
+        log = _log_of(process.pid)
+        last = log.read_text("utf-8", "replace").splitlines() if log.exists() else []
+        finding = Finding(_crash(process.exitcode or 0), notes=tuple(last[-2:]))
+        return CaseOutcome("failed", findings=(finding,))
     return reply
 
 
@@ -161,7 +168,7 @@ def _crash(status: int) -> str:
     return f"its process crashed with {name}"
 
 
-def _work(job: Job, sender: Connection) -> None:
+def _work(job: Job, threads: int, sender: Connection) -> None:
     with _log_of(os.getpid()).open("wb") as log:
         os.dup2(log.fileno(), 2)
     warnings.simplefilter("ignore")
@@ -170,7 +177,9 @@ def _work(job: Job, sender: Connection) -> None:
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
-        reply = pkgutil.resolve_name(job.function)(*job.arguments)
+        prepare_worker(threads)
+        start = [sender.send] * job.starts_jobs
+        reply = pkgutil.resolve_name(job.function)(*start, *job.arguments)
     except FindingsError as error:
         reply = CaseOutcome("failed", findings=error.findings)
     except Exception as error:

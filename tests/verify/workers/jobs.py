@@ -11,12 +11,12 @@ from codegen.verify.results import CaseOutcome
 from codegen.verify.workers.pool import Job
 
 
-def name_a_layer(*earlier):
+def name_a_layer(start=None):
     print("chatter on standard output", flush=True)
-    names = (*earlier, keras.layers.Dense(1).name)
-    if not earlier:
-        return Job(f"{__name__}:name_a_layer", names)
-    return CaseOutcome("equivalent", names)
+    name = keras.layers.Dense(1).name
+    if start:
+        start(Job(f"{__name__}:name_a_layer"))
+    return CaseOutcome("equivalent", findings=(Finding(name),))
 
 
 def get_killed():

@@ -1,6 +1,6 @@
 import pytest
 
-from codegen.findings import FindingsError
+from codegen.findings import Finding, FindingsError
 from codegen.verify.workers.pool import Job, Pool
 
 
@@ -16,16 +16,15 @@ def test_each_job_is_fresh_and_no_crash_stops_the_rest(tmp_path, monkeypatch):
         "exhaust_memory": "MemoryError",
         "object_to_the_input": "no good",
     }
-    jobs = [
-        Job(f"tests.verify.workers.jobs:{name}") for name in [*expected, "name_a_layer"]
-    ]
+    jobs = [Job(f"tests.verify.workers.jobs:{name}") for name in expected]
+    jobs.append(Job("tests.verify.workers.jobs:name_a_layer", starts_jobs=True))
     with Pool("tensorflow", tmp_path) as pool:
         outcomes = dict(pool.run(jobs))
     for index, message in enumerate(expected.values()):
         assert outcomes[index].status == "failed"
         assert outcomes[index].findings[0].message == message
     # Keras would call a process's second layer dense_1.
-    assert outcomes[len(expected)].styles == ("dense", "dense")
+    assert outcomes[len(expected)].findings == (Finding("dense"), Finding("dense"))
 
 
 def test_a_broken_installation_is_reported(tmp_path, monkeypatch):
