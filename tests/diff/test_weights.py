@@ -16,6 +16,24 @@ blocks:
       - repeat: 2
         do: [{Dense: 3, name: inner}, {Dense: 4, name: outer}]
       - op: _ * gain_1 * gain_2 + ops.cast(count, "float32")
+  Leaky:
+    params: {units: int}
+    states: {h: =units}
+    weights: {leak: {shape: [], initializer: ones}}
+    layers:
+      - {Dense: =units, from: h, as: kept}
+      - {Dense: =units, from: inputs, name: fed}
+      - {op: leak * kept + _, as: h}
+  Modes:
+    weights: {mean: {shape: [3], initializer: zeros, trainable: false}}
+    layers:
+      - if: not training
+        then: [{Dense: 3, name: serving}]
+        else:
+          - assign: {mean: "ops.mean(inputs, axis=(0, 1))"}
+          - Dense: {units: 3, use_bias: true}
+      - Gate
+      - {Dense: 9, mask: keep}
   Plain:
     layers: [{Dense: 2}, {Dense: 5}]
 inputs: {x: [4, 3]}
@@ -33,6 +51,21 @@ EDITS = [
         "units: 2, reset_after: false",
     ),
     ("Bidirectional: {layer: {GRU: {units: 2}}}", "GRU", "LSTM"),
+    ("RNN: {cell: {Leaky: {units: 2}}}", "name: fed", "name: given"),
+    (
+        "Bidirectional: {layer: {RNN: {cell: {Leaky: {units: 2}}}}}",
+        "x: [4, 3]",
+        "x: [4, 5]",
+    ),
+    (
+        "RNN: {cell: [{Leaky: {units: 2}}, {Leaky: {units: 3}}]}",
+        "{units: 3}}",
+        "{units: 4}}",
+    ),
+    ("Modes", "use_bias: true", "use_bias: false"),
+    ("Modes", "name: serving", "name: other"),
+    ("Plain", "- Plain", "- {Plain: {}, dtype: float16}"),
+    ("Plain", "- Plain", "- {Plain: {}, trainable: false}"),
     ("Dense: {units: 7, lora_rank: 1}", ", lora_rank: 1", ""),
     ("Dense: {units: 7}", "units: 7", "units: 7, lora_rank: 1"),
     (
@@ -81,3 +114,12 @@ def test_a_layer_without_a_rule_for_its_weights_is_named_as_a_whole(compared):
     [model] = compared(BACKBONE, "alpha: 1.0", "alpha: 0.5").models
     assert (model.weights.unknown, model.weights.loads) == (["base/*"], None)
     assert "does not tell whether they load" in str(compared(BACKBONE, "1.0", "0.5"))
+
+
+def test_an_entry_point_changes_no_weight_and_shows_its_ends(compared):
+    entry = "\nentry_points:\n  part: {inputs: {z: [2, 3]}, layers: [{use: plain}]}"
+    spec = BLOCKS + "{Plain: {}, name: plain}" + entry
+    [model] = compared(spec, "z: [2, 3]", "z: [7, 3]").models
+    assert model.weights.loads and not model.layers
+    assert model.inputs == (("part.z", "(None, 2, 3) float32", "(None, 7, 3) float32"),)
+    assert [each.what for each in model.outputs] == ["part.output"]

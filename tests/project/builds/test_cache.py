@@ -228,5 +228,5 @@ def test_each_slot_has_its_own_entry_for_as_long_as_the_spec_lives(project):
 def test_an_entry_leaves_out_the_support_code_that_all_packages_share(project):
     project.write("specs/net.yaml", spec())
     api.generate()
-    [entry] = (project / cache.FOLDER).glob("*.entry")
-    assert entry.stat().st_size < len(project.read("generated/net/_support.py")) / 4
+    sizes = [path.stat().st_size for path in (project / cache.FOLDER).glob("*.entry")]
+    assert max(sizes) < len(project.read("generated/net/_support.py")) / 4
