@@ -34,9 +34,7 @@ def sweep(
         progress: Gets how many candidates are done, and how many there are.
     """
     given = [params] if isinstance(params, str | PathLike | Mapping) else params
-    starts = as_overrides(
-        one if isinstance(one, Mapping) else Path(one) for one in given
-    )
+    starts = as_overrides(Path(one) if isinstance(one, str) else one for one in given)
     program, _ = model_program(Path(spec))
     return sweeping.sweep(
         program,

@@ -4,15 +4,15 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from numbers import Integral, Real
 from pathlib import Path
 from textwrap import dedent
 from types import ModuleType
 from typing import Any
 
 from codegen import limits
-from codegen.findings import Finding, FindingsError, harmless, quote
+from codegen.findings import Finding, FindingsError, harmless
 from codegen.program.compiler import compile_spec
+from codegen.program.override_sources import plain_data
 from codegen.project.builds.builder import checked_styles, chosen_styles
 from codegen.project.memory_package import import_package
 from codegen.project.models import require_model
@@ -62,7 +62,7 @@ def load(
 
 def _read(spec: AnyPath | Mapping[str, Any]) -> LoadedSpec:
     if isinstance(spec, Mapping):
-        text = dump_spec(_plain(spec))
+        text = dump_spec(plain_data(spec))
     elif isinstance(spec, str) and re.search(r"\n|:\s|^\s*\{", spec):
         text = dedent(spec)
     else:
@@ -77,29 +77,6 @@ def _read(spec: AnyPath | Mapping[str, Any]) -> LoadedSpec:
     loaded = load_spec(_NO_FILE, read)
     is_named = loaded.spec and loaded.spec.name
     return loaded if is_named else loaded._replace(name=_DEFAULT_NAME)
-
-
-def _plain(value: Any, *keys: object) -> Any:
-    """Return a dict's data in Python's own types. NumPy's numbers are among those taken."""
-    if len(keys) > limits.MAX_VALUE_DEPTH:
-        raise FindingsError(
-            Finding(f"the spec nests over {limits.MAX_VALUE_DEPTH} deep")
-        )
-    match value:
-        case None | bool() | str():
-            return value
-        case Integral():
-            return int(value)
-        case Real():
-            return float(value)
-        case Mapping():
-            return {key: _plain(item, *keys, key) for key, item in value.items()}
-        case list() | tuple():
-            return [_plain(item, *keys, index) for index, item in enumerate(value)]
-    where = quote(".".join(map(str, keys)))
-    message = f"{where} is of type {type(value).__name__}, which a spec cannot hold"
-    help = 'write a Keras object as a mapping, such as {"L2": 0.0001}'
-    raise FindingsError(Finding(message, help=help))
 
 
 def _context(finding: Finding, loaded: LoadedSpec) -> Iterator[str]:

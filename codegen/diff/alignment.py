@@ -3,15 +3,19 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cache
+from itertools import takewhile
 
 from codegen.diff.outline import WrittenStep
 
 Steps = Sequence[WrittenStep]
+Pair = tuple[WrittenStep, WrittenStep]
 # The new step for each old one that is still there.
 Partners = dict[WrittenStep, WrittenStep]
 
-# Longer stretches of edited steps are paired in order, which takes linear time.
-_LARGEST_TABLE = 100_000
+# Longer stretches of steps are first cut at those that are unchanged, to save time.
+_LARGEST_TABLE = 20_000
 
 
 def align(old: Steps, new: Steps) -> Partners:
@@ -34,7 +38,7 @@ def align(old: Steps, new: Steps) -> Partners:
         if a.kind not in edited or {"from", "as"} & a.data.keys():
             partners[a] = b
     partners.update(_unique_pairs(*unpaired(), _wiring))
-    partners.update(_fewest_edits(*unpaired()))
+    partners.update([*_Matcher(old, new, partners).pairs(old, new)])
     partners.update(_in_order(*unpaired(), _content))
     return partners
 
@@ -64,7 +68,7 @@ def _grouped(
 
 def _unique_pairs(
     old: Steps, new: Steps, key: Callable[[WrittenStep], Hashable]
-) -> Iterator[tuple[WrittenStep, WrittenStep]]:
+) -> Iterator[Pair]:
     after = _grouped(new, key)
     for value, steps in _grouped(old, key).items():
         if len(steps) == len(after[value]) == 1:
@@ -73,48 +77,66 @@ def _unique_pairs(
 
 def _in_order(
     old: Steps, new: Steps, key: Callable[[WrittenStep], Hashable]
-) -> Iterator[tuple[WrittenStep, WrittenStep]]:
+) -> Iterator[Pair]:
     after = _grouped(new, key)
     for value, steps in _grouped(old, key).items():
         yield from zip(steps, after[value], strict=False)
 
 
-def _fewest_edits(old: Steps, new: Steps) -> Iterator[tuple[WrittenStep, WrittenStep]]:
-    """Pair steps of one kind, in order, so that they are as alike as can be."""
-    start = _common_length(old, new)
-    yield from zip(old[:start], new[:start], strict=True)
-    old, new = old[start:][::-1], new[start:][::-1]
-    end = _common_length(old, new)
-    yield from zip(old[:end], new[:end], strict=True)
-    old, new = old[end:], new[end:]
-    if len(old) * len(new) > _LARGEST_TABLE:
-        yield from _in_order(old[::-1], new[::-1], lambda step: step.kind)
-        return
-    words = {s: Counter(re.findall(r"[\w.]+", _content(s)[1])) for s in (*old, *new)}
+class _Matcher:
+    """Pairs steps of one kind, in order, so that they are as alike as can be.
 
-    def likeness(a: WrittenStep, b: WrittenStep) -> float:
+    The steps that have partners already keep them, and serve as landmarks.
+    """
+
+    def __init__(self, old: Steps, new: Steps, partners: Partners) -> None:
+        self._landmarks = partners | {step: step for step in partners.values()}
+        # Equal for two steps that need no edit.
+        self._keys = {s: self._landmarks.get(s) or _content(s) for s in (*old, *new)}
+        self._words = cache(lambda s: Counter(re.findall(r"[\w.]+", _content(s)[1])))
+
+    def pairs(self, old: Steps, new: Steps, *, may_cut: bool = True) -> Iterator[Pair]:
+        for _ in ("start", "end"):
+            same = [*takewhile(self._is_same, zip(old, new, strict=False))]
+            yield from same
+            old, new = old[len(same) :][::-1], new[len(same) :][::-1]
+        if len(old) * len(new) <= _LARGEST_TABLE:
+            yield from self._fewest_edits(old[::-1], new[::-1])
+        elif may_cut:
+            keys = ([self._keys[step] for step in side] for side in (old, new))
+            for _, a, b, c, d in SequenceMatcher(
+                None, next(keys), next(keys)
+            ).get_opcodes():
+                yield from self.pairs(old[a:b], new[c:d], may_cut=False)
+        else:
+            yield from _in_order(
+                old, new, lambda s: None if s in self._landmarks else s.kind
+            )
+
+    def _is_same(self, pair: Pair) -> bool:
+        return self._keys[pair[0]] == self._keys[pair[1]]
+
+    def _likeness(self, a: WrittenStep, b: WrittenStep) -> float:
+        if a in self._landmarks or b in self._landmarks:
+            return 2 if self._is_same((a, b)) else -1
         if a.kind != b.kind:
             return -1
-        shared = (words[a] & words[b]).total() / (words[a] | words[b]).total()
+        ours, theirs = self._words(a), self._words(b)
+        shared = (ours & theirs).total() / (ours | theirs).total()
         return 1.1 + 0.9 * shared + 0.001 * (_name(a) == _name(b))
 
-    best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
-    for i, a in enumerate(old):
-        for j, b in enumerate(new):
-            paired = best[i][j] + likeness(a, b)
-            best[i + 1][j + 1] = max(paired, best[i][j + 1], best[i + 1][j])
-    i, j = len(old), len(new)
-    while i and j:
-        if best[i][j] == best[i - 1][j]:
-            i -= 1
-        elif best[i][j] == best[i][j - 1]:
-            j -= 1
-        else:
-            i, j = i - 1, j - 1
-            yield old[i], new[j]
-
-
-def _common_length(old: Steps, new: Steps) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    differing = (n for n, (a, b) in pairs if _content(a) != _content(b))
-    return next(differing, min(len(old), len(new)))
+    def _fewest_edits(self, old: Steps, new: Steps) -> Iterator[Pair]:
+        best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
+        for i, a in enumerate(old):
+            for j, b in enumerate(new):
+                paired = best[i][j] + self._likeness(a, b)
+                best[i + 1][j + 1] = max(paired, best[i][j + 1], best[i + 1][j])
+        i, j = len(old), len(new)
+        while i and j:
+            if best[i][j] == best[i - 1][j]:
+                i -= 1
+            elif best[i][j] == best[i][j - 1]:
+                j -= 1
+            else:
+                i, j = i - 1, j - 1
+                yield old[i], new[j]

@@ -12,7 +12,7 @@ from codegen.program.nodes import Call
 def shifted_names(edits: Edits, old_trace: Trace) -> Iterator[Finding]:
     """Weights are loaded by name, so they would reach another step, or none."""
     weightless = _without_weights(old_trace)
-    for _, new_calls, partners in edits.layer_steps():
+    for old_calls, new_calls, partners in edits.layer_steps():
         holders = {call.name: call for call in new_calls}
         former = {call.name for call in partners}
         for old, new in partners.items():
@@ -23,6 +23,11 @@ def shifted_names(edits: Edits, old_trace: Trace) -> Iterator[Finding]:
             is_by_accident = old.has_default_name or new.name in former
             if is_by_accident and old not in weightless:
                 yield _warning(old.name, new, holders.get(old.name))
+        gone = {c.name for c in old_calls if c not in partners and c not in weightless}
+        kept = set(partners.values())
+        for new in new_calls:
+            if new not in kept and new.has_default_name and new.name in gone:
+                yield _inherited(new)
 
 
 def _without_weights(trace: Trace) -> set[Call | None]:
@@ -42,4 +47,11 @@ def _warning(name: str, step: Call, heir: Call | None) -> Finding:
         message = f"the default name {quote(name)} has passed from this step to the one on {line}"
         note = "saved weights load by name, so this step's would go to that one"
     help = f"to keep its weights, write `name: {name}` on this step"
+    return Finding(message, step.place, help, (note,), "warning")
+
+
+def _inherited(step: Call) -> Finding:
+    message = f"the default name {quote(str(step.name))} has passed to this new step from one that was removed"
+    note = "saved weights load by name, so this step would get the removed one's"
+    help = f"to start it fresh, write `name: new_{step.name}` on this step"
     return Finding(message, step.place, help, (note,), "warning")

@@ -8,7 +8,7 @@ from codegen.catalog.tensor import Tensor
 from codegen.diff.edits import Edits
 from codegen.diff.values import value_text
 from codegen.findings import Place
-from codegen.program.interpret.trace import Group, Trace, TraceNode
+from codegen.program.interpret.trace import Group, Trace, TraceNode, flows_in
 from codegen.program.nodes import Call
 from codegen.report.units import count_text, shapes_text
 
@@ -149,7 +149,9 @@ def _settings(node: TraceNode) -> dict[str, str]:
     signature = lookup.find("layer", node.type) or lookup.find("application", node.type)
     declared = signature.arguments if signature else {}
     defaults = {name: each.default for name, each in declared.items()}
-    return {k: value_text(value) for k, value in (defaults | node.arguments).items()}
+    options = {k: v for k, v in node.call_arguments.items() if not any(flows_in(v))}
+    settings = defaults | options | node.arguments
+    return {name: value_text(value) for name, value in settings.items()}
 
 
 def _tensors(tensors: Iterable[Tensor]) -> str:

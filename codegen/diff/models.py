@@ -1,5 +1,6 @@
 """What changed in one model, and in a set of them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,7 +15,7 @@ from codegen.diff.layers import (
     compare_outputs,
 )
 from codegen.diff.versions import Version
-from codegen.diff.weights import WeightChanges, compare_weights, inventory
+from codegen.diff.weights import WeightChanges, all_copied, compare_weights, inventory
 from codegen.findings import Finding, Place, has_errors
 from codegen.report.totals import Totals, totals_of
 
@@ -74,13 +75,26 @@ def compare(old: Version, new: Version, *, names_count: bool) -> ModelDiff | Non
         "changed",
         totals_of(old.program, before, target and target[0]),
         totals_of(new.program, after, target and target[0]),
-        compare_weights(inventory(old.program, before), inventory(new.program, after)),
+        _weights(old, new),
         tuple(listed),
         tuple(compare_layers(before, after, edits)),
         tuple(compare_inputs(before, after)),
         tuple(compare_outputs(before, after)),
         tuple(shifted_names(edits, before)),
     )
+
+
+def _weights(old: Version, new: Version) -> WeightChanges:
+    graphs = [
+        fingerprint(
+            replace(program, compile={}, budget={}, target=None, entry_points=[])
+        )
+        for program in (old.program, new.program)
+    ]
+    after = inventory(new.program, new.trace)
+    if graphs[0] == graphs[1]:  # This holds for layers of unknown shape too.
+        return all_copied(after)
+    return compare_weights(inventory(old.program, old.trace), after)
 
 
 def alone(version: Version, status: Literal["added", "removed"]) -> ModelDiff:

@@ -50,17 +50,17 @@ Inventory = dict[tuple[tuple[str, ...], str, int], tuple[str, Hashable]]
 def compare_weights(old: Inventory, new: Inventory) -> WeightChanges:
     changes = WeightChanges([], [], [], [])
     opaque = [{scope for scope, name, _ in side if name == ANY} for side in (old, new)]
+    old_scopes, scopes = ({scope for scope, _, _ in side} for side in (old, new))
     settled = set()
     for address, (key, form) in new.items():
         scope, name, _ = address
         if form is not None and address in old and old[address][1] == form:
             changes.copied.append(key)
             settled.add(address)
-        elif scope in opaque[0] or (name == ANY and any(scope == a[0] for a in old)):
+        elif scope in opaque[0] or (name == ANY and scope in old_scopes):
             changes.unknown.append(f"{scope[0]}/{ANY}")
         else:
             changes.fresh.append(key)
-    scopes = {scope for scope, _, _ in new}
     adapted = {scope for scope, name, _ in new if name.startswith("lora_")}
     for address, (key, _) in old.items():
         scope, name, _ = address
@@ -70,6 +70,10 @@ def compare_weights(old: Inventory, new: Inventory) -> WeightChanges:
         if not (address in settled or is_unknown or is_merged):
             changes.unused.append(key)
     return changes._replace(unknown=[*dict.fromkeys(changes.unknown)])
+
+
+def all_copied(weights: Inventory) -> WeightChanges:
+    return WeightChanges([key for key, _ in weights.values()], [], [], [])
 
 
 def inventory(program: Program, trace: Trace) -> Inventory:

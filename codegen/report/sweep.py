@@ -21,7 +21,7 @@ from codegen.findings import (
 )
 from codegen.program.interpret.walk import walk
 from codegen.program.nodes import Program
-from codegen.program.override_sources import Override, ParamsFile
+from codegen.program.override_sources import Override, ParamsFile, plain_data
 from codegen.program.overrides import Editor, apply_overrides, path_of
 from codegen.report.totals import (
     TITLES,
@@ -130,7 +130,7 @@ def _values(name: str, given: Any, editor: Editor) -> list[Any]:
             )
         if not (listed := [*islice(values, limits.MAX_ITEMS + 1)]):
             raise FindingsError(Finding("the list is empty"))
-        return listed
+        return [*map(plain_data, listed)]
     except FindingsError as error:
         raise FindingsError(
             *(

@@ -41,6 +41,7 @@ def test_a_path_gives_the_spec_as_it_is_now_and_writes_nothing(project):
     project.replace("lib.yaml", "21", "22")
     assert (width(first), width(api.load(path))) == (21, 22)
     assert width(api.load("extends: net.yaml")) == 22
+    assert api.summary(path, first.functional.build_model().params).total_params == 110
     assert project.names(".") == {"lib.yaml", "net.yaml"}
 
 

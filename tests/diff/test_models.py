@@ -171,6 +171,30 @@ def test_a_removed_step_hands_its_name_on(compared):
     ]
 
 
+def test_a_new_step_inherits_the_name_of_a_removed_one(compared):
+    spec = "inputs: {x: [8]}\nlayers:\n  - Dense: 8\n  - ReLU\n  - Softmax\n"
+    edit = (
+        "  - Dense: 8\n",
+        "",
+        "Softmax",
+        "Softmax\n  - Dense: {units: 8, use_bias: false}",
+    )
+    assert warnings(compared(spec, *edit)) == [(5, "name: new_dense")]
+
+
+def test_distant_edits_of_a_long_spec_stay_apart(compared):
+    steps = "".join(f"  - Dense: {1 + n % 7}\n  - ReLU\n" for n in range(300))
+    spec = f"inputs: {{x: [8]}}\nlayers:\n  - Dropout: 0.1\n{steps}  - Dense: 99\n"
+    edit = "Dropout: 0.1", "Dropout: 0.2\n  - Dense: 50", "Dense: 99", "Dense: 98"
+    [model] = compared(spec, *edit).models
+    assert [each.kind for each in model.edits] == ["changed", "added", "changed"]
+
+
+def test_a_pinned_mode_is_a_change_of_its_layer(compared):
+    [change] = compared(SPEC, *CHANGES["pinned mode"]).models[0].layers
+    assert change.differences == (("training", "false", "true"),)
+
+
 @pytest.mark.parametrize(
     "edit",
     [

@@ -123,3 +123,12 @@ def test_an_entry_point_changes_no_weight_and_shows_its_ends(compared):
     assert model.weights.loads and not model.layers
     assert model.inputs == (("part.z", "(None, 2, 3) float32", "(None, 7, 3) float32"),)
     assert [each.what for each in model.outputs] == ["part.output"]
+
+
+def test_weights_of_unknown_shape_load_where_the_graph_is_the_same(project, compared):
+    project.configure('modules = ["mine"]')
+    spec = "inputs: {x: [4]}\nlayers: [mine.Gate, op: _ * 2, Dense: 1]\ncompile: {loss: mse}"
+    [model] = compared(spec, "mse", "mae").models
+    assert model.weights == (["gate/*", "dense/*"], [], [], [])
+    [model] = compared(spec, "_ * 2", "'_[:, :2]'").models
+    assert model.weights == (["gate/*"], [], [], ["dense/*"])

@@ -3,6 +3,7 @@ import json
 import os
 import pty
 
+import numpy as np
 import pytest
 
 from codegen import api
@@ -86,7 +87,7 @@ def test_each_file_starts_its_own_rows(project):
     assert found[0]["params"]["activation"] == "gelu"
     assert found[4]["problems"] == ["there is no parameter `kernal` (c.json:1)"]
     result = api.sweep(
-        "net.yaml", {"kernel": range(1, 3)}, params=[{"stages": [{"filters": 1}]}]
+        "net.yaml", {"kernel": np.arange(1, 3)}, params=[{"stages": [{"filters": 1}]}]
     )
     assert [each.figure("total_params") for each in result.candidates] == [3, 5]
 
