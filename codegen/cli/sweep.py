@@ -9,6 +9,7 @@ import click
 from codegen.cli.options import ExistingPath, format_option, spec_argument
 from codegen.cli.printing import print_json
 from codegen.findings import quote
+from codegen.micro import TARGETS
 
 _PROGRESS_STEP = 25
 
@@ -61,7 +62,7 @@ class _ManyValues(click.Command):
 )
 @click.option(
     "--target",
-    type=click.Choice(["litert-micro"]),
+    type=click.Choice(TARGETS),
     help="Add this runtime's flash and RAM. Default: the budget's target.",
 )
 @click.option(

@@ -3,9 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from difflib import SequenceMatcher
 from functools import cache
 from itertools import takewhile
+from typing import Any
 
 from codegen.diff.outline import WrittenStep
 
@@ -14,8 +14,9 @@ Pair = tuple[WrittenStep, WrittenStep]
 # The new step for each old one that is still there.
 Partners = dict[WrittenStep, WrittenStep]
 
-# Longer stretches of steps are first cut at those that are unchanged, to save time.
-_LARGEST_TABLE = 20_000
+# How far from its expected position a step's partner is looked for. It keeps the time
+# linear in a spec of thousands of steps.
+_REACH = 100
 
 
 def align(old: Steps, new: Steps) -> Partners:
@@ -93,25 +94,16 @@ class _Matcher:
         self._landmarks = partners | {step: step for step in partners.values()}
         # Equal for two steps that need no edit.
         self._keys = {s: self._landmarks.get(s) or _content(s) for s in (*old, *new)}
-        self._words = cache(lambda s: Counter(re.findall(r"[\w.]+", _content(s)[1])))
+        self._texts = {step: _content(step)[1] for step in (*old, *new)}
+        self._overlap = cache(_overlap)
 
-    def pairs(self, old: Steps, new: Steps, *, may_cut: bool = True) -> Iterator[Pair]:
+    def pairs(self, old: Steps, new: Steps) -> Iterator[Pair]:
         for _ in ("start", "end"):
             same = [*takewhile(self._is_same, zip(old, new, strict=False))]
             yield from same
             old, new = old[len(same) :][::-1], new[len(same) :][::-1]
-        if len(old) * len(new) <= _LARGEST_TABLE:
+        if old and new:
             yield from self._fewest_edits(old[::-1], new[::-1])
-        elif may_cut:
-            keys = ([self._keys[step] for step in side] for side in (old, new))
-            for _, a, b, c, d in SequenceMatcher(
-                None, next(keys), next(keys)
-            ).get_opcodes():
-                yield from self.pairs(old[a:b], new[c:d], may_cut=False)
-        else:
-            yield from _in_order(
-                old, new, lambda s: None if s in self._landmarks else s.kind
-            )
 
     def _is_same(self, pair: Pair) -> bool:
         return self._keys[pair[0]] == self._keys[pair[1]]
@@ -121,22 +113,29 @@ class _Matcher:
             return 2 if self._is_same((a, b)) else -1
         if a.kind != b.kind:
             return -1
-        ours, theirs = self._words(a), self._words(b)
-        shared = (ours & theirs).total() / (ours | theirs).total()
+        shared = self._overlap(self._texts[a], self._texts[b])
         return 1.1 + 0.9 * shared + 0.001 * (_name(a) == _name(b))
 
     def _fewest_edits(self, old: Steps, new: Steps) -> Iterator[Pair]:
-        best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
+        # For the first j new steps: the best score so far, and its pairs as a linked list.
+        best: list[tuple[float, Any]] = [(0, None)] * (len(new) + 1)
+        reach = _REACH + len(new) // len(old)
         for i, a in enumerate(old):
-            for j, b in enumerate(new):
-                paired = best[i][j] + self._likeness(a, b)
-                best[i + 1][j + 1] = max(paired, best[i][j + 1], best[i + 1][j])
-        i, j = len(old), len(new)
-        while i and j:
-            if best[i][j] == best[i - 1][j]:
-                i -= 1
-            elif best[i][j] == best[i][j - 1]:
-                j -= 1
-            else:
-                i, j = i - 1, j - 1
-                yield old[i], new[j]
+            middle = i * len(new) // len(old)
+            start = max(middle - reach, 0)
+            diagonal = best[start]
+            for j in range(start, min(middle + reach, len(new))):
+                choice = best[j + 1] if best[j + 1][0] >= best[j][0] else best[j]
+                if (score := diagonal[0] + self._likeness(a, new[j])) > choice[0]:
+                    choice = score, (a, new[j], diagonal[1])
+                diagonal, best[j + 1] = best[j + 1], choice
+        link = best[-1][1]
+        while link:
+            a, b, link = link
+            yield a, b
+
+
+def _overlap(first: str, second: str) -> float:
+    """Return the share of their words that two texts have in common."""
+    ours, theirs = (Counter(re.findall(r"[\w.]+", text)) for text in (first, second))
+    return (ours & theirs).total() / (ours | theirs).total()

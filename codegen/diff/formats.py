@@ -173,7 +173,7 @@ def _figures(model: ModelDiff) -> list[list[str]]:
     if before and after:
         pairs = ((before.figures.get(key), after.figures[key]) for key in keys)
         columns["Change"] = [_change(*pair) for pair in pairs]
-    if any(totals.ceilings for totals in present.values()):
+    if any(totals.budget for totals in present.values()):
         columns["Budget"] = [_ceiling(present.values(), key) for key in keys]
     return [[*columns], *map(list, zip(*columns.values(), strict=True))]
 
@@ -185,14 +185,14 @@ def _change(old: int | None, new: int | None) -> str:
 
 
 def _ceiling(sides: Iterable[Totals], key: str) -> str:
-    ceilings = [*dict.fromkeys(totals.ceilings.get(key) for totals in sides)]
+    ceilings = [*dict.fromkeys(totals.ceiling(key) for totals in sides)]
     texts = ("none" if most is None else f"{most:,}" for most in ceilings)
     return "" if ceilings == [None] else " -> ".join(texts)
 
 
 def _verdicts(model: ModelDiff) -> Iterator[str]:
     before, after = model.before, model.after
-    if after and (after.ceilings or after.problems or (before and before.problems)):
+    if after and (after.budget or after.problems or (before and before.problems)):
         verdict = "fits" if after.fits else "does not fit"
         if before and before.fits != after.fits:
             verdict += "; it did before" if before.fits else "; it did not before"
@@ -287,4 +287,4 @@ def _differences_json(differences: Iterable[Difference]) -> dict[str, Any]:
 
 
 def _totals_json(totals: Totals | None) -> dict[str, Any] | None:
-    return totals and {**totals.as_json(), "budget": totals.ceilings}
+    return totals and {**totals.as_json(), "budget": totals.budget}

@@ -26,6 +26,7 @@ from codegen.program.overrides import Editor, apply_overrides, path_of
 from codegen.report.totals import (
     TITLES,
     Totals,
+    check_target,
     figure_name,
     figure_names,
     model_errors,
@@ -82,6 +83,7 @@ def sweep(
     progress: Progress,
 ) -> Sweep:
     """Apply one of `starts`, then `overrides`, then one value of each name in `vary`."""
+    check_target(target)
     editor = Editor(program)
     axes = {name: _values(name, given, editor) for name, given in vary.items()}
     count = prod(map(len, axes.values())) * max(len(starts), 1)

@@ -287,3 +287,15 @@ def test_markdown_fits_a_comment(project):
     output = project.cli("diff", "old", "new", "--format", "markdown").stdout
     assert output.startswith("6 models changed.") and "left out, for length" in output
     assert len(output) < 65_536
+
+
+def test_a_budget_with_a_target_shows_flash_and_ram(compared):
+    spec = f"{CHAIN}budget: {{target: litert-micro, flash_bytes: 8KiB}}"
+    result = compared(spec, "Dense: 2", "Dense: 900")
+    [model] = result.models
+    assert (
+        model.before.figures["flash_bytes"] < 8192 < model.after.figures["flash_bytes"]
+    )
+    assert "the model does not fit; it did before" in str(result)
+    [row] = [line for line in str(result).splitlines() if "Flash bytes" in line]
+    assert row.endswith(" 8,192")

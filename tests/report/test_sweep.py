@@ -143,3 +143,17 @@ def test_progress_shows_on_a_terminal_only(project):
     assert b"\r26 of 39 candidates" in os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_target_adds_its_figures_and_its_limits(project):
+    vary = "--vary", "activation=[relu, gelu]"
+    fine, lacking = rows(project, *vary, "--target", "litert-micro")
+    summary = api.summary("net.yaml", target="litert-micro").as_json()
+    for name in ("flash_bytes", "arena_bytes", "min_arena_bytes"):
+        assert fine[name] == summary[name] > 0
+    assert (fine["fits"], lacking["fits"]) == (True, False)
+    assert "lacks GELU" in lacking["problems"][0]
+    budget = f"target: litert-micro, flash_bytes: {fine['flash_bytes']}"
+    project.replace("net.yaml", "params: 50", budget)
+    found = rows(project, "--vary", "stages.0.filters=[4, 64]")
+    assert [row["fits"] for row in found] == [True, False]
