@@ -15,6 +15,7 @@ from benchmarks.bench import Bench
 from benchmarks.groups import (
     daily,
     generating,
+    reviewing,
     scaling,
     training,
     unchanged,
@@ -30,12 +31,13 @@ _GROUPS = {
     "unchanged": unchanged.rows,
     "scale": scaling.rows,
     "daily": daily.rows,
+    "review": reviewing.rows,
     "keras": without_keras.rows,
     "verify": verifying.rows,
     "train": training.rows,
     "weights": weights.rows,
 }
-_NEED_KERAS = {"keras", "verify", "train", "weights"}
+_NEED_KERAS = {"review", "keras", "verify", "train", "weights"}
 _HOME = environments.ROOT / "build" / "bench"
 
 

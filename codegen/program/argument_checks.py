@@ -24,7 +24,7 @@ COMPILE = Signature(
 # What a block's call takes beside its parameters, as a layer does.
 BLOCK_CALL = Signature(
     "layer",
-    "a block",
+    "a block or model",
     "Layer",
     {"dtype": Argument(False, types=("string", "null"))},
     {},

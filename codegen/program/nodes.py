@@ -393,6 +393,8 @@ class Block:
     # With any, it is a cell for `RNN`. Each label is a variable that starts as the old
     # state and ends as the new one.
     states: list[State] = field(default_factory=list)
+    # The dtype policy of the layers that state none. A block's is also on its `Call`s.
+    dtype: str | None = None
 
     @property
     def required(self) -> list[str]:

@@ -256,6 +256,7 @@ def _as_block(spec: Spec) -> Block | None:
         damaged=spec.damaged,
         description=spec.description,
         inputs=[Node(label, each.place) for label, each in spec.inputs.items()],
+        dtype=spec.dtype,
         params=spec.params,
         layers=spec.layers,
         outputs=spec.outputs,

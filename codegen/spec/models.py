@@ -171,6 +171,7 @@ class Block(Section):
     # Empty if not written.
     inputs: Labels = []
     optional: Labels = []
+    dtype: Text | None = None
     params: Parameters = {}
     states: Annotated[
         dict[str, Formula], Written("a mapping of labels to sizes, such as `h: =units`")
@@ -328,6 +329,7 @@ class Spec(Section):
     ] = {}
     params: Parameters = {}
     inputs: Inputs = {}
+    dtype: Text | None = None
     blocks: Annotated[
         dict[str, Annotated[Block, ReadWith(Block.read)]],
         Written("a mapping of names to blocks"),

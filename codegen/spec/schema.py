@@ -32,6 +32,7 @@ _HINTS = {
         "entry_points": "Other graphs over the model's layers, such as `decode`.",
         "params": "The model's parameters and their defaults.",
         "inputs": "Each input's shape, without the batch axis; null is any length.",
+        "dtype": "The dtype policy of every layer that states none.",
         "blocks": "Reusable pieces, named in CamelCase.",
         "layers": "The steps. A file without them is a library.",
         "outputs": "The labels to return. Default: the last step's result.",
@@ -41,6 +42,7 @@ _HINTS = {
         "rebind": "Rules that change the steps of the spec that this one extends.",
     },
     "Block": {
+        "dtype": "The dtype policy of the calls that state none.",
         "optional": "Inputs that a call may leave out. Test them with `is None`.",
         "states": "The size of each state. They make the block a cell for `RNN`.",
     },

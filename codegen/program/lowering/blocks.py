@@ -5,10 +5,12 @@ from typing import Any
 
 from codegen.catalog.rules.weights import ADD_WEIGHT
 from codegen.expr.kinds import Kind
+from codegen.expr.parser import is_expression
 from codegen.findings import Place, did_you_mean, quote
+from codegen.program.argument_checks import BLOCK_CALL
 from codegen.program.lowering.expressions import value_formula
 from codegen.program.lowering.modes import values_that_follow_mode
-from codegen.program.lowering.objects import construct
+from codegen.program.lowering.objects import argument_value, construct
 from codegen.program.lowering.parameters import declared_type, lower_parameter
 from codegen.program.lowering.scope import Definitions, Scope
 from codegen.program.lowering.step_names import StepNames
@@ -23,6 +25,7 @@ from codegen.program.nodes import (
     all_steps,
     broken,
 )
+from codegen.program.param_types import constant
 from codegen.program.passes.early_reads import early_reads
 from codegen.spec import models
 from codegen.spec import steps as written
@@ -59,7 +62,17 @@ def outline(
         variables={},
         is_layer=False,
         place=section.place,
+        dtype=_policy(section.dtype, Scope(definitions)) if section.dtype else None,
     )
+
+
+def _policy(node: Node[str], scope: Scope) -> str | None:
+    if is_expression(node.value):
+        help = "to choose it by a parameter, write `dtype` on a step"
+        scope.report("this `dtype` cannot be an expression", node.place, help)
+        return None
+    policy = constant(argument_value(BLOCK_CALL, "dtype", node, scope))
+    return policy if isinstance(policy, str) else None
 
 
 def outline_block(name: str, section: models.Block, definitions: Definitions) -> Block:

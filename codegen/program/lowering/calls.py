@@ -1,5 +1,6 @@
 """Lowers a step that makes a layer or a block, and calls it."""
 
+import ast
 from typing import Any
 
 from codegen.catalog.signature import Signature
@@ -45,6 +46,8 @@ def lower_call(
     call.has_default_name = step.name is None
     if dtype:
         _set_dtype(call, dtype, scope)
+    elif isinstance(maker, Block) and maker.dtype:
+        call.dtype = Expression(ast.Constant(maker.dtype), step.place)
     if step.taps:
         call.taps = _taps(step.taps, maker, scope)
     names.remember(call, depth)

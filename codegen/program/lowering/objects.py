@@ -273,6 +273,11 @@ def _object(node: Node[Any], family: Family, scope: Scope) -> Value:
         return broken(node.place)
     if isinstance(maker, Block):
         maker.is_layer = True
+        if maker.dtype:
+            message = (
+                f"{name} has its own `dtype`, so it cannot be another layer's argument"
+            )
+            scope.report(message, written.key_place, "remove the block's `dtype`")
         if len(maker.required) > 1:
             message = f"{name} has {len(maker.required)} inputs, and gets only one here"
             scope.report(message, written.key_place)
