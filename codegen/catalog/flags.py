@@ -7,6 +7,11 @@ from fnmatch import fnmatchcase
 
 from codegen.catalog.signature import Flag
 
+# The arguments of a call that give a layer its mask, in place of its input's.
+MASK_ARGUMENTS = frozenset(
+    {"mask", "attention_mask", "key_mask", "query_mask", "value_mask"}
+)
+
 # By family and flag, patterns of names.
 _FLAGGED: dict[str, dict[Flag, str]] = {
     "layer": {

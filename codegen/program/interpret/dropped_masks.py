@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from codegen.catalog import lookup
+from codegen.catalog.flags import MASK_ARGUMENTS
 from codegen.catalog.rules.masks import fits
 from codegen.catalog.signature import Flag
 from codegen.catalog.tensor import UNKNOWN, Instance, Shape, WrappedBlock
@@ -46,10 +47,12 @@ class _Masks:
     def follow(self, node: TraceNode) -> None:
         flags = _flags(node)
         arguments = node.call_arguments
-        is_given = any("mask" in k and v is not None for k, v in arguments.items())
+        is_given = any(arguments.get(name) is not None for name in MASK_ARGUMENTS)
         if "uses_mask" in flags and not is_given:
             sequences = (v for k, v in arguments.items() if k != "initial_state")
             self.need(flows_in([*sequences]), node)
+            if _misses_mask(node) and _is_present(self._of(node.inputs[0])):
+                self.findings[node.place] = _not_given(node)
         if node.role == "op" and ".mask" in node.name:
             self.need((c.args[0] for c in node.operations if c.name == "any"), node)
         for index in range(len(node.outputs)):
@@ -144,6 +147,23 @@ def _makes_mask(node: TraceNode) -> bool:
     return bool(is_lookup) or "makes_mask" in _flags(node)
 
 
+def _misses_mask(node: TraceNode) -> bool:
+    """Keras finds a call's `mask` by itself only if there is no second tensor argument.
+
+    Generated code makes up for that around a cell of the spec's own.
+    """
+    has_state = any(flows_in(node.call_arguments.get("initial_state")))
+    return has_state and not _holds_block([*node.arguments.values()])
+
+
+def _holds_block(value: Any) -> bool:
+    if isinstance(value, Instance):
+        value = [*value.arguments.values()]
+    if isinstance(value, list | tuple):
+        return any(map(_holds_block, value))
+    return isinstance(value, WrappedBlock)
+
+
 def _is_opaque(node: TraceNode) -> bool:
     """Whether it runs code that may make or keep a mask, and that we do not follow."""
     if node.role == "layer" and "uses_mask" not in _flags(node):
@@ -188,12 +208,21 @@ def _dropped(mask: _Mask, node: TraceNode, user: TraceNode | None) -> Finding:
     help = "write `mask: keep` on this step, or give its result a mask, as in `mask: tokens != 0`"
     if mask.is_deleted:
         message = f"{what} deletes the mask of its input, which {needs} would use"
-        help = "write `mask: keep` on this step, which then gets a copy of its first input; or give the later step its mask under `from`"
+        help = "give the later step its mask under `from`, as in `mask: tokens != 0`"
     else:
         message = f"{what} drops the mask that {needs} would use"
     return Finding(
         f"{message}, so padding will count as data",
         node.place,
         help,
+        severity="warning",
+    )
+
+
+def _not_given(node: TraceNode) -> Finding:
+    return Finding(
+        f"beside `initial_state`, Keras gives {node.type} no mask, so padding will count as data",
+        node.place,
+        "add the mask under `from`, as in `mask: tokens != 0`",
         severity="warning",
     )

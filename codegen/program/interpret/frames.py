@@ -58,6 +58,8 @@ class Frame:
     made: dict[str | Expression, Constructed | None] = field(default_factory=dict)
     # By their names within the block, the layers of all rounds.
     layers: dict[str, Constructed] = field(default_factory=dict)
+    # Its name, if the block is the body of an entry point.
+    entry_point: str | None = None
     # The dtype policy of its layers; None is Keras' default.
     policy: Any = None
     # Its mode while the model infers. A `from` can pin it.
@@ -111,6 +113,8 @@ class Frame:
             mode = " for training" * (self.variables.get(TRAINING) is True)
             yield f"in {called}, called{mode} on {line_of(self.called_at, place)}"
             yield from self.caller.chain(place)
+        elif self.entry_point:
+            yield f"in the entry point `{self.entry_point}`"
 
 
 def line_of(place: Place, seen_from: Place) -> str:

@@ -132,7 +132,9 @@ class _Walker:
             trace = self.trace.entry_points[entry_point.name] = Trace(entry_point.name)
             self._calls.start_entry_point(entry_point, frame)
             self._graph(
-                entry_point.inputs, Frame(entry_point.body, dict(settings)), trace
+                entry_point.inputs,
+                Frame(entry_point.body, dict(settings), entry_point=entry_point.name),
+                trace,
             )
 
     def _graph(self, inputs: Sequence[Input], frame: Frame, trace: Trace) -> None:

@@ -6,8 +6,9 @@ like that, so it gets a check instead.
 """
 
 import ast
-from collections.abc import Iterable, Mapping
-from functools import reduce
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
+from itertools import compress
 from operator import or_
 
 from codegen.expr.kinds import Kind
@@ -26,6 +27,7 @@ from codegen.program.nodes import (
     Step,
     Use,
     Value,
+    all_steps,
     all_values,
 )
 from codegen.program.passes.bodies import blocks_of_model, callees_first, result_labels
@@ -39,9 +41,12 @@ from codegen.program.passes.sure_reads import SureReads
 
 def guard_steps(program: Program) -> None:
     samples, effects = Samples(program), Effects(program)
-    demands: dict[Block, _Demand] = {}
-    for block in callees_first(program):
-        demands[block] = _Demand(block, samples, effects, demands)
+
+    @cache
+    def demand_of(block: Block, results: tuple[str, ...] | None) -> _Demand:
+        return _Demand(block, results, samples, effects, demand_of)
+
+    demands = {block: demand_of(block, None) for block in callees_first(program)}
     with_weights = {block for block in blocks_of_model(program) if not block.is_layer}
     for block, demand in demands.items():
         # Dropping ops alone leaves every style the same weights.
@@ -58,19 +63,23 @@ class _Demand(ConditionalAnalysis):
     def __init__(
         self,
         block: Block,
+        results: tuple[str, ...] | None,
         samples: Samples,
         effects: Effects,
-        known: Mapping[Block, "_Demand"],
+        demand_of: Callable[[Block, tuple[str, ...] | None], "_Demand"],
     ) -> None:
-        """`known` has the demands of the blocks that it calls."""
+        """`results` are the outputs that a caller reads, if it does not read all."""
         super().__init__(block, samples)
-        self._effects, self._known = effects, known
+        self._effects, self._demand_of = effects, demand_of
+        self._is_partial = results is not None
+        # For each call of a block that is no custom layer, the demand within it.
+        self._inner: dict[Step, _Demand] = {}
         # The steps whose results are read only sometimes.
         self.needed: dict[Step, When] = {}
         # Those whose results may go unread even under their guards.
         self.unsure: set[Step] = set()
         self._reads_items: dict[For, bool] = {}
-        for label in result_labels(block):
+        for label in result_labels(block) if results is None else results:
             self[label] = ALWAYS
         self.run(block.steps)
 
@@ -129,21 +138,33 @@ class _Demand(ConditionalAnalysis):
             when = when.without([TRAINING, *self.block.optional])
         self.needed.pop(step, None)
         self.unsure.discard(step)
-        # The layers behind one result of a block go unread if that result does.
-        has_parts = others and self._inner(step) is not None
-        if not when.is_exact or when == NEVER or (has_parts and {*results} != {when}):
+        loses_layers = self._loses_layers(step, [each == when for each in results])
+        if not when.is_exact or when == NEVER or loses_layers:
             self.unsure.add(step)
+        if when == NEVER and self._is_partial:
+            return NEVER
         when = When(when.paths)
         if when in (NEVER, ALWAYS):
             return ALWAYS
         self.needed[step] = when
         return ALWAYS if self._effects.of(step) else when
 
-    def _inner(self, step: Step) -> "_Demand | None":
-        maker = step.origin.layer.maker if isinstance(step, Call | Use) else None
-        if isinstance(maker, Block) and not maker.is_layer:
-            return self._known[maker]
-        return None
+    def _loses_layers(self, step: Producer, are_read: list[bool]) -> bool:
+        """Whether a block has layers for only those of its results that may go unread."""
+        block = step.origin.layer.maker if isinstance(step, Call | Use) else None
+        if not isinstance(block, Block) or block.is_layer:
+            return False
+        whole = self._inner[step] = self._demand_of(block, None)
+        if all(are_read) or len(are_read) == 1:
+            return False
+        part = self._inner[step] = self._demand_of(
+            block, tuple(compress(block.outputs, are_read))
+        )
+        return any(
+            each in part.unsure or part.needed.get(each) != whole.needed.get(each)
+            for each in all_steps(block.steps)
+            if isinstance(each, Call | Use)
+        )
 
     def _surely_read(self, step: Step) -> set[ast.Name]:
         """Return the reads whose tensors all reach what the step gives."""
@@ -152,7 +173,7 @@ class _Demand(ConditionalAnalysis):
             isinstance(step, For) and not self._reads_items[step]
         ):
             return set()
-        if (inner := self._inner(step)) and isinstance(step, Call | Use):
+        if (inner := self._inner.get(step)) and isinstance(step, Call | Use):
             labels = filter(inner.always_reads, step.inputs)
             values = [step.inputs[label] for label in labels]
 

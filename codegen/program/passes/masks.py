@@ -3,7 +3,8 @@
 `MultiHeadAttention` deletes the masks of the tensors that it is given. Whether another
 reader of such a tensor still sees its mask would depend on which runs first, and the
 styles order parallel branches differently. So there, attention gets a copy. It also
-gets one where a later step asks for the mask, as `mask: keep` does.
+gets one where a later step asks for the mask, as `mask: keep` does, or is a layer that
+uses it, as the next cross-attention of a decoder is.
 """
 
 import ast
@@ -14,6 +15,7 @@ from operator import or_
 from typing import NamedTuple
 
 from codegen.catalog import lookup
+from codegen.catalog.flags import MASK_ARGUMENTS
 from codegen.expr.kinds import Kind, function_flags, kind_of
 from codegen.program.lowering.step_names import DefaultNames
 from codegen.program.nodes import (
@@ -59,8 +61,9 @@ class _Summary(NamedTuple):
 
     unmasked: frozenset[str]
     returned: frozenset[str]
-    # Those whose masks it asks for.
+    # Those whose masks it asks for, and those whose masks a layer of it uses.
     asked: frozenset[str]
+    used: frozenset[str]
 
 
 class _Tensor(NamedTuple):
@@ -115,9 +118,12 @@ class _Ancestry(Analysis[_Tensor]):
     def contested(self) -> tuple[dict[Step, list[str]], _Summary]:
         """Return the arguments that need a copy, and what callers have to know."""
         readers: dict[_Source, list[Step]] = defaultdict(list)
+        users: dict[frozenset[_Source], list[Step]] = defaultdict(list)
         for step, arguments in self._arguments.items():
             for source in frozenset().union(*arguments.values()):
                 readers[source].append(step)
+            for key in self._used(step):
+                users[arguments[key]].append(step)
         contested: dict[Step, list[str]] = defaultdict(list)
         unmasked: set[_Source] = set()
         outputs = [self[label] for label in self._block.outputs]
@@ -129,14 +135,22 @@ class _Ancestry(Analysis[_Tensor]):
                 *(x for s, x in self._asked.items() if self._may_follow(s, step))
             )
             for key in sorted(self._unmasked(step).intersection(arguments)):
-                if not arguments[key].isdisjoint(kept) or any(
-                    not self._are_ordered(step, other, source)
-                    for source in arguments[key]
-                    for other in (*readers[source], *readers[_ANY])
+                sources = arguments[key]
+                is_used = any(
+                    self._uses_later(s, step, sources) for s in users.get(sources, ())
+                )
+                if (
+                    is_used
+                    or not sources.isdisjoint(kept)
+                    or any(
+                        not self._are_ordered(step, other, source)
+                        for source in sources
+                        for other in (*readers[source], *readers[_ANY])
+                    )
                 ):
                     contested[step].append(key)
                 else:
-                    unmasked |= arguments[key]
+                    unmasked |= sources
         inputs = frozenset(self._block.inputs)
         returned = {source for x in outputs for source in x.sources}
         asked = {source for sources in self._asked.values() for source in sources}
@@ -144,6 +158,7 @@ class _Ancestry(Analysis[_Tensor]):
             inputs & unmasked,
             inputs if _ANY in returned else inputs & returned,
             inputs if _ANY in asked else inputs & asked,
+            inputs.intersection(source for sources in users for source in sources),
         )
 
     def transfer(self, step: Step) -> None:
@@ -241,6 +256,28 @@ class _Ancestry(Analysis[_Tensor]):
         is_before = self._given[step].ancestors & self._bits.get(other, 0)
         return other is not step and not is_before
 
+    def _uses_later(self, user: Step, step: Step, sources: frozenset[_Source]) -> bool:
+        """Whether `user` gets the very tensor that the call `step` has had before."""
+        loops = self._loops(step)
+        remaking = loops & {loop for source in sources for loop in self._loops(source)}
+        if not remaking <= self._loops(user):
+            return False  # It gets what the last round has made.
+        is_reread = not (loops - remaking).isdisjoint(self._loops(user))
+        return is_reread or self._may_follow(user, step)
+
+    def _loops(self, at: _Source) -> set[Step]:
+        nesting = self._nestings.get(at, ())
+        return {each.step for each in nesting if isinstance(each.step, For)}
+
+    def _used(self, step: Call | Use) -> Iterable[str]:
+        """Return the arguments whose masks the call would use, if they have any."""
+        layer = step.origin.layer
+        if isinstance(layer.maker, Block):
+            return self._summaries[layer.maker].used.intersection(step.inputs)
+        if "uses_mask" not in layer.flags or not MASK_ARGUMENTS.isdisjoint(step.inputs):
+            return ()
+        return {*[*step.inputs][:1], *_ATTENDED.intersection(step.inputs)}
+
     def _unmasked(self, step: Call | Use) -> frozenset[str]:
         layer = step.origin.layer
         if isinstance(layer.maker, Block):
@@ -256,11 +293,8 @@ class _Ancestry(Analysis[_Tensor]):
     def _are_ordered(self, step: Step, other: Step, source: _Source) -> bool:
         """Whether every style runs the two readers of `source` in the same order."""
         bit, given = self._bits[step], self._given[other]
-        loops = {each for each in self._nestings[step] if isinstance(each.step, For)}
         # A tensor from outside a loop is read again in the next round.
-        is_reread = not loops.difference(self._nestings.get(source, ())).isdisjoint(
-            self._nestings[other]
-        )
+        is_reread = (self._loops(step) - self._loops(source)) & self._loops(other)
         if is_reread and not given.earlier & bit:
             return False
         is_before = self._given[step].ancestors & self._bits[other]

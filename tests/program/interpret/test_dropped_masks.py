@@ -43,9 +43,14 @@ def findings(request, compile_text):
         ([SAME, f"{SAME}, mask: keep", POOL], 0, "Conv1D drops"),
         ([ATTEND, "Add: {}, from: [x, _]", POOL], 1, "Add drops"),
         (
-            [ATTEND, "GRU: 4", "GRU: 4, from: {sequences: x, initial_state: _}"],
+            [
+                ATTEND,
+                "Dense: 4, as: h",
+                "if: 1 > 2, then: [{op: x * 2, as: x}]",
+                "Attention: {}, from: [h, x]",
+            ],
             0,
-            "deletes",
+            "deletes the mask of its input",
         ),
         (
             [
@@ -56,6 +61,11 @@ def findings(request, compile_text):
             1,
             "Concatenate drops",
         ),
+        (
+            ["GRU: 4", "GRU: 4, from: {sequences: x, initial_state: _}"],
+            1,
+            "gives GRU no mask",
+        ),
         ([SAME, "Mean: {}"], 0, "that `.mask` on line"),
         (["Noise: {}", POOL], 8 - FIRST, "this expression drops"),
     ],
@@ -64,7 +74,7 @@ def test_a_needed_mask_is_reported_where_it_is_dropped(findings, steps, at, word
     [finding] = findings(*steps)
     assert (finding.severity, finding.place.line) == ("warning", FIRST + at)
     assert words in finding.message
-    assert "write `mask: keep`" in finding.help
+    assert "`mask: tokens != 0`" in finding.help
 
 
 @pytest.mark.parametrize(
@@ -77,6 +87,7 @@ def test_a_needed_mask_is_reported_where_it_is_dropped(findings, steps, at, word
         [SAME, "GlobalMaxPooling1D: {}", "Dense: 2"],
         ["Conv1D: {filters: 4, kernel_size: 3}", "LSTM: 2"],
         ["MaxPooling1D: 2", "LSTM: 2"],
+        ["GRU: 4", "GRU: 4, from: {sequences: x, initial_state: _, mask: tokens != 0}"],
         ["op: '_[:, 1:]'", POOL],
         ["op: 'ops.cast(_, \"float32\")'", POOL],
         [f"{ATTEND}, mask: keep", "op: x + _, mask: keep", POOL],

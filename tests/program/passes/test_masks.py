@@ -61,8 +61,8 @@ def test_a_parallel_branch_keeps_its_mask(tmp_path, steps):
         (f"- {ATTEND}\n- {{Add: , from: [e, _]}}", 0),
         (f"- {{if: p, then: [{ATTEND}]}}\n- {{Add: , from: [e, _]}}", 0),
         (f"- {{repeat: =n, do: [{ATTEND}, {{Add: , from: [e, _], as: e}}]}}", 0),
-        # Each round reads `e`, but only after the round before.
-        (f"- Dense: 4\n- {{repeat: =n, do: [{{{MHA}, from: [_, e]}}]}}", 0),
+        (f"- {{repeat: =n, do: [{ATTEND}]}}\n- GlobalAveragePooling1D", 0),
+        (f"- {{if: p, then: [{ATTEND}]}}\n- {ATTEND}\n- GRU: 2", 0),
         (
             f"- {{repeat: 2, do: [{{{MHA}, from: [e, e], append: out}}]}}\n- op: sum(out)",
             1,
@@ -72,6 +72,26 @@ def test_a_parallel_branch_keeps_its_mask(tmp_path, steps):
 def test_readers_that_run_in_one_order_need_no_copy(tmp_path, steps, copies):
     calls = all_steps(compiled(HEAD + steps, tmp_path).model.steps)
     assert sum(isinstance(c, Call) and "masked_copy" in c.name for c in calls) == copies
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        f"- {{repeat: =n, do: [{{{MHA}, from: [_, e]}}]}}",
+        f"- {{{MHA}, from: [_, e]}}\n- {{{MHA}, from: [_, e]}}",
+        "- {repeat: =n, do: [{Cross: , from: [_, e]}]}",
+        f"- {{{MHA}, from: [_, e]}}\n- {{Attention: , from: [_, e]}}",
+    ],
+)
+def test_every_later_layer_gets_the_mask_of_a_memory(tmp_path, steps):
+    cross = f"  Cross: {{optional: memory, layers: [{{{MHA}, from: [_, memory]}}]}}\n"
+    head = HEAD.replace("blocks:\n", "blocks:\n" + cross)
+    query = "- GlobalAveragePooling1D\n- RepeatVector: 3\n"
+    with generated(head + query + steps, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            model = style.build_model()
+            short, padded = (model(np.array([x])) for x in ([1, 2], [1, 2, 0, 0]))
+            assert_allclose(padded, short, atol=1e-6)
 
 
 def test_copies_in_and_after_a_loop_get_names_of_their_own(tmp_path):
