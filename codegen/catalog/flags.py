@@ -62,8 +62,15 @@ _FLAGGED: dict[str, dict[Flag, str]] = {
             max mean min moveaxis negative outer pad relu relu6 repeat reshape roll rsqrt
             sigmoid silu sin softmax softplus split sqrt square squeeze stack std
             stop_gradient sum swapaxes tanh tile transpose tril triu unstack var
+            ones_like zeros_like
         """,
         "may_return_input": "cast convert_to_tensor",
+        "keeps_integers": """
+            abs broadcast_to concatenate cumsum expand_dims flip max min ones_like repeat
+            reshape roll split squeeze stack sum swapaxes tile transpose unstack zeros_like
+        """,
+        "gives_indices": "argmax argmin argsort top_k",
+        "gives_default_floats": "eye one_hot ones zeros",
         "picks_items": "take take_along_axis",
         "promotes": """
             add clip divide matmul maximum minimum mod multiply power subtract

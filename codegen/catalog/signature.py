@@ -22,6 +22,12 @@ Flag = Literal[
     "gives_compute_dtype",
     # Given floats of one dtype, it returns that dtype. A layer first casts them.
     "keeps_dtype",
+    # Given int32 tensors, the function returns int32.
+    "keeps_integers",
+    # The function's last result holds int32 indices, and any other has its input's dtype.
+    "gives_indices",
+    # Without a `dtype`, the function gives Keras' default floats.
+    "gives_default_floats",
     # The function returns items of its first argument, at the indices in its second.
     "picks_items",
     # The function takes tensors, numbers or lists, and promotes them to one dtype.

@@ -237,6 +237,29 @@ def test_ops_keep_a_float_dtype(dtype):
     assert {name: each for name, each in given.items() if each != {dtype}} == {}
 
 
+@pytest.mark.parametrize("name", flagged("op", "keeps_integers"))
+def test_ops_keep_integers(name):
+    assert set(map(dtype_of, drawn_results(name, "int32"))) == {"int32"}
+
+
+@pytest.mark.parametrize("name", flagged("op", "gives_indices"))
+def test_ops_give_indices(name):
+    results = getattr(ops, name)(ops.ones((2, 2), "float16"), 1)
+    *values, indices = keras.tree.flatten(results)
+    assert dtype_of(indices) == "int32"
+    assert set(map(dtype_of, values)) <= {"float16"}
+
+
+@pytest.mark.parametrize("name", flagged("op", "gives_default_floats"))
+def test_ops_give_default_floats(name):
+    arguments = {"eye": (2,), "one_hot": ([0], 2)}.get(name, ((2,),))
+    keras.config.set_floatx("float16")
+    try:
+        assert dtype_of(getattr(ops, name)(*arguments)) == "float16"
+    finally:
+        keras.config.set_floatx("float32")
+
+
 @pytest.mark.parametrize("name", flagged("op", "promotes"))
 def test_ops_promote(name):
     def promoted(x, y):
