@@ -46,6 +46,7 @@ _FLAGGED: dict[str, dict[Flag, str]] = {
         """,
         "adds_loss": "ActivityRegularization",
         "updates_state": "BatchNormalization SpectralNormalization",
+        "ignores_policy": "HashedCrossing Hashing",
         "ignores_training": "Dense EinsumDense",
         "trains_sublayers": "Pipeline",
         "builds_constants": "Normalization",

@@ -11,11 +11,14 @@ from codegen.catalog.tensor import Instance, Tensor
 T = TypeVar("T", bound=Tensor)
 
 
-def under_policy(arguments: Mapping[str, Any], policy: Any) -> Mapping[str, Any]:
+def under_policy(
+    name: str, arguments: Mapping[str, Any], policy: Any
+) -> Mapping[str, Any]:
     """Give a layer, and the layers among its arguments, the policy unless they have one."""
-    if policy is None:
+    signature = lookup.find("layer", name)
+    if policy is None or (signature and "ignores_policy" in signature.flags):
         return arguments
-    changed = {name: _part(value, policy) for name, value in arguments.items()}
+    changed = {key: _part(value, policy) for key, value in arguments.items()}
     return changed | ({"dtype": policy} if changed.get("dtype") is None else {})
 
 
@@ -29,5 +32,7 @@ def _part(value: Any, policy: Any) -> Any:
     if isinstance(value, list | tuple):
         return type(value)(_part(item, policy) for item in value)
     if isinstance(value, Instance) and lookup.find("layer", value.name):
-        return Instance(value.name, dict(under_policy(value.arguments, policy)))
+        return Instance(
+            value.name, dict(under_policy(value.name, value.arguments, policy))
+        )
     return value

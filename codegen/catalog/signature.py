@@ -52,6 +52,8 @@ Flag = Literal[
     "adds_loss",
     # A call of the layer in training changes its weights.
     "updates_state",
+    # Without a `dtype`, the layer does not take Keras' global policy.
+    "ignores_policy",
     # The layer's `call` takes `training`, and never reads it.
     "ignores_training",
     # Unless it is given a mode, the layer tells the layers inside it to train.

@@ -150,6 +150,16 @@ def test_layers_use_a_mask(name):
     assert not np.allclose(result(True)[:, -1], result(False)[:, -1])
 
 
+def test_the_flagged_layers_are_those_that_ignore_the_global_policy():
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        policies = {n: made(n, CASES[n][n]).dtype_policy.name for n in OBSERVED}
+    finally:
+        keras.config.set_dtype_policy("float32")
+    others = [name for name in policies if policies[name] != "mixed_float16"]
+    assert flagged("layer", "ignores_policy") == others
+
+
 def test_an_application_reads_its_name():
     assert {"ConvNeXtTiny", "EfficientNetV2B0"} < {
         *flagged("application", "reads_its_name")

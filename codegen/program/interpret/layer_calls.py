@@ -90,7 +90,8 @@ class LayerCalls:
         maker = made.call.layer.maker
         applied = Applied(UNKNOWN, UNKNOWN_COST)
         outer, self._wrapped_weights = self._wrapped_weights, {}
-        given = under_policy(made.arguments, frame.policy)
+        kind = maker.path if isinstance(maker, Foreign) else maker.name
+        given = under_policy(kind, made.arguments, frame.policy)
         if isinstance(maker, Signature):
             rule = partial(apply.apply_layer, maker.name, given)
             if maker.family == "application":
@@ -108,7 +109,6 @@ class LayerCalls:
         if applied.result is UNKNOWN and isinstance(made.taps, list):
             applied = replace(applied, result=[Tensor() for _ in made.taps])
         wrapped, self._wrapped_weights = self._wrapped_weights, outer
-        kind = maker.path if isinstance(maker, Foreign) else maker.name
         node = TraceNode(
             "layer",
             made.name,

@@ -32,7 +32,7 @@ from codegen.program.nodes import (
 )
 from codegen.program.passes.bodies import blocks_of_model, callees_first, result_labels
 from codegen.program.passes.conditional import ConditionalAnalysis, layer_key
-from codegen.program.passes.conditions import ALWAYS, NEVER, Test, When, negated
+from codegen.program.passes.conditions import ALWAYS, NEVER, Test, When, negated, parsed
 from codegen.program.passes.dataflow import rewrite
 from codegen.program.passes.effects import Effects
 from codegen.program.passes.samples import Samples
@@ -84,9 +84,11 @@ class _Demand(ConditionalAnalysis):
         self.run(block.steps)
 
     def always_reads(self, label: str) -> bool:
-        """Whether an input of the block reaches its outputs, whatever the parameters."""
+        """Whether an input that is given reaches its outputs, whatever the parameters."""
         is_first = label == self.block.inputs[0]
         when = self[label] | (self[PREVIOUS] if is_first else NEVER)
+        if label in self.block.optional:
+            when = when.given((self.conditions.test(parsed(f"{label} is not None")),))
         return self.block.is_layer or when == ALWAYS
 
     def transfer(self, step: Step) -> None:

@@ -110,6 +110,8 @@ class _Ancestry(Analysis[_Tensor]):
         self._arguments: dict[Call | Use, dict[str, frozenset[_Source]]] = {}
         # For each step that asks for masks, the sources of their tensors.
         self._asked: dict[Step, frozenset[_Source]] = {}
+        # For each call, the sources of each tensor whose mask it would use.
+        self._using: dict[Step, list[frozenset[_Source]]] = {}
         for label in [*block.inputs, *(state.label for state in block.states)]:
             self[label] = _Tensor(frozenset({label}))
         self[PREVIOUS] = self[block.inputs[0]]
@@ -122,8 +124,8 @@ class _Ancestry(Analysis[_Tensor]):
         for step, arguments in self._arguments.items():
             for source in frozenset().union(*arguments.values()):
                 readers[source].append(step)
-            for key in self._used(step):
-                users[arguments[key]].append(step)
+            for sources in self._using[step]:
+                users[sources].append(step)
         contested: dict[Step, list[str]] = defaultdict(list)
         unmasked: set[_Source] = set()
         outputs = [self[label] for label in self._block.outputs]
@@ -175,6 +177,8 @@ class _Ancestry(Analysis[_Tensor]):
             self._given[step] = tensor
             arguments = {k: self._read([v]).sources for k, v in step.inputs.items()}
             self._arguments[step] = arguments
+            used = all_values(*(step.inputs[key] for key in self._used(step)))
+            self._using[step] = [self._read([each]).sources for each in used]
             returned = (arguments.get(key, ()) for key in self._returned(step))
             tensor = tensor._replace(
                 sources=frozenset({step}).union(*returned),
