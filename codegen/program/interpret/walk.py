@@ -138,7 +138,7 @@ class _Walker:
             )
 
     def _graph(self, inputs: Sequence[Input], frame: Frame, trace: Trace) -> None:
-        self._values.nodes = trace.nodes
+        self._values.nodes, frame.policy = trace.nodes, frame.block.dtype
         if not inputs:  # The loader has reported that.
             frame.assign(PREVIOUS, UNKNOWN)
         for each in inputs:

@@ -110,6 +110,12 @@ layers:
     assert trace.total("weight_bytes").known == 2 * (4 + 10 + 2) + 8 * 3
 
 
+def test_the_model_and_its_entry_points_have_its_policy(program_of):
+    trace = walk(program_of("dtype: float16" + TOWERS), {})
+    assert trace.total("weight_bytes").known == 2 * trace.total("params").known
+    assert trace.entry_points["again"].outputs["output"][0].dtype == "float16"
+
+
 def test_a_cut_keeps_only_what_its_outputs_need(program_of):
     program = program_of(TOWERS)
     embed, _ = program.entry_points
