@@ -296,10 +296,7 @@ class Assign(Step):
 
 @dataclass(eq=False, slots=True)
 class Check(Step):
-    """Raises `ValueError(message)` while the model is built, if `failure` holds.
-
-    It is a spec's `assert`, or a pass has added it.
-    """
+    """Raises `ValueError(message)` while the model is built, if `failure` holds."""
 
     phase = "build"
 
@@ -308,6 +305,8 @@ class Check(Step):
     place: Place
     # For the finding, when the check fails in a walk.
     help: str | None = None
+    # Whether the spec wrote it as an `assert`.
+    is_assert: bool = False
 
     @property
     def values(self) -> Sequence[Value | None]:

@@ -191,7 +191,8 @@ class StepLowering:
             return Check(holds, "", step.place)
         text = " ".join(str(step.condition.value).removeprefix("=").split())
         failure = Expression(ast.UnaryOp(ast.Not(), holds.tree), holds.place)
-        return Check(failure, step.message or f"expected `{text}`", holds.place)
+        message = step.message or f"expected `{text}`"
+        return Check(failure, message, holds.place, is_assert=True)
 
     def _tensor(self, node: Node[Any], key: str) -> Expression:
         expression = formula(node, self._scope.per_call())
