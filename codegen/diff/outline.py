@@ -21,8 +21,8 @@ from codegen.spec.text.yaml_writer import dump_inline
 Keys = tuple[str, ...]
 
 _NO_PART_OF_THE_MODEL = {("name",), ("styles",), ("$schema",)}
-# The mappings whose order is that of a call's arguments.
-_ORDERED = ("inputs", "states")
+# The mappings whose order matters: to a call's arguments, or to seeded initial values.
+_ORDERED = ("inputs", "states", "weights")
 
 
 class Setting(NamedTuple):
