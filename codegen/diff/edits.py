@@ -49,15 +49,25 @@ class Edits:
 
     def __iter__(self) -> Iterator[Edit]:
         yield from self._settings()
+        yield from self._entry_points()
         for before, after in self._bodies.values():
             yield from self._steps(before, after)
 
     def _is_compared(self, keys: Keys) -> bool:
-        """A block that only one version calls shows as that call, and as its layers."""
+        """Leave out the inside of a block or an entry point that only one version has."""
+        sides = self._old, self._new
+        if keys[0] == "entry_points":
+            return all(keys[1] in side.entry_points for side in sides)
         body = (*keys[:2], "layers")
-        return keys[0] != "blocks" or (
-            body in self._old.bodies and body in self._new.bodies
-        )
+        return keys[0] != "blocks" or all(body in side.bodies for side in sides)
+
+    def _entry_points(self) -> Iterator[Edit]:
+        old, new = self._old.entry_points, self._new.entry_points
+        for name in old | new:
+            if name not in new:
+                yield _edit(f"entry_points.{name}", None, old[name])
+            elif name not in old:
+                yield _edit(None, f"entry_points.{name}", new[name])
 
     def _settings(self) -> Iterator[Edit]:
         old, new = self._old.settings, self._new.settings

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from codegen.diff.versions import Version
+from codegen.expr.parser import unescape
 from codegen.findings import Place
 from codegen.program.nodes import Block, Call, all_steps
 from codegen.spec.models import Alias
@@ -39,6 +40,7 @@ class WrittenStep:
     text: str
     # As the spec writes it, without its `name`.
     data: dict[str, Any]
+    name: str | None
     place: Place
     # The `if` or loop around it, and which of its bodies.
     parent: WrittenStep | None
@@ -52,6 +54,7 @@ class Outline:
         # The labels of each of the `_ORDERED` mappings.
         self.orders: dict[Keys, tuple[list[str], Place]] = {}
         self.bodies: dict[Keys, list[WrittenStep]] = {}
+        self.entry_points: dict[str, Place] = {}
         self._spec, program = version.spec, version.program
         self._used = {
             "blocks": {block.name for block in program.blocks},
@@ -79,6 +82,8 @@ class Outline:
             if keys[-1] in _ORDERED:
                 self.orders[keys] = [*value], place
             for key in value:
+                if keys == ("entry_points",):
+                    self.entry_points[key] = value[key].place
                 if key in used:
                     self._add(value[key], (*keys, key), place)
         elif isinstance(value, list) and keys[-1] == "layers":
@@ -96,13 +101,13 @@ class Outline:
             data = step_as_data(step.changed(**{key: [] for key in bodies}), self._spec)
             kind = step.layer if isinstance(step, LayerStep) else type(step).__name__
             unnamed = dict(data) if isinstance(data, dict) else {data: None}
-            unnamed.pop("name", None)
+            name = unescape(unnamed.pop("name", None))
             written = WrittenStep(
-                kind, dump_inline(data), unnamed, step.place, parent, arm
+                kind, dump_inline(data), unnamed, name, step.place, parent, arm
             )
             yield written
-            for name, body in bodies.items():
-                yield from self._steps(body, written, name)
+            for key, body in bodies.items():
+                yield from self._steps(body, written, key)
 
 
 def inline(value: Any) -> str:
@@ -115,8 +120,14 @@ def inline(value: Any) -> str:
 def _link(steps: list[WrittenStep], block: Block) -> None:
     """Give each layer step its `Call`. Aliases and rules put several at one place."""
     calls: dict[Place, deque[Call]] = defaultdict(deque)
+    names = {step.name for step in steps}
     for call in all_steps(block.steps):
-        if isinstance(call, Call):
+        # The compiler adds layers of its own, such as a copy before attention.
+        if isinstance(call, Call) and (
+            call.has_default_name
+            or call.name in names
+            or not isinstance(call.name, str)
+        ):
             calls[call.place].append(call)
     for step in steps:
         if calls[step.place]:

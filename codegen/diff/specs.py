@@ -28,7 +28,7 @@ def compare_specs(
     findings: list[Finding] = []
     before: dict[Path, Version] = {}
     after: dict[Path, Version] = {}
-    broken = set()
+    broken, warnings = set(), {}
     for side, versions in (old, before), (new, after):
         for key, loaded in side.specs.items():
             try:
@@ -36,13 +36,17 @@ def compare_specs(
                     versions[key] = version
             except FindingsError as error:
                 if side.revision:
-                    findings.append(_was_broken(loaded, side.revision, error))
+                    warnings[key] = _was_broken(loaded, side.revision, error)
                 else:
-                    findings += error.findings
+                    place = Place(loaded.path)  # A `--set` has none of its own.
+                    findings += (
+                        f._replace(place=f.place or place) for f in error.findings
+                    )
                     broken.add(key)
     for key in broken:
         before.pop(key, None)
         after.pop(key, None)
+    findings += (warnings[key] for key in warnings if key not in broken)
     models = []
     for earlier, later in _pairs(before, after):
         if earlier and later:

@@ -76,7 +76,7 @@ def test_wrong_revisions_and_paths(project):
     project.write("specs/net.yaml", spec())
     assert "not in a git" in project.cli("diff", "--base", "HEAD", status=1).stderr
     project.commit()
-    for revision in ("nothing", "--all", "HEAD:specs", ""):
+    for revision in ("nothing", "--all", "HEAD:specs", "HEAD..HEAD", "^HEAD", ""):
         result = project.cli("diff", f"--base={revision}", status=1)
         assert "git has no revision" in result.stderr
     result = project.cli("diff", "--base", "HEAD", "specs/nte.yaml", status=1)

@@ -190,6 +190,27 @@ def test_distant_edits_of_a_long_spec_stay_apart(compared):
     assert [each.kind for each in model.edits] == ["changed", "added", "changed"]
 
 
+def test_the_copy_that_protects_a_mask_is_not_taken_for_its_step(compared):
+    spec = """\
+        inputs: {ids: {shape: [5], dtype: int32}}
+        layers:
+          - {Embedding: {input_dim: 9, output_dim: 4, mask_zero: true}, as: x}
+          - MultiHeadAttention: {num_heads: 1, key_dim: 4}
+            from: {query: x, value: x}
+          - {Add: {}, from: [x, _]}
+    """
+    [model] = compared(spec, ", mask_zero: true", "").models
+    assert [(change.kind, change.type) for change in model.layers] == [
+        ("removed", "Rescaling"),
+        ("changed", "Embedding"),
+    ]
+    earlier = (
+        "  - {MultiHeadAttention: {num_heads: 2, key_dim: 2}, from: [x, x], as: x}"
+    )
+    result = compared(spec, "as: x}\n", f"as: x}}\n{earlier}\n")
+    assert warnings(result) == [(5, "name: multi_head_attention")]
+
+
 def test_a_pinned_mode_is_a_change_of_its_layer(compared):
     [change] = compared(SPEC, *CHANGES["pinned mode"]).models[0].layers
     assert change.differences == (("training", "false", "true"),)

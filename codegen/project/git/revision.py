@@ -35,7 +35,7 @@ class Revision:
             )
         if commit := commit_named(repository, name):
             return cls(repository, commit)
-        help = "name a commit, a branch or a tag; in CI, fetch it first, as `fetch-depth: 0` does"
+        help = "name one commit, branch or tag; in CI, fetch it first, as `fetch-depth: 0` does"
         raise FindingsError(Finding(f"git has no revision {quote(name)}", help=help))
 
     def is_unchanged(self, path: Path) -> bool:
@@ -107,10 +107,8 @@ class Revision:
 
 def commit_named(repository: Repository, name: str) -> str | None:
     arguments = ("--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-    return (
-        repository.run("rev-parse", *arguments, highest_status=1).decode().strip()
-        or None
-    )
+    found = repository.run("rev-parse", *arguments, highest_status=1).decode().strip()
+    return found if found.isalnum() else None  # A range gives several.
 
 
 def _content(repository: Repository, entry: Entry) -> bytes:
