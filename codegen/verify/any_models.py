@@ -68,6 +68,7 @@ def _compare(a: Any, b: Any, inputs: Inputs) -> Comparison:
         layers = {one.name: settings_of(one.layers[name]) for one in subjects}
         check_same_settings(name, layers)
     comparison.note_blind_spots()
+    comparison.note_padding_leak()
     _check_other_values(subjects[0], subjects[1], inputs, batch, own)
     comparison.check_fit(_Trainer)
     return comparison

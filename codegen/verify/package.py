@@ -15,16 +15,19 @@ import keras
 
 from codegen.findings import Finding, has_errors
 from codegen.verify.checks.arrays import Arrays
+from codegen.verify.checks.entry_points import check_entry_point
 from codegen.verify.checks.equivalence import Comparison
 from codegen.verify.checks.input_forms import check_input_forms
 from codegen.verify.checks.own_compile import check_own_compile
 from codegen.verify.checks.save_and_load import check_reloads, save_styles, unregistered
+from codegen.verify.checks.state import check_state
 from codegen.verify.checks.structure import (
     check_settings,
     check_training_rules,
     check_weights,
 )
 from codegen.verify.checks.summary_figures import RealShapes
+from codegen.verify.entry_points import build_entry_points, entry_point_names
 from codegen.verify.errors import (
     describe,
     is_code_fault,
@@ -38,11 +41,13 @@ from codegen.verify.results import CaseOutcome, MismatchError, Status, Unrunnabl
 from codegen.verify.spec_facts import SpecFacts
 from codegen.verify.style_models import (
     build_styles,
+    check_refused,
     check_same_refusal,
     copy_weights,
     forget_weights,
     share_weights,
 )
+from codegen.verify.subject import each
 from codegen.verify.task import Level, Params, Task
 from codegen.verify.workers.pool import Job
 
@@ -117,12 +122,7 @@ class _Verification:
         return self._guarded(partial(self._compare, data, files, on_saved))
 
     def reload(self, files: Path) -> CaseOutcome:
-        params, is_thorough = self._task.params, self._task.level == "thorough"
-        return self._guarded(
-            lambda package: check_reloads(
-                package, self._styles, params, files, every_loader=is_thorough
-            )
-        )
+        return self._guarded(lambda package: check_reloads(package, self._task, files))
 
     def _guarded(self, checks: Callable[[ModuleType], None]) -> CaseOutcome:
         try:
@@ -133,7 +133,7 @@ class _Verification:
             ):
                 checks(package)
         except MismatchError as error:
-            finding = Finding(error.message, help=error.help, notes=error.notes)
+            finding = Finding(error.message, error.place, error.help, error.notes)
             self._update(
                 finding, status="failed", layer=error.layer, is_shared_fault=False
             )
@@ -149,7 +149,9 @@ class _Verification:
         """Report a step at which every style fails."""
         cause, is_broken = error.cause, is_code_fault(error.cause)
         notes = (*describe(cause), *error.notes)
-        finding = Finding(f"every style fails {error.doing}", error.place, notes=notes)
+        where = f" in the entry point `{error.entry_point}`" * bool(error.entry_point)
+        message = f"every style fails {error.doing}{where}"
+        finding = Finding(message, error.place, notes=notes)
         status: Status = "failed"
         if is_unsupported(cause):
             message = "this backend cannot run it on a CPU"
@@ -172,6 +174,11 @@ class _Verification:
         package: ModuleType,
     ) -> None:
         _, params, level, facts = self._task
+        if level == "refused":
+            check_refused(
+                package, self._styles, params, entry_point_names(package, None)
+            )
+            return
         try:
             subjects = build_styles(package, self._styles, params)
         except UnrunnableError as error:
@@ -182,6 +189,8 @@ class _Verification:
         self._layers = subjects[0].layers
         self._update(params=subjects[0].model.count_params())
         check_weights(subjects)
+        # They come first, so that the model is checked and saved as they leave it.
+        entries = build_entry_points(package, subjects, facts)
         comparison = Comparison(subjects, Inputs(subjects[0].model, data))
         share_weights(package, subjects)
         is_full = level in ("full", "thorough")
@@ -200,6 +209,13 @@ class _Verification:
             check_input_forms(subjects, comparison.probes.second, outputs)
         check_training_rules(subjects)
         comparison.note_blind_spots()
+        comparison.note_padding_leak()
+        if facts and facts.state:
+            each(
+                subjects,
+                "in training",
+                partial(check_state, batch=comparison.probes.first, facts=facts.state),
+            )
         if is_full:
             _compare_in_use(package, comparison)
         check_settings(subjects)
@@ -208,7 +224,11 @@ class _Verification:
         if is_full and (compile_model := getattr(package, "compile_model", None)):
             # This comes last, since Keras keeps a model's metrics when it is compiled again.
             self._check_own_compile(package, compile_model, comparison)
-        self._conclude(comparison)
+        self._conclude(comparison.findings(), comparison.passes.difference)
+        share = partial(share_weights, package, subjects)
+        for entry in entries:
+            part = check_entry_point(entry, comparison, data, share, is_full=is_full)
+            self._conclude(part.warnings, part.passes.difference)
 
     def _check_own_compile(
         self, package: ModuleType, compile_model: Any, comparison: Comparison
@@ -221,11 +241,9 @@ class _Verification:
         ):
             comparison.warnings.append(warning)
 
-    def _conclude(self, comparison: Comparison) -> None:
-        findings = comparison.warnings
-        if comparison.probes.proves_nothing:
-            findings = [comparison.probes.complaint()]
-        self._update(*findings, difference=comparison.passes.difference)
+    def _conclude(self, findings: list[Finding], difference: float) -> None:
+        difference = max(difference, self._outcome.difference or 0)
+        self._update(*findings, difference=difference)
         if has_errors(findings):
             self._update(status="inconclusive", is_shared_fault=True)
 

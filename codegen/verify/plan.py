@@ -53,8 +53,8 @@ class VerifyPlan(NamedTuple):
 
     def _level(self, case: Case) -> Level:
         """The ways to pass inputs and load weights are tried once, on a small model."""
-        if case.kind == "edge":
-            return "edge"
+        if case.kind == "edge" or case.kind == "refused":
+            return case.kind
         main = self.cases[0]
         branches = [one for one in self.cases if one.kind == "branch"]
         smaller = [one for one in branches if HEAVY < main.effort > 2 * one.effort]
@@ -98,7 +98,8 @@ class VerifyPlan(NamedTuple):
             layer=worst.layer,
             imported=tuple({path: 0 for one in outcomes for path in one.imported}),
         )
-        return Result(self.name, self.spec, backend, outcome, len(pairs))
+        compared = sum(case.kind != "refused" for case, _ in pairs)
+        return Result(self.name, self.spec, backend, outcome, compared)
 
     def _explain(self, missed: Missed) -> Finding:
         """Return the error for a branch that allowed values take, but that cannot run."""
@@ -132,7 +133,9 @@ class VerifyPlan(NamedTuple):
             f"{self.name}: this depends on a shape that only Keras knows,"
             " so it is verified only the way that it goes at the values tried"
         )
-        nodes = (node for node in self.cases[0].trace.nodes if node.role == "unknown")
+        trace = self.cases[0].trace
+        graphs = trace, *trace.entry_points.values()
+        nodes = (node for one in graphs for node in one.nodes if node.role == "unknown")
         places = dict.fromkeys(node.place for node in nodes if node.type != "use")
         return [Finding(message, place, severity="warning") for place in places]
 
@@ -143,7 +146,8 @@ class VerifyPlan(NamedTuple):
         settings = _settings(case.params)
         where = f" with {' '.join(settings)}" if case.kind != "main" else ""
         # `--set` would refuse an edge that cannot be built, which comes up again anyway.
-        given = _settings(self.cases[0].params) if case.kind == "edge" else settings
+        is_edge = case.kind in ("edge", "refused")
+        given = _settings(self.cases[0].params) if is_edge else settings
         options = [word for setting in given for word in ("--set", setting)]
         if data := self._data_for(case):
             options += ["--data", shown(data)]

@@ -89,6 +89,7 @@ class MismatchError(AssertionError):
         self.notes = notes
         self.layer = layer
         self.help = help
+        self.place: Place | None = None
 
 
 class UnrunnableError(Exception):
@@ -107,5 +108,7 @@ class UnrunnableError(Exception):
         self.cause = cause
         self.notes = notes
         self.place = place
+        # The entry point that fails, if it is not the model itself.
+        self.entry_point: str | None = None
         # Each model's own error, by the model's name.
         self.causes = causes or {}

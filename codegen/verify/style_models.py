@@ -36,6 +36,23 @@ def build_styles(
     return attempt_each("to build", [(name, partial(build, name)) for name in styles])
 
 
+def check_refused(
+    package: ModuleType,
+    styles: Sequence[str],
+    params: Mapping[str, Any] | None,
+    entry_points: Sequence[str],
+) -> None:
+    """Check that no style builds, with its entry points, where an `assert` fails."""
+    for style in styles:
+        try:
+            (subject,) = build_styles(package, [style], params)
+            for name in entry_points:
+                getattr(package, f"{name}_model")(subject.model)
+        except (UnrunnableError, ValueError):
+            continue
+        raise MismatchError(f"{style} builds, though an `assert` refuses these values")
+
+
 def check_same_refusal(error: UnrunnableError) -> None:
     """Check that styles which all fail to build raise the same `ValueError`.
 

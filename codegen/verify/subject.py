@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import keras
 import numpy as np
 from keras.src.backend.common import global_state
+from keras.src.backend.common.masking import get_keras_mask
 
 from codegen.templates._support import _own_weights  # type: ignore[import-not-found]
 from codegen.verify.checks.arrays import Array, is_float, tolerance
@@ -42,6 +43,8 @@ class ForwardPass(NamedTuple):
     moved: Mapping[str, Array] = {}
     # The outputs as the model arranges them.
     returned: Any = None
+    # By an output's path, the positions that its mask hides, if it hides any.
+    hidden: Mapping[str, Array] = {}
 
 
 def all_layers(layer: Any) -> list[Any]:
@@ -81,17 +84,19 @@ def fix_seeds() -> None:
 
 
 @contextmanager
-def intercepted(layer: Any, around: Callable[..., Any]) -> Iterator[None]:
-    """Replace the layer's `call` by `around(call, *args, **kwargs)`."""
-    attributes = vars(layer)
-    earlier = attributes.get("call")
-    attributes["call"] = partial(around, layer.call)
+def intercepted(
+    owner: Any, around: Callable[..., Any], method: str = "call"
+) -> Iterator[None]:
+    """Replace a layer's `call`, or another method, by `around(call, *args, **kwargs)`."""
+    attributes = vars(owner)
+    earlier = attributes.get(method)
+    attributes[method] = partial(around, getattr(owner, method))
     try:
         yield
     finally:
-        del attributes["call"]
+        del attributes[method]
         if earlier is not None:
-            attributes["call"] = earlier
+            attributes[method] = earlier
 
 
 class Subject:
@@ -193,7 +198,11 @@ class Subject:
             for name, source in sources.items()
             if (added := source.losses)
         }
-        return ForwardPass(to_arrays(outputs), visits, order, losses, moved, outputs)
+        masks = to_arrays(keras.tree.map_structure(get_keras_mask, outputs))
+        hidden = {path: np.logical_not(x) for path, x in masks.items() if not x.all()}
+        return ForwardPass(
+            to_arrays(outputs), visits, order, losses, moved, outputs, hidden
+        )
 
 
 def _reseed(

@@ -9,9 +9,10 @@ from codegen.verify.spec_facts import SpecFacts
 Params = Mapping[str, Any] | None
 # "light" compares weights, settings, and outputs in inference and in training.
 # "edge" does the same, or passes if every style raises the same `ValueError`.
+# "refused" only checks that no style builds.
 # "full" adds tracing, `fit`, and saving and loading.
 # "thorough" adds the other ways to pass inputs and to load weights.
-Level = Literal["light", "edge", "full", "thorough"]
+Level = Literal["light", "edge", "refused", "full", "thorough"]
 
 
 class Task(NamedTuple):

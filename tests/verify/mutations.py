@@ -59,6 +59,12 @@ def _method(kind, source, needs=""):
     return Mutation(kind, "(?=def make_inputs)", f"{source}\n    ", needs=needs)
 
 
+def _in_entry_method(kind, code):
+    """Wrap each output of the subclass's last entry point in `code`."""
+    wrapped = rf"keras.tree.map_structure(lambda t: {code.format('t')}, \2)"
+    return Mutation(kind, r"(?s)(.*@entry_point.*?return )([^\n]*)", rf"\1{wrapped}")
+
+
 _EVERY_STYLE = "functional.py subclass.py sequential.py"
 _ONE_INPUT = r"return keras\.Input\("
 _TRAINS = r"layers\.(Dropout|BatchNormalization)\("
@@ -249,6 +255,102 @@ HARMFUL = [
         r"\g<1>1 / params.depth\n\g<0>",
         "functional.py",
         needs="layers.Embedding",
+    ),
+    Mutation(
+        "entry point with a layer of its own for a shared one",
+        r"shared\['(\w+)'\](?=\()",
+        r"type(\g<0>).from_config(\g<0>.get_config())",
+        "entry_points.py",
+    ),
+    Mutation(
+        "entry point that returns a copy of the model's weights",
+        r"return (shared\.as_model\(.*)",
+        r"return keras.models.clone_model(\1)",
+        "entry_points.py",
+    ),
+    Mutation(
+        "entry point that works on one style only",
+        r"( +)with layers_of",
+        r"\1model.make_inputs\n\g<0>",
+        "entry_points.py",
+    ),
+    _method(
+        "entry point's method that fails after a reload",
+        "def build_from_config(self, c): super().build_from_config(c); self.decode = None",
+        "def decode",
+    ),
+    _in_entry_method("changed result of an entry point's method", "2 * {}"),
+    _in_entry_method(
+        "stopped gradient in an entry point's method", "keras.ops.stop_gradient({})"
+    ),
+    Mutation(
+        "`training` dropped from an entry point's method",
+        r"(?s)@entry_point.*",
+        lambda match: match[0].replace(", training=training", ""),
+        needs=r"layers\.Dropout|Centre",
+    ),
+    Mutation(
+        "entry point's inputs not cast",
+        r"@entry_point\(\w+_inputs\)",
+        "",
+        count=0,
+        needs=r"def decode\(self, (z|grid):",
+    ),
+    Mutation(
+        "wrong layer for a `use` with an expression",
+        r"get_layer\(f'(\w+)_\{i\}'\)",
+        r"get_layer('\1_0')",
+    ),
+    Mutation(
+        "optional input not passed on", r", (cache|memory)=[^)]*?(?=\)|, training)", ""
+    ),
+    Mutation("`assign` left out", r"self\.\w+\.assign\(.*", "pass", "custom_layers.py"),
+    Mutation(
+        "`assign` in inference too",
+        r"if training\b",
+        "if True",
+        "custom_layers.py",
+        needs=r"\.assign\(",
+    ),
+    Mutation(
+        "`assign` while frozen",
+        r"self\.trainable(?=:)",
+        "True",
+        "custom_layers.py",
+        needs=r"\.assign\(",
+    ),
+    Mutation(
+        "block that reads `training` kept in inference",
+        r"(self\.(?:centre|quantizer|\w*drop_?path\w*|stochastic\w*)\(\w+), training=training",
+        r"\1, training=False",
+    ),
+    Mutation("`mask` left out", r"with_mask(?:_of)?\(", "(lambda x, _: x)("),
+    Mutation(
+        "cell run backwards",
+        r"(RNN\([^\n]*)(name='\w+')",
+        r"\1go_backwards=True, \2",
+        needs="custom_layers",
+    ),
+    Mutation(
+        "taps in another order",
+        r"(?s)(tapped\(.*?)(\[[^\]]*\]|(?:self\.)?params\.taps)(?=[,)])",
+        r"\1\2[::-1]",
+    ),
+    Mutation(
+        "another `dtype` on a block",
+        r"dtype='float32', name=",
+        "dtype='float16', name=",
+    ),
+    Mutation(
+        "function with another result",
+        r"(?m)^    return (.*)",
+        r"    return 2 * (\1)",
+        "functions.py",
+    ),
+    Mutation(
+        "`assert` left out",
+        r"raise ValueError\('(expected|Heads|Each stage|The size).*",
+        "pass",
     ),
 ]
 

@@ -20,7 +20,7 @@ from codegen.program.nodes import (
     nodes_of,
 )
 from codegen.program.param_types import choices
-from codegen.verify.cases.edits import Edit, Mutator
+from codegen.verify.cases.edits import Edit, Mutator, bodies
 
 # The most items that a literal may have, for each of them to be chosen.
 _MAX_KEYS = 8
@@ -41,9 +41,10 @@ def index_choices(
 ) -> Iterator[Edit]:
     """Yield values for the parameters that index a literal. Some may not be allowed."""
     known: dict[Block, Keys] = {}
-    for block in [*program.blocks, program.model]:
+    for block in bodies(program):
         known[block] = _index_keys(block, known)
-    return _edits(mutator, params, known[program.model])
+    for block in bodies(program)[len(program.blocks) :]:
+        yield from _edits(mutator, params, known[block])
 
 
 def _edits(mutator: Mutator, params: Mapping[str, Any], keys: Keys) -> Iterator[Edit]:

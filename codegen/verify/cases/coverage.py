@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 from codegen.findings import Finding
 from codegen.program.interpret.trace import Trace
 from codegen.program.interpret.walk import walk
-from codegen.program.nodes import For, If, Program, all_steps
+from codegen.program.nodes import Check, For, If, Program, all_steps
 from codegen.program.overrides import Editor
 from codegen.verify.cases.choices import compile_choices, index_choices
 from codegen.verify.cases.distance import MET, Goal
-from codegen.verify.cases.edits import Edit, Mutator
+from codegen.verify.cases.edits import Edit, Mutator, bodies
 from codegen.verify.cases.solver import Solver
 
 # The layers to walk in search of one branch, and of all. 10,000 take about a second.
 _EFFORT_PER_GOAL = 20_000
 _EFFORT_IN_ALL = 60_000
+_EFFORT_FOR_REFUSALS = 3_000
 _EFFORT_PER_WALK = 25
 _COMBINATIONS = 200
 # The most cases that are added for choices made without an `if`.
@@ -47,6 +48,8 @@ class Coverage(NamedTuple):
     # With loops of no rounds, empty lists and None. They need not build.
     edges: list[Params]
     missed: list[Missed]
+    # Each makes an `assert` fail.
+    refused: list[Params]
 
 
 class _Case(NamedTuple):
@@ -71,6 +74,7 @@ def parameter_cases(
         [dict(base or {}), *(as_data(case.params) for case in cases)],
         [as_data(case.params) for case in edges],
         [one._replace(params=as_data(one.params)) for one in search.missed],
+        [as_data(case.params) for case in search.refusals(cases)],
     )
 
 
@@ -93,12 +97,13 @@ class _ParameterSearch:
         sizes = {size for shape in shapes for size in shape if size}
         self._mutator = Mutator(program, self.editor, sizes)
         self._solver = Solver(program, self.editor, self._mutator, self._base.params)
+        steps = [step for body in bodies(program) for step in all_steps(body.steps)]
         self._steps = [
             step
-            for block in [*program.blocks, program.model]
-            for step in all_steps(block.steps)
+            for step in steps
             if isinstance(step, If | For) and step not in self._base.trace.skipped
         ]
+        self._asserts = {x.place for x in steps if isinstance(x, Check) and x.is_assert}
 
     def run(self) -> list[_Case]:
         """Return cases of which each reaches something that the earlier ones do not."""
@@ -137,7 +142,7 @@ class _ParameterSearch:
             if goal in case.goals:
                 if not case.error and self._is_within(case, _SMALL):
                     return self._pared(case, goal)
-                failures.append(case)
+                failures += [] if self._is_refused(case) else [case]
             if _progress(case, goal) > _progress(starts[-1], goal):
                 starts.append(case)
         if large := [case for case in failures if not case.error]:
@@ -253,7 +258,7 @@ class _ParameterSearch:
             elif (case := self._case([edit])) and self._is_within(case, _SMALL):
                 # Running it reports the error. But an index may just be out of range.
                 is_fault = edit in compiled or case.error in case.trace.dropped
-                found += [case] if is_fault else []
+                found += [case] if is_fault and not self._is_refused(case) else []
             if len(found) == _MAX_CHOICES:
                 break
         return found
@@ -273,6 +278,8 @@ class _ParameterSearch:
             edits = [edge] if isinstance(edge, Edit) else self._solver.solve(edge)
             case = None if edits is None else self._case(edits)
             if not case or any(case.trace is each.trace for each in known):
+                continue
+            if self._is_refused(case):
                 continue
             if _scalar_inputs(case) > _scalar_inputs(self._base):
                 continue  # An input's shape is a list, but no model expects an empty one.
@@ -294,6 +301,23 @@ class _ParameterSearch:
                 if self._is_within(case, _SMALL):
                     groups.append((case, [edge]))
         return [case for case, _ in groups]
+
+    def refusals(self, cases: list[_Case]) -> list[_Case]:
+        """Return a case for each `assert` that one change makes fail."""
+        found: dict[object, _Case] = {}
+        deadline = self._effort + _EFFORT_FOR_REFUSALS
+        for start in [self._base, *cases]:
+            for edit in self._mutator.edits(start.params):
+                if len(found) == len(self._asserts) or self._effort > deadline:
+                    return [*found.values()]
+                case = self._case([*start.edits, edit])
+                if case and case.error and self._is_refused(case):
+                    found.setdefault(case.error.place, case)
+        return [*found.values()]
+
+    def _is_refused(self, case: _Case) -> bool:
+        """Whether an `assert` rules its values out, as a type or a bound would."""
+        return case.error is not None and case.error.place in self._asserts
 
     def _is_at(self, case: _Case, edge: Goal | Edit) -> bool:
         if not isinstance(edge, Edit):

@@ -20,6 +20,7 @@ from codegen.expr.kinds import Kind
 from codegen.expr.names import free_names
 from codegen.findings import FindingsError, Place
 from codegen.program.nodes import (
+    TRAINING,
     Block,
     Call,
     Expression,
@@ -68,7 +69,8 @@ def measure(
     run = _Run(checker)
     given = {name: _known(value, frozenset([name])) for name, value in params.items()}
     with suppress(_TooLongError):
-        run.block(program.model, given, MET)
+        for body in (program.model, *(entry.body for entry in program.entry_points)):
+            run.block(body, given, MET)
     return Distances(run.distances, run.work)
 
 
@@ -151,7 +153,7 @@ class _Run:
         tensors = (
             name for name, kind in block.variables.items() if kind is not Kind.VALUE
         )
-        variables = dict.fromkeys(tensors, _known(UNKNOWN))
+        variables = dict.fromkeys([*tensors, TRAINING], _known(UNKNOWN))
         for each in block.parameters:
             default = self._checker.default(each)
             variables[each.name] = given.get(each.name) or _known(default)

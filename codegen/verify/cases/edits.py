@@ -10,6 +10,7 @@ from codegen.expr.annotations import alternatives
 from codegen.program.nodes import (
     Block,
     Call,
+    Check,
     Expression,
     For,
     If,
@@ -234,11 +235,18 @@ class Mutator:
         )
 
 
+def bodies(program: Program) -> list[Block]:
+    """Return the blocks, each after those that it uses, the model and its entry points."""
+    entries = (entry.body for entry in program.entry_points)
+    return [*program.blocks, program.model, *entries]
+
+
 def _steering_values(program: Program) -> Iterator[Value]:
-    for block in [program.model, *program.blocks]:
+    yield from (function.value for function in program.functions)
+    for block in bodies(program):
         for step in all_steps(block.steps):
             match step:
-                case If(value) | For(over=value) | Let(value=value):
+                case If(value) | Check(value) | For(over=value) | Let(value=value):
                     yield value
                 case Call(layer) if isinstance(layer.maker, Block):
                     yield layer

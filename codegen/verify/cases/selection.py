@@ -22,15 +22,20 @@ class Case(NamedTuple):
     params: dict[str, Any]
     trace: Trace
     # "main" is the one asked for. "moved" changes values that no branch depends on.
-    kind: Literal["main", "branch", "moved", "edge"] = "main"
+    # "refused" has values that an `assert` rules out, so nothing is compared there.
+    kind: Literal["main", "branch", "moved", "edge", "refused"] = "main"
     # If values were changed that the case is not about, the same without that.
     unmoved: "Case | None" = None
 
     @property
     def effort(self) -> float:
         """A guess at the work of comparing, in layers' worth."""
-        macs, params = (self.trace.total(name).known for name in ("macs", "params"))
-        return len(self.trace.nodes) + macs / 2e7 + params / 1e5
+        return sum(
+            len(graph.nodes)
+            + graph.total("macs").known / 2e7
+            + graph.total("params").known / 1e5
+            for graph in (self.trace, *self.trace.entry_points.values())
+        )
 
 
 def choose_cases(
@@ -69,6 +74,7 @@ def choose_cases(
     cases += [Case(one, walk(program, one), "edge") for one in coverage.edges]
     if merge:
         cases[1:] = (_lighter(program, editor, case, base) for case in cases[1:])
+    cases += [Case(one, walk(program, one), "refused") for one in coverage.refused]
     return cases, coverage.missed
 
 
@@ -78,8 +84,9 @@ def _lighter(
     """Return a case that shows the same on a smaller model."""
     if case.effort < HEAVY or mistakes(case.trace):
         return case
-    best, shrinker = case, Shrinker(program, editor, case.params)
-    for params in shrinker.proposals(fixed=base):
+    best, shrinker = case, Shrinker(program, editor, case.params, base)
+    chosen = {} if case.kind == "moved" else (case.unmoved or case).params
+    for params in shrinker.proposals(chosen):
         trace = walk(program, params)
         other = Case(editor.as_data(params), trace, case.kind, case.unmoved or case)
         if other.effort < 0.97 * best.effort and _can_replace(other, case):

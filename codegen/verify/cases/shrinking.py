@@ -6,6 +6,7 @@ from typing import Any
 from codegen.findings import FindingsError
 from codegen.program.nodes import Program
 from codegen.program.overrides import Editor
+from codegen.program.param_types import Steps
 from codegen.verify.cases.distance import MET, Goal, measure
 from codegen.verify.cases.edits import Edit, Mutator
 
@@ -17,7 +18,11 @@ _LARGE_SIZE = 32
 class Shrinker:
     """Goes by plain values alone, so the caller must walk what it proposes."""
 
-    def __init__(self, program: Program, editor: Editor, params: Params) -> None:
+    def __init__(
+        self, program: Program, editor: Editor, params: Params, fixed: Container[str]
+    ) -> None:
+        """The `fixed` parameters never change."""
+        self._fixed = fixed
         self._program = program
         self._editor = editor
         self.accept(editor.conformed(params))
@@ -27,26 +32,25 @@ class Shrinker:
         """Base the next proposals on these values."""
         self._params, self._steps = params, self._run(params)[1]
 
-    def proposals(self, fixed: Container[str]) -> Iterator[Params]:
-        """Yield shorter loops, and then halved sizes.
+    def proposals(self, chosen: Params) -> Iterator[Params]:
+        """Yield shorter loops, and then halved sizes. No number moves to its default.
 
-        Only numbers that have their default change, and none of the `fixed` parameters.
+        The numbers in which `chosen` leaves the defaults stay as they are.
         """
         editor = self._editor
+        defaults, kept = self._numbers({}), self._numbers(editor.conformed(chosen))
         numbers = [
             Edit(path, value)
-            for path, value, *_ in Mutator(self._program, editor, set()).parts(
-                self._params
-            )
-            if type(value) is int and path[0] not in fixed
+            for path, value in self._numbers(self._params).items()
+            if path in defaults and kept.get(path) == defaults[path]
         ]
         tries = [
             (old, count) for old in numbers for count in (1, 2) if count < old.value
         ]
         tries += [(old, old.value // 2) for old in numbers if old.value >= _LARGE_SIZE]
         for old, new in tries:
-            held = editor.defaults, editor.defaults | self._params
-            if not all(map(old.is_made_in, held)):
+            is_changed = not old.is_made_in(editor.defaults | self._params)
+            if is_changed or new == defaults[old.path] or old.path[0] in self._fixed:
                 continue
             try:
                 changed = editor.changed(self._params, old.path, new)
@@ -55,6 +59,10 @@ class Shrinker:
             goals, steps = self._run(changed)
             if goals >= self._goals and (steps < self._steps or new > 2):
                 yield changed
+
+    def _numbers(self, params: Params) -> dict[Steps, int]:
+        parts = Mutator(self._program, self._editor, set()).parts(params)
+        return {part.path: part.value for part in parts if type(part.value) is int}
 
     def _run(self, params: Params) -> tuple[set[Goal], int]:
         """Return the branches that the values take, and the number of steps."""

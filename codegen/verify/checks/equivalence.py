@@ -46,6 +46,12 @@ class Comparison:
     def warn(self, message: str, *notes: str, help: str | None = None) -> None:
         self.warnings.append(Finding(message, None, help, notes, "warning"))
 
+    def findings(self) -> list[Finding]:
+        """Return the warnings, or else the one error that the outputs prove nothing."""
+        return (
+            [self.probes.complaint()] if self.probes.proves_nothing else self.warnings
+        )
+
     def check_outputs(self) -> None:
         self.check_inference()
         self.check_training()
@@ -90,11 +96,15 @@ class Comparison:
         except UnrunnableError:
             raise failure from None
 
-    def check_fit(self, trainer: Callable[[Any], Any] = lambda model: model) -> None:
+    def check_fit(
+        self,
+        trainer: Callable[[Any], Any] = lambda model: model,
+        restoring: bool = False,
+    ) -> None:
         """This follows `check_training`."""
         batch, reordered = self.probes.first, self.passes.reordered
         if finding := check_fit(
-            self.subjects, batch, self._in_training, reordered, trainer
+            self.subjects, batch, self._in_training, reordered, trainer, restoring
         ):
             self.warnings.append(finding)
         for name in sorted(reordered):
@@ -120,11 +130,13 @@ class Comparison:
                 self.warn(
                     f"`{slot.label}` was compared at one shape only, {first.shape[1:]}: the model takes no other that was tried"
                 )
+
+    def note_padding_leak(self) -> None:
         if leak := padding_leak(self.subjects[0], self.inputs, self.probes.first):
             self.warn(
                 leak,
-                help="some layer ignores or drops the mask; pass it explicitly, "
-                "as `mask` or `attention_mask` in `from`",
+                help="some layer ignores or drops the mask; write `mask: keep` on the "
+                "step that drops it, or pass `mask` or `attention_mask` in `from`",
             )
 
     @staticmethod

@@ -87,11 +87,13 @@ def check_fit(
     outputs: Any,
     reordered: Collection[str] = (),
     trainer: Callable[[Any], Any] = lambda model: model,
+    restoring: bool = False,
 ) -> Finding | None:
     """Fit each model's `trainer` for a step, and compare. Return what that left open.
 
     `outputs` are those of a training call on `batch`. `reordered` are the shared layers
-    whose calls come in another order in each model.
+    whose calls come in another order in each model. With `restoring`, each model gets
+    its weights back after its step, as models that share them need.
     """
     outputs = keras.tree.map_structure(to_array, outputs)
     flat, losses = keras.tree.flatten(outputs), _losses(outputs)
@@ -108,6 +110,7 @@ def check_fit(
             run_eagerly=True,
             auto_scale_loss=False,
         )
+        before = subject.values() if restoring else {}
         training: dict[str, None] = {}
 
         def listen(name: str, call: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -126,11 +129,11 @@ def check_fit(
             for key, weight in subject.weights.items()
             if id(weight) in trained
         }
+        after = subject.values()
+        for key, value in before.items():
+            subject.weights[key].assign(value)
         return _Step(
-            np.asarray(logs["loss"][0], np.float32),
-            gradients,
-            subject.values(),
-            training,
+            np.asarray(logs["loss"][0], np.float32), gradients, after, training
         )
 
     steps = each(subjects, "in `fit`", step)

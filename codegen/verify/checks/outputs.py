@@ -52,7 +52,7 @@ class Passes:
         self._shared: set[str] = set()
 
     def check(self, doing: str, batch: Any, **keywords: Any) -> list[ForwardPass]:
-        """Compare every layer's result, the outputs, the added losses and the state."""
+        """Compare every layer's result, the outputs and their masks, added losses and state."""
         runs = each(self.subjects, doing, lambda one: one.run(batch, **keywords))
         self.check_runs(doing, runs)
         return runs
@@ -77,6 +77,11 @@ class Passes:
                 _check_losses(who, doing, first, second, rtol)
             if self.same_layers:
                 self._check_state(who, doing, one, first, second)
+                masks = compare_all(first.hidden, second.hidden, 0, "a mask on output")
+                if masks.problem:
+                    raise MismatchError(
+                        f"{who} differ in their masks {doing}", masks.problem
+                    )
 
     def _check_state(
         self,

@@ -1,7 +1,7 @@
 """Saves each style, and checks what is loaded from the files."""
 
 import pickle
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import keras
 
 from codegen.verify.checks.arrays import Arrays
+from codegen.verify.checks.entry_points import check_reloaded
 from codegen.verify.checks.outputs import Passes, compare_all
 from codegen.verify.checks.structure import check_settings, check_training_rules
+from codegen.verify.entry_points import build_entry_points
 from codegen.verify.errors import describe
-from codegen.verify.package_loader import PACKAGE_NAME
+from codegen.verify.package_loader import PACKAGE_NAME, styles_in
 from codegen.verify.results import MismatchError
 from codegen.verify.style_models import (
     as_subject,
@@ -23,6 +25,7 @@ from codegen.verify.style_models import (
     forget_weights,
 )
 from codegen.verify.subject import Subject, all_layers
+from codegen.verify.task import Task
 
 _EXPECTED = "expected.pickle"
 
@@ -66,27 +69,22 @@ def unregistered(subject: Subject) -> dict[str, type]:
     }
 
 
-def check_reloads(
-    package: ModuleType,
-    styles: Sequence[str],
-    params: Mapping[str, Any] | None,
-    folder: Path,
-    every_loader: bool,
-) -> None:
+def check_reloads(package: ModuleType, task: Task, folder: Path) -> None:
     """Load what `save_styles` wrote: each model, and all weights into each style.
 
-    With `every_loader`, each style also gets the next one's weights in the other ways.
+    In a thorough task, each style also gets the next one's weights in the other ways.
     """
+    styles = styles_in(task.folder)
     with (folder / _EXPECTED).open("rb") as file:
         weights, batch, outputs, classes = pickle.load(file)
     # Loading comes first, so that it cannot depend on a model that was built earlier.
     with keras.saving.custom_object_scope(classes):
         loaded = [_load_model(package, style, folder, weights) for style in styles]
-    built = build_styles(package, styles, params)
+    built = build_styles(package, styles, task.params)
     for index, target in enumerate(built):
         usual, *others = _loaders(package, target.model)
         loads = [(usual, source) for source in styles]
-        if every_loader:
+        if task.level == "thorough":
             loads += [(other, styles[(index + 1) % len(styles)]) for other in others]
         for loader, source in loads:
             _load_weights(target, loader, source, folder, weights)
@@ -99,6 +97,8 @@ def check_reloads(
     Passes([built[0], *loaded]).check("in training", batch, training=True)
     check_training_rules([built[0], *loaded])
     check_settings([built[0], *loaded])
+    for entry in build_entry_points(package, [built[0], *loaded], task.facts):
+        check_reloaded(entry)
     for subject in loaded:
         if not isinstance(subject.model, keras.Function | keras.Sequential):
             _check_policy_is_kept(package, subject)

@@ -12,7 +12,7 @@ from codegen.verify.results import MismatchError
 from codegen.verify.spec_facts import Shapes, SpecFacts
 from codegen.verify.subject import Subject, intercepted
 
-_STALE = "if the spec has changed, run `keras-codegen generate`"
+STALE = "if the spec has changed, run `keras-codegen generate`"
 
 
 class RealShapes:
@@ -37,7 +37,7 @@ class RealShapes:
 
         with ExitStack() as stack:
             stack.enter_context(intercepted(self._subject.model, of_model))
-            for name, layer in _with_inner_layers(self._subject.layers):
+            for name, layer in with_inner_layers(self._subject.layers):
                 if name in self._facts.layers:
                     stack.enter_context(intercepted(layer, partial(of_layer, name)))
             yield
@@ -59,7 +59,7 @@ class RealShapes:
             message = (
                 f"the code has {count:,} parameters, where `summary` gives {wanted:,}"
             )
-            raise MismatchError(message, help=_STALE)
+            raise MismatchError(message, help=STALE)
 
     def _by_label(self, outputs: Any) -> Mapping[str, Any]:
         labels = self._facts.outputs
@@ -78,17 +78,17 @@ class RealShapes:
                 f"{what} has another shape than `summary` gives",
                 f"{self._subject.name} gives {_text(real)}, and `summary` {_text(expected[0])}",
                 layer=layer,
-                help=_STALE,
+                help=STALE,
             )
 
 
-def _with_inner_layers(layers: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def with_inner_layers(layers: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Add the layers inside the spec's custom layers, under `summary`'s names."""
     for name, layer in layers.items():
         yield name, layer
         if type(layer).__module__.startswith(PACKAGE_NAME):
             inner = layer._flatten_layers(include_self=False, recursive=False)
-            yield from _with_inner_layers({f"{name}_{one.name}": one for one in inner})
+            yield from with_inner_layers({f"{name}_{one.name}": one for one in inner})
 
 
 def _shapes_of(results: Any) -> Shapes:

@@ -1,8 +1,8 @@
 """Makes inputs that are valid for a model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice, product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -37,6 +37,7 @@ _LENGTHS = (
     16000,
 )
 _MOST_VALUES = 2**20
+_MOST_RELATED_AXES = 4
 _LOOKUPS = (
     keras.layers.StringLookup,
     keras.layers.IntegerLookup,
@@ -62,6 +63,8 @@ class ValueRange(NamedTuple):
     high: float = 2.0
     # Integers are below this.
     ids: int | None = None
+    # Whether integers that no layer limits are 0, as a position in a cache may need.
+    from_start: bool = False
 
 
 @dataclass
@@ -115,7 +118,7 @@ class ModelInput:
             values = rng.choice(self.vocabulary, shape)
         elif self.ids or "int" in self.dtype:
             most = np.iinfo(self.dtype).max + 1 if "int" in self.dtype else 2**11
-            usual = 256 if self.dtype == "uint8" else 8
+            usual = 1 if spread.from_start else 256 if self.dtype == "uint8" else 8
             ids = min(self.ids or usual, spread.ids or most, most)
             values = rng.integers(int(self.padding == 0 and ids > 1), ids, shape)
         else:
@@ -139,12 +142,12 @@ class Inputs:
         data: Mapping[str, Array] | None = None,
         structure: Any = None,
     ) -> None:
-        self._structure = symbolic_inputs(model) if structure is None else structure
-        if self._structure is None:
+        self.declared = symbolic_inputs(model) if structure is None else structure
+        if self.declared is None:
             raise ValueError(f"{model.name} was not built on a `keras.Input`")
         self.slots = [
             ModelInput(_label(path, tensor), tuple(tensor.shape), tensor.dtype)
-            for path, tensor in keras.tree.flatten_with_path(self._structure)
+            for path, tensor in keras.tree.flatten_with_path(self.declared)
         ]
         for index, layer in _readers(model, len(self.slots)) if model else ():
             self.slots[index].learn(layer)
@@ -154,7 +157,7 @@ class Inputs:
 
     def pack(self, values: list[Any]) -> Any:
         """Arrange a value for each slot as the model takes them."""
-        return keras.tree.pack_sequence_as(self._structure, values)
+        return keras.tree.pack_sequence_as(self.declared, values)
 
     def shapes(self) -> Iterator[list[tuple[int, ...]]]:
         """Yield shapes to try for one example, with the likeliest first."""
@@ -166,13 +169,18 @@ class Inputs:
         lengths = dict.fromkeys([*_LENGTHS[:2], *filter(None, axes), *_LENGTHS[2:]])
         # Unequal lengths reveal swapped axes, where the model allows them.
         steps = [(5, 2), (17, 1)] * (unknown > 1) + [(length, 0) for length in lengths]
-        for start, step in steps if unknown else [(0, 0)]:
-            sizes = count(start, step)
+        tries: list[Iterable[int]] = [count(start, step) for start, step in steps]
+        if 1 < unknown <= _MOST_RELATED_AXES:
+            # One length may have to be another's, less, or the sum of two, as for a cache.
+            tries += product((2, 3, 5), repeat=unknown)
+        for one in tries if unknown else [()]:
+            first = [*islice(one, unknown)]
+            sizes = iter(first)
             shapes = [
                 tuple(next(sizes) if size is None else size for size in slot.shape[1:])
                 for slot in self.slots
             ]
-            if start < 10 or max(map(prod, shapes)) <= _MOST_VALUES:
+            if min(first, default=0) < 10 or max(map(prod, shapes)) <= _MOST_VALUES:
                 yield shapes
 
     def draw(

@@ -16,6 +16,10 @@ from codegen.verify.subject import Subject, to_arrays, to_tensors
 
 LARGE_EXAMPLE = 50_000
 Shapes = list[tuple[int, ...]]
+# How many outputs are empty and weak, and then each of these with its reason.
+_Verdict = tuple[tuple[int, int], dict[str, str], dict[str, str]]
+# Ever narrower ranges of integers, for a model that refuses some.
+_NARROWINGS: tuple[dict[str, Any], ...] = ({}, {"ids": 2}, {"from_start": True})
 
 
 class _Recipe(NamedTuple):
@@ -69,8 +73,8 @@ def find_probes(
     Raises `UnrunnableError` if the model takes no input that we can make.
     """
     search = _ProbeSearch(subject, inputs, keep_weights)
-    shapes, outputs = search.start()
-    seed, (score, empty, weak) = 0, search.judge(0, shapes, outputs)
+    shapes, outputs, (score, empty, weak) = search.start()
+    seed = 0
     applied = 0
     for other in range(1, len(_RECIPES)):
         if not empty and not weak:
@@ -95,11 +99,11 @@ class _ProbeSearch:
         self._inputs = inputs
         self._keep_weights = keep_weights
         self._untried = inputs.shapes()
-        self._narrow = False
+        self._narrow = _NARROWINGS[0]
 
     def draw(self, seed: int, shapes: Shapes, turn: int, size: int = 0) -> Any:
         recipe = _RECIPES[seed]
-        spread = recipe.spread._replace(ids=2) if self._narrow else recipe.spread
+        spread = recipe.spread._replace(**self._narrow)
         is_large = sum(map(prod, shapes)) > LARGE_EXAMPLE
         size = size or (2 if is_large else recipe.batch_size)
         return self._inputs.draw(shapes, size, 3 * seed + turn, spread)
@@ -115,32 +119,31 @@ class _ProbeSearch:
         with self._subject.aligned():
             return to_arrays(calibrate(model, to_tensors(batch)))
 
-    def start(self) -> tuple[Shapes, Arrays]:
-        """Return the first shapes that the model takes, and its outputs."""
+    def start(self) -> tuple[Shapes, Arrays, _Verdict]:
+        """Return the first shapes that the model takes, its outputs and their use."""
         errors = []
-        for self._narrow in (False, True):
+        for self._narrow in _NARROWINGS:
             self._untried = self._inputs.shapes()
             fallback = None
             for shapes in self._untried:
                 try:
                     outputs = self.apply(0, shapes)
+                    # On JAX, a wrong length gives NaN, not an error.
+                    if not _flaws(outputs):
+                        return shapes, outputs, self.judge(0, shapes, outputs)
                 except Exception as error:
                     errors.append(error)
                     continue
-                # On JAX, a length that is too short or too long gives NaN, not an error.
-                if not _flaws(outputs):
-                    return shapes, outputs
                 if fallback is None and all(one.size for one in outputs.values()):
                     fallback = shapes
             if fallback is not None:
                 self._untried = self._inputs.shapes()
-                return fallback, self.apply(0, fallback)
+                outputs = self.apply(0, fallback)
+                return fallback, outputs, self.judge(0, fallback, outputs)
         cause = errors[0] if errors else ValueError("its outputs are empty")
         raise UnrunnableError("when called", cause)
 
-    def judge(
-        self, seed: int, shapes: Shapes, outputs: Arrays
-    ) -> tuple[tuple[int, int], dict[str, str], dict[str, str]]:
+    def judge(self, seed: int, shapes: Shapes, outputs: Arrays) -> _Verdict:
         batches = [keras.tree.flatten(self.draw(seed, shapes, turn)) for turn in (0, 1)]
         if all(map(np.array_equal, *batches)):
             # The user gave one example, so only other weights can move the outputs.
@@ -179,7 +182,7 @@ class _ProbeSearch:
         yield from ((shapes, 1), (shapes, 4))
 
     def _call(self, batch: Any) -> Arrays:
-        with self._subject.aligned():
+        with self._subject.undone(), self._subject.aligned():
             return to_arrays(self._subject.model(to_tensors(batch)))
 
 

@@ -73,7 +73,7 @@ def when(condition, steps="ReLU"):
 )
 def test_few_valid_cases_take_every_branch(program_of, params, steps, count):
     program = program_of(SPEC.format(params=params, steps=steps))
-    cases, _, missed = parameter_cases(program)
+    cases, _, missed, _ = parameter_cases(program)
     traces = [walk(program, case) for case in cases]
     assert (cases[0], len(cases), missed) == ({}, count, [])
     assert not any(has_errors(trace.findings) for trace in traces)
@@ -144,7 +144,7 @@ ALTERNATE = " and ".join(f"p{i} != p{i + 1}" for i in range(29))
 )
 def test_conditions_are_solved(program_of, params, steps):
     program = program_of(SPEC.format(params=f"{{{params}}}", steps=steps))
-    cases, _, missed = parameter_cases(program)
+    cases, _, missed, _ = parameter_cases(program)
     traces = [walk(program, case) for case in cases]
     assert not missed and not any(has_errors(trace.findings) for trace in traces)
     conditions = {step for trace in traces for step in trace.branches}

@@ -63,3 +63,50 @@ def test_each_value_that_chooses_is_tried(tmp_path, parameter, rest, others):
     spec = f"params: {{k: {parameter}}}\ninputs: {{x: [3]}}\n{rest}"
     found, _ = choose_cases(compiled(spec, tmp_path), {})
     assert [case.params["k"] for case in found if case.kind == "branch"] == others
+
+
+def kinds(tmp_path, spec):
+    found, missed = choose_cases(compiled(f"inputs: {{x: [3]}}\n{spec}", tmp_path), {})
+    assert not missed
+    return [(case.kind, case.params) for case in found[1:]]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "layers: [Dense: 2]\nentry_points: {e: {layers: [use: dense, {if: k == 7, then: [ReLU]}]}}",
+        "blocks: {B: {params: {k: int}, layers: [{if: training and k == 7, then: [op: _ * 2]}]}}\nlayers: [B: =k]",
+        "blocks: {B: {params: {k: int}, inputs: [x], optional: [y], layers: [Dense: 3, {if: y is not None and k == 7, then: [op: _ + y]}]}}\n"
+        "layers: [{B: =k, name: b}]\nentry_points: {e: {layers: [{use: b, from: [x, x]}]}}",
+        "functions: {twice: {params: {n: int}, value: 2 * n}}\nlayers: [Dense: 2, {if: twice(k) == 14, then: [ReLU]}]",
+    ],
+    ids=["entry point", "training", "optional input", "function"],
+)  # fmt: skip
+def test_a_branch_is_found_behind_each_construct(tmp_path, rest):
+    assert kinds(tmp_path, f"params: {{k: 2}}\n{rest}") == [("branch", {"k": 7})]
+
+
+def test_values_that_an_assert_refuses_are_not_compared(tmp_path):
+    spec = """\
+params: {big: false, sizes: [2]}
+layers:
+  - assert: len(sizes) > 0 and not big
+  - {if: big, then: [ReLU]}
+  - {for: size in sizes, do: [Dense: =size]}
+"""
+    found = kinds(tmp_path, spec)
+    assert [kind for kind, _ in found] == ["branch", "refused"]
+    assert len(found[0][1]["sizes"]) > 1
+
+
+def test_only_the_main_case_has_every_layer_of_a_deep_model(tmp_path):
+    spec = """\
+params: {depth: 60, head: true}
+layers:
+  - {repeat: =depth, do: [Dense: 3]}
+  - {if: head, then: [ReLU]}
+"""
+    assert kinds(tmp_path, spec)[0] == (
+        "branch",
+        {"head": False, "depth": 2},
+    )
