@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 from keras import KerasTensor, tree
+from keras.src.backend.common.masking import get_keras_mask
 
 from ._support import GeneratedLayer, finish_freezing, infer
 
@@ -32,23 +33,40 @@ class GeneratedCell(GeneratedLayer):
         return output, [keras.ops.cast(state, self.compute_dtype) for state in states]
 
 
-def _inner_loop(
-    rnn: Any, sequences: Any, initial_state: Any, mask: Any, training: bool = False
-) -> Any:
-    """Repeat the last output at a masked step. On JAX, Keras repeats the first state."""
-    loop, cell = keras.layers.RNN.inner_loop, rnn.cell
-    if mask is None:
-        return loop(rnn, sequences, initial_state, mask, training)
+class _MaskingRNN(keras.layers.RNN):
+    """Keras' layer, but one that treats masked steps alike for any cell and backend."""
 
-    def step(inputs: Any, states: Any) -> Any:
-        output, states = cell(inputs, list(states[1:]), training=training)
-        output = keras.ops.cast(output, rnn.compute_dtype)
-        return output, [output, *(states if tree.is_nested(states) else [states])]
+    def call(
+        self,
+        sequences: Any,
+        initial_state: Any = None,
+        mask: Any = None,
+        training: bool = False,
+    ) -> Any:
+        if mask is None:  # Keras passes no mask beside an initial state.
+            mask = get_keras_mask(sequences)
+        return super().call(sequences, initial_state, mask, training)
 
-    options = "go_backwards return_sequences stateful unroll zero_output_for_mask"
-    twin = type("Twin", (), {key: getattr(rnn, key) for key in options.split()})()
-    twin.cell = step
-    size = getattr(cell, "output_size", None) or rnn.state_size[0]
-    first = keras.ops.zeros((keras.ops.shape(sequences)[0], size), rnn.compute_dtype)
-    last, outputs, states = loop(twin, sequences, [first, *initial_state], mask)
-    return last, outputs, states[1:]
+    def inner_loop(
+        self, sequences: Any, initial_state: Any, mask: Any, training: bool = False
+    ) -> Any:
+        """Repeat the last output at a masked step. On JAX, Keras repeats the first state."""
+        if mask is None:
+            return super().inner_loop(sequences, initial_state, mask, training)
+
+        def step(inputs: Any, states: Any) -> Any:
+            output, states = self.cell(inputs, list(states[1:]), training=training)
+            output = keras.ops.cast(output, self.compute_dtype)
+            return output, [output, *(states if tree.is_nested(states) else [states])]
+
+        # Keras' loop runs on a stand-in for this layer, whose first state is the output.
+        options = "go_backwards return_sequences stateful unroll zero_output_for_mask"
+        twin = type("Twin", (), {key: getattr(self, key) for key in options.split()})()
+        twin.cell = step
+        size = getattr(self.cell, "output_size", None) or self.state_size[0]
+        first = keras.ops.zeros(
+            (keras.ops.shape(sequences)[0], size), self.compute_dtype
+        )
+        loop = keras.layers.RNN.inner_loop
+        last, outputs, states = loop(twin, sequences, [first, *initial_state], mask)
+        return last, outputs, states[1:]

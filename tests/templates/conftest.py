@@ -17,10 +17,10 @@ def package_of(tmp_path, monkeypatch):
     registered = dict(keras.saving.get_custom_objects())
     projects = []
 
-    def generate(spec, styles=("functional", "subclass")):
+    def generate(spec, styles=("functional", "subclass"), modules=()):
         projects.append(project := f"project_{next(_NUMBERS)}")
         (tmp_path / project).mkdir()
-        folder = written(spec, tmp_path / project, styles)
+        folder = written(spec, tmp_path / project, styles, modules)
         importlib.invalidate_caches()
         return importlib.import_module(f"{project}.{folder.name}")
 

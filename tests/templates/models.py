@@ -1,6 +1,7 @@
 """Small specs, and what the tests of the support code do with their models."""
 
 import itertools
+from contextlib import contextmanager
 
 import keras
 import numpy as np
@@ -35,6 +36,15 @@ TOWERS = """
       - {Dense: 4, name: head}
 """
 _SEEDS = itertools.count()
+
+
+@contextmanager
+def policy(name):
+    keras.config.set_dtype_policy(name)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy("float32")
 
 
 def sample(*shape):
