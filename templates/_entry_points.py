@@ -69,6 +69,8 @@ def inputs_of(model: Any, *keys: str | int) -> Any:
         inputs = getattr(model, "_functional", model).input
     if inputs is None:
         raise ValueError(f"{model.name!r} has no weights yet. Use `build_model`.")
+    if isinstance(inputs, list) and len(inputs) == 1:  # As Keras 3.10 reloads one.
+        return inputs[0]
     if len(keys) < 2:
         return inputs[keys[0]] if keys else inputs
     chosen = {key: inputs[key] for key in keys}

@@ -333,17 +333,18 @@ class _Copies:
                 shapes = self._as_built(shapes)
             if shapes not in self._by_shapes:
                 # The layer may have been frozen or quantized since its first call.
+                as_first = _symbolic(next(iter(self._by_shapes)), inputs)
                 with eagerly():
-                    _, first = self._copy_for(next(iter(self._by_shapes)), inputs)
-                    copy, later = self._copy_for(shapes, inputs)
+                    if not all(x.built for x in layer._flatten_layers()):
+                        layer.compute_output_spec(*as_first)  # It is being reloaded.
+                    _, first = self._copy_for(as_first)
+                    copy, later = self._copy_for(_symbolic(shapes, inputs))
                 _require_same_weights(layer.name, first, later)
                 self._by_shapes[shapes] = _adopt(copy, layer)
         return self._by_shapes.get(shapes, layer)
 
-    def _copy_for(
-        self, shapes: _Shapes, inputs: Sequence[Any]
-    ) -> tuple[keras.Layer, dict[str, _Need]]:
-        """Return the layer as a first call on these shapes would build it."""
+    def _copy_for(self, inputs: Sequence[Any]) -> tuple[keras.Layer, dict[str, _Need]]:
+        """Return the layer as a first call on these inputs would build it."""
         copy = type(self._layer).from_config(self._layer.get_config())
         prefix, add_weight, own = f"{copy.name}_", copy.add_weight, {}
 
@@ -353,11 +354,7 @@ class _Copies:
             return weight
 
         vars(copy)["add_weight"] = add_and_record  # A weight forgets its initializer.
-        tensors = [
-            None if shape is None else KerasTensor(shape, getattr(x, "dtype", None))
-            for shape, x in zip(shapes, tree.flatten(inputs), strict=True)
-        ]
-        copy(*tree.pack_sequence_as(inputs, tensors))
+        copy(*inputs)
         del vars(copy)["add_weight"]
         return copy, own | _needs(copy, prefix)
 
@@ -388,6 +385,15 @@ class _Copies:
         if fitting:
             return min(fitting, key=lambda each: tree.flatten(each).count(None))
         return tuple(map(like, next(iter(self._by_shapes)), shapes))
+
+
+def _symbolic(shapes: _Shapes, like: Sequence[Any]) -> Any:
+    """Return inputs of these shapes, with the dtypes and the structure of `like`."""
+    tensors = [
+        None if shape is None else KerasTensor(shape, getattr(x, "dtype", None))
+        for shape, x in zip(shapes, tree.flatten(like), strict=True)
+    ]
+    return tree.pack_sequence_as(like, tensors)
 
 
 def _shapes_of(tensors: Iterable[Any]) -> _Shapes:

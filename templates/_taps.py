@@ -45,11 +45,12 @@ def _places(whole: keras.Model, part: keras.Model) -> Iterator[list[Any]]:
 class Tapped(Functional):
     """A part of a model, whose weights have the keys that they have in the whole."""
 
+    _layers: list[keras.Layer]
     gives_list = True
 
     def number_as(self, places: list[list[Any]]) -> None:
         order = {name: position for position, (name, _) in enumerate(places)}
-        self._layers.sort(key=lambda layer: order.get(layer.name, -1))
+        self._layers = sorted(self._layers, key=lambda x: order.get(x.name, -1))
         for name, skips in places:
             for weight, pair in zip(self.get_layer(name).weights, skips, strict=True):
                 weight._skipped_addresses, weight._skipped_keys = pair

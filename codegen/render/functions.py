@@ -14,6 +14,7 @@ class PythonFunction(NamedTuple):
     documentation: str
     parameters: list[Declaration]
     value: ast.expr
+    gives_int: bool
 
 
 def python_function(plan: Plan, function: Function) -> PythonFunction:
@@ -31,4 +32,5 @@ def python_function(plan: Plan, function: Function) -> PythonFunction:
         documentation(body, names),
         parameters,
         writer.value(function.value),
+        plan.dtypes.gives_int(function),
     )

@@ -180,6 +180,6 @@ class Locals:
         untouched = {PREVIOUS, TRAINING, *declared} - traits.reassigned
         variables = [name for name in block.variables if name not in untouched]
         self.variables = space.claim_all([*variables, *in_comprehensions])
-        self.variables[PREVIOUS] = space.claim("x", "y", "hidden")
+        self.variables[PREVIOUS] = space.claim("x", "y", "hidden", "h")
         self.variables[TRAINING] = TRAINING
         self.taken = space.taken

@@ -3,18 +3,18 @@
 from functools import cached_property
 
 from codegen.program.nodes import Block, Program
-from codegen.program.passes.dtypes import DtypeAnalysis
+from codegen.program.passes.dtypes import DtypeAnalysis, function_body
 from codegen.program.passes.sharing import shape_readers, shared_blocks
 from codegen.render.identifiers import Globals, Locals, declared_values
 from codegen.render.op_names import may_clash
 from codegen.render.patched_layers import PatchedLayer, patched_layers
-from codegen.render.traits import as_block, traits_of
+from codegen.render.traits import traits_of
 
 
 class Plan:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.function_bodies = {each: as_block(each) for each in program.functions}
+        self.function_bodies = {each: function_body(each) for each in program.functions}
         self.traits = traits_of(program, self.function_bodies.values())
         self.dtypes = DtypeAnalysis(program)
         self.shared = shared_blocks(program)

@@ -18,16 +18,13 @@ from codegen.program.nodes import (
     Call,
     For,
     Foreign,
-    Function,
     If,
     Let,
     Mask,
     Object,
-    Op,
     Program,
     Record,
     Step,
-    Target,
     Use,
     all_steps,
     all_values,
@@ -120,6 +117,19 @@ def _is_static_shape(node: ast.AST) -> bool:
     return node.attr == "shape" and dotted_name(node) != "ops.shape"
 
 
+def _may_read_any_length(nodes: list[ast.AST]) -> bool:
+    """Whether a shape is read for more than its rank, or the size of its last axis."""
+    shapes = set(filter(_is_static_shape, nodes))
+    tested = set(map(tested_for_none, nodes))
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Name("len"), [shape]) | ast.Subscript(
+                shape, ast.UnaryOp(ast.USub(), ast.Constant(1))
+            ) if (node not in tested):
+                shapes.discard(shape)
+    return bool(shapes)
+
+
 class Traits:
     """Facts about one block. `known` holds those of the blocks that it uses."""
 
@@ -147,8 +157,9 @@ class Traits:
         # The steps among whose layers a `use` chooses by name.
         self.looked_up = {call for call in self.calls if call.name in computed}
         self.updated = assigned_weights(block)
-        # The steps that only some calls of one layer run.
-        self.conditional = set(all_steps([*filter(self.is_per_call, self.steps)]))
+        choices = [s for s in self.steps if isinstance(s, If) and s.reads_mode]
+        # The steps that the layer's first call may skip, and a later one run.
+        self.by_mode = set(all_steps(choices))
         self.takes_training = TRAINING in block.variables or any(
             self.uses_training(call.layer)
             and any("training" not in each.inputs for each in self.callers(call))
@@ -161,8 +172,8 @@ class Traits:
         self.needs_untraced_build = (
             any(map(self.must_build_untraced, self.objects))
             or self._has_regularizer()
-            or not self.conditional.isdisjoint(self.calls)
-            or any(map(_is_static_shape, nodes_of(*self.values)))
+            or not self.by_mode.isdisjoint(self.calls)
+            or _may_read_any_length(list(nodes_of(*self.values)))
         )
 
     def _has_regularizer(self) -> bool:
@@ -238,17 +249,6 @@ class Traits:
 def assigned_in(steps: list[Step]) -> set[str]:
     """Return the names that these steps, not those inside them, assign by `let` or `for`."""
     return {n for step in steps if isinstance(step, Let | For) for n in step.assigns}
-
-
-def as_block(function: Function) -> Block:
-    """Return a block with the function's parameters, whose one step is its value."""
-    name, place, parameters = function.name, function.place, function.parameters
-    variables = {parameter.name: Kind.VALUE for parameter in parameters}
-    steps: list[Step] = [Op(function.value, Target(), place)]
-    description = function.description
-    return Block(
-        name, description, parameters, [], [], steps, [], variables, False, place
-    )
 
 
 def traits_of(program: Program, functions: Iterable[Block]) -> dict[Block, Traits]:

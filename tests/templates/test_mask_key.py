@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.templates.models import build, each_style, policy, reloaded, run
+from tests.templates.models import KERAS, build, each_style, policy, reloaded, run
 
 HEAD = """
 inputs: {tokens: {shape: [null], dtype: int32}}
@@ -31,8 +31,9 @@ STEPS = {
     "block with a dtype": "- {Twice: , dtype: float32}",
     "custom layer": "- Gain",
     "read": "- Centred",
-    "beside a mask of Keras' own": "- Gain\n  - {Concatenate: {axis: 1}, from: [e, _]}",
 }
+if KERAS >= (3, 12):  # Earlier releases cannot concatenate masks of any length.
+    STEPS["concatenated"] = "- Gain\n  - {Concatenate: {axis: 1}, from: [e, _]}"
 SHORT, PADDED = np.array([[1, 2, 3]], "int32"), np.array([[1, 2, 3, 0, 0]], "int32")
 
 

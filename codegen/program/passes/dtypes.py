@@ -9,12 +9,13 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from codegen.catalog import lookup
 from codegen.catalog.rules.dtypes import of_policy
 from codegen.catalog.tensor import UNKNOWN
 from codegen.expr.definitions import definition_of
 from codegen.expr.functions import Returns, result_of
 from codegen.expr.kinds import Kind, comprehension_scope, function_flags, kind_of
-from codegen.expr.names import keras_function, names_in
+from codegen.expr.names import dotted_name, keras_function, names_in
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -29,10 +30,12 @@ from codegen.program.nodes import (
     Producer,
     Program,
     Step,
+    Target,
     Use,
     Value,
+    all_steps,
 )
-from codegen.program.passes.bodies import callers_first
+from codegen.program.passes.bodies import blocks_in, callers_first
 from codegen.program.passes.dataflow import Analysis
 from codegen.program.passes.reads import assigned_weights
 
@@ -41,23 +44,24 @@ Dtypes = frozenset[str]
 
 _NONE: Dtypes = frozenset()
 _COMPUTE = frozenset({"compute"})  # The float dtype of the layer's policy.
-_STORED = _COMPUTE | {
-    "float32"
-}  # That of its weights, if they are read without a cast.
+_STORED = _COMPUTE | {"float32"}  # That of its weights, if no cast precedes a read.
+_FLOATX = frozenset({"floatx"})  # Keras' default, which a user may set.
 _INTEGER = frozenset({"integer"})  # A Python int.
 _NUMBER = _INTEGER | {"real"}  # A Python int or float.
 _SIZE = frozenset({"size"})  # From `ops.shape`: an int, or a tensor that holds one.
 _LIST = frozenset({"list"})  # A Python list or tuple.
 _UNKNOWN = frozenset({"unknown"})
 _INT32 = frozenset({"int32"})
-_FLOATS = frozenset({"compute", "bfloat16", "float16", "float32", "float64"})
+_FLOATS = _COMPUTE | _FLOATX | {"bfloat16", "float16", "float32", "float64"}
+_BOOL = frozenset({"bool"})
 _PYTHON_TYPES = {"int": _INTEGER, "float": _NUMBER, "list": _LIST, "tuple": _LIST}
 
-_INTEGER_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.USub, ast.UAdd)
-_NATIVE_OPERATORS = (*_INTEGER_OPERATORS, ast.Div, ast.Pow)
+_RING_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.USub, ast.UAdd)
+_INTEGER_OPERATORS = (*_RING_OPERATORS, ast.FloorDiv, ast.Mod)
+_NATIVE_OPERATORS = (*_RING_OPERATORS, ast.Div, ast.Pow)
 _LOGICAL_OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
-# The key of a block's results, beside the labels of its inputs.
-_RESULTS = "<results>"
+# The functions that give a Python int, whatever number they are given.
+_WHOLE = ("ceil", "floor", "int", "len")
 # A pass takes a dtype through one more block. The last assumes that nothing is known.
 _MAX_PASSES = 32
 
@@ -70,10 +74,16 @@ class DtypeAnalysis:
         self.promoting: set[ast.expr] = set()
         # The Python lists that meet a tensor, which symbolic ops take only as tensors.
         self.arrays: set[ast.expr] = set()
+        # The compared values that are sure to be Python ints.
+        self.integers: set[ast.expr] = set()
         # Of all records' fields, by name.
         self.fields: dict[str, Dtypes] = defaultdict(frozenset)
-        # Of each block's inputs and results, over all its calls.
-        self.passed: dict[tuple[Block, str], Dtypes] = defaultdict(frozenset)
+        # Of each block's inputs, by label, and results, by position, over all its calls.
+        self.passed: dict[tuple[Block, str | int], Dtypes] = defaultdict(frozenset)
+        # For a block that is only ever called with one `dtype`, that policy.
+        self.policies = _fixed_policies(program)
+        for block in _wrapped_blocks(program):
+            self.passed[block, block.inputs[0]] = _COMPUTE
         for field in (field for record in program.records for field in record.fields):
             self.fields[field.name] |= _of_type(field.annotation)
         # What each of the spec's functions gives.
@@ -99,6 +109,34 @@ class DtypeAnalysis:
         others = _FLOATS | _UNKNOWN | _SIZE | _NUMBER | _LIST
         return min(dtypes) if len(dtypes) == 1 and not dtypes & others else None
 
+    def gives_int(self, function: Function) -> bool:
+        return self.functions[function.name] == _INTEGER
+
+
+def _calls(block: Block) -> list[Call]:
+    return [step for step in all_steps(block.steps) if isinstance(step, Call)]
+
+
+def _wrapped_blocks(program: Program) -> set[Block]:
+    """Return the blocks that stand among a layer's arguments."""
+    layers = (call.layer for each in callers_first(program) for call in _calls(each))
+    arguments = (v for x in layers for v in (x.first, *x.arguments.values()))
+    return set(blocks_in(arguments))
+
+
+def _fixed_policies(program: Program) -> dict[Block, str]:
+    given: dict[Block, set[str | None]] = defaultdict(set)
+    given.update((block, {None}) for block in _wrapped_blocks(program))
+    for block in callers_first(program):
+        for call in _calls(block):
+            match call.layer.maker, call.dtype:
+                case Block() as inner, Expression(ast.Constant(str(policy))):
+                    given[inner].add(policy if of_policy(policy)[0] else None)
+                case Block() as inner, dtype:
+                    given[inner] |= {None} if dtype else given[block] or {None}
+    only = {block: each.pop() for block, each in given.items() if len(each) == 1}
+    return {block: policy for block, policy in only.items() if policy}
+
 
 def draws_default_floats(call: ast.Call) -> bool:
     """Whether it draws random floats without saying of which dtype."""
@@ -113,6 +151,11 @@ class _BlockDtypes(Analysis[Dtypes]):
         self._kinds: Mapping[str, Kind] = block.variables
         # The variables of the enclosing comprehensions.
         self._bound: dict[str, Dtypes] = {}
+        self._compute, self._stored = _COMPUTE, _STORED
+        if policy := whole.policies.get(block):
+            self._compute, self._stored = (
+                frozenset({str(x)}) for x in of_policy(policy)
+            )
 
     def follow(self) -> None:
         block, passed = self._block, self._whole.passed
@@ -120,24 +163,28 @@ class _BlockDtypes(Analysis[Dtypes]):
             self[parameter.name] = _of_type(parameter.annotation)
         for label in block.inputs:
             given = passed[block, label]
-            self[label] = _autocast(given) if block.is_layer else given
+            self[label] = _autocast(given, self._compute) if block.is_layer else given
         for state in block.states:
-            self[state.label] = _COMPUTE
+            self[state.label] = self._compute
         assigned = assigned_weights(block)
         for weight in block.weights:
             is_plain = weight.arguments.keys().isdisjoint({"dtype", "autocast"})
-            dtypes = _STORED if weight.label in assigned else _COMPUTE
+            dtypes = self._stored if weight.label in assigned else self._compute
             self[weight.label] = dtypes if is_plain else _UNKNOWN
         self[PREVIOUS] = self[block.inputs[0]]
         self.run(block.steps)
-        passed[block, _RESULTS] |= _union(self[label] for label in block.outputs)
+        for position, label in enumerate(block.outputs):
+            passed[block, position] |= self[label]
 
     def transfer(self, step: Step) -> None:
+        results: list[Dtypes] = []
         match step:
             case For():
                 return
             case Call() | Use():
-                dtypes = self._call(step)
+                dtypes = _union(results := self._call(step))
+            case Op(value, Target([_, _, *_])) if results := self._results(value.tree):
+                dtypes = _union(results)
             case Let(name, Items()) if self._kinds[name] is Kind.VALUE:
                 dtypes = _LIST
             case Mask():
@@ -149,6 +196,9 @@ class _BlockDtypes(Analysis[Dtypes]):
                 dtypes = _UNKNOWN | _union(map(self._value, step.values))
         for name in step.assigns:
             self[name] = dtypes
+        if isinstance(step, Producer) and len(step.target.labels) == len(results) > 1:
+            for name, each in zip(step.assigns, [results[0], *results], strict=True):
+                self[name] = each
         if isinstance(step, Producer) and step.target.append:
             self[step.target.append] |= dtypes
 
@@ -174,21 +224,56 @@ class _BlockDtypes(Analysis[Dtypes]):
                 return {name: items}
         return dict.fromkeys(names_in(target), _UNKNOWN)
 
-    def _call(self, step: Call | Use) -> Dtypes:
+    def _results(self, tree: ast.expr) -> list[Dtypes]:
+        """Return the dtypes of each of several results, where they may differ."""
+        match tree:
+            case ast.List(items) | ast.Tuple(items) if not any(
+                kind_of(item, self._kinds) is Kind.TENSORS for item in items
+            ):
+                return list(map(self._expression, items))
+            case ast.Call(_, [first, *_]) if "gives_indices" in function_flags(tree):
+                self._expression(tree)
+                return [_promoted([self._expression(first)]), _INT32]
+        return []
+
+    def _call(self, step: Call | Use) -> list[Dtypes]:
         layer, passed = step.origin.layer, self._whole.passed
         inputs = {key: self._value(value) for key, value in step.inputs.items()}
         if isinstance(layer.maker, Block):
             policy = step.origin.dtype
             for label in filter(inputs.__contains__, layer.maker.inputs):
-                passed[layer.maker, label] |= _entering(inputs[label], policy)
-            return _leaving(passed[layer.maker, _RESULTS], policy)
+                passed[layer.maker, label] |= self._entering(inputs[label], step.origin)
+            results = (passed[layer.maker, n] for n in range(len(layer.maker.outputs)))
+            return [self._leaving(each, policy) for each in results]
         if not layer.arguments.keys().isdisjoint({"dtype", "autocast"}):
-            return _UNKNOWN
+            return [_UNKNOWN]
         gets_floats = next(iter(inputs.values())) <= _FLOATS
         is_float = "keeps_dtype" in layer.flags and gets_floats
-        return (
-            _COMPUTE if is_float or "gives_compute_dtype" in layer.flags else _UNKNOWN
+        is_known = is_float or "gives_compute_dtype" in layer.flags
+        return [self._compute if is_known else _UNKNOWN]
+
+    def _entering(self, dtypes: Dtypes, call: Call) -> Dtypes:
+        """Return what a block gets of its caller's tensors, under the call's `dtype`."""
+        match call.dtype:
+            case None:
+                return dtypes
+            case Expression(ast.Constant(str(policy))):
+                is_fixed = call.layer.maker in self._whole.policies
+                own = frozenset({str(of_policy(policy)[0])})
+                return _autocast(dtypes, own if is_fixed else _COMPUTE)
+        return dtypes | _autocast(dtypes, _COMPUTE)
+
+    def _leaving(self, dtypes: Dtypes, policy: Expression | None) -> Dtypes:
+        """Return a block's results as its caller sees them, who may have another policy."""
+        if not dtypes >= _COMPUTE:
+            return dtypes
+        if policy is None:
+            return dtypes - _COMPUTE | self._compute
+        written = (
+            policy.tree.value if isinstance(policy.tree, ast.Constant) else UNKNOWN
         )
+        own, _ = of_policy(written or UNKNOWN)
+        return dtypes - _COMPUTE | ({own} if own else _UNKNOWN)
 
     def _value(self, value: Value | None) -> Dtypes:
         if isinstance(value, Expression):
@@ -208,6 +293,8 @@ class _BlockDtypes(Analysis[Dtypes]):
                 return _PYTHON_TYPES.get(type(value).__name__, _UNKNOWN)
             case ast.Attribute(_, "shape"):
                 return _LIST
+            case ast.Attribute(owner, "mask") if not self._is_value(owner):
+                return _BOOL
             case ast.Attribute(_, field):
                 return self._whole.fields.get(field, _UNKNOWN)
             case ast.Subscript(ast.Attribute(_, "shape"), index):
@@ -221,6 +308,9 @@ class _BlockDtypes(Analysis[Dtypes]):
         parts = {part: self._expression(part) for part in _parts(tree)}
         if isinstance(tree, ast.Call):
             return self._function(tree, parts)
+        if isinstance(tree, ast.Compare):
+            self._whole.integers.difference_update(parts)
+            self._whole.integers.update(p for p in parts if parts[p] == _INTEGER)
         if isinstance(tree, ast.IfExp):
             return parts[tree.body] | parts[tree.orelse]
         if self._is_value(tree):
@@ -268,7 +358,7 @@ class _BlockDtypes(Analysis[Dtypes]):
         self._whole.promoting.add(tree)
         self._note_arrays(parts)
         is_logical = isinstance(operator, _LOGICAL_OPERATORS)
-        return frozenset({"bool"}) if is_logical else _promoted(parts.values())
+        return _BOOL if is_logical else _promoted(parts.values())
 
     def _tensors(self, parts: dict[ast.expr, Dtypes]) -> Dtypes:
         return _union(parts[part] for part in parts if not self._is_value(part))
@@ -285,16 +375,22 @@ class _BlockDtypes(Analysis[Dtypes]):
         if "compares" in flags or "promotes" in flags:
             self._note_arrays(parts)
         if "compares" in flags:
-            return frozenset({"bool"})
+            return _BOOL
         if "promotes" in flags:
             has_condition = keras_function(call.func) == ("op", "where")
             return _promoted([*parts.values()][has_condition:])
         if "picks_items" in flags and call.args:
             return parts[call.args[0]] if parts[call.args[0]] <= _FLOATS else _UNKNOWN
         if draws_default_floats(call):
-            return _COMPUTE
-        if dtype := _written_dtype(call):
+            return self._compute
+        if dtype := self._written_dtype(call):
             return dtype
+        if "gives_indices" in flags and "returns_list" not in flags:
+            return _INT32
+        if "gives_default_floats" in flags:
+            return _FLOATX
+        if "keeps_integers" in flags and tensors - _SIZE - _NUMBER - _LIST == _INT32:
+            return _INT32
         if "keeps_dtype" in flags:
             operands = tensors - _SIZE - _NUMBER - _LIST
             return _promoted([operands]) if tensors else _NONE
@@ -305,62 +401,47 @@ class _BlockDtypes(Analysis[Dtypes]):
                 return _INT32
             case Returns.SAME_ITEMS:
                 return tensors or _UNKNOWN
+            case _ if dotted_name(call.func) in _WHOLE and self._is_value(call):
+                return _INTEGER
+            case Returns.ITEM if _union(parts.values()) == _INTEGER:
+                return _INTEGER
             case Returns.ITEM if _union(parts.values()) <= _NUMBER:
                 return _NUMBER
             case Returns.NUMBER | Returns.LENGTH:
                 return _NUMBER
         return _UNKNOWN
 
+    def _written_dtype(self, call: ast.Call) -> Dtypes | None:
+        """Return the dtype that a call asks for, if it asks for one."""
+        function = keras_function(call.func)
+        signature = lookup.find(*function) if function else None
+        given = dict(
+            zip(signature.arguments if signature else (), call.args, strict=False)
+        )
+        given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
+        match given.get("dtype"):
+            case None:
+                return None
+            case ast.Constant(str(dtype)):
+                return frozenset({dtype})
+            case ast.Call(callee, [like]) if keras_function(callee) == ("op", "dtype"):
+                return self._expression(like)
+        return _UNKNOWN
+
+
+def function_body(function: Function) -> Block:
+    """Return a block with the function's parameters, whose one step is its value."""
+    name, place, parameters = function.name, function.place, function.parameters
+    variables = {PREVIOUS: Kind.VALUE} | {each.name: Kind.VALUE for each in parameters}
+    steps: list[Step] = [Let(PREVIOUS, function.value, place)]
+    text, ends = function.description, [PREVIOUS]
+    return Block(name, text, parameters, ends, [], steps, ends, variables, False, place)
+
 
 def _of_function(whole: DtypeAnalysis, function: Function) -> Dtypes:
-    """Follow a function as a block whose one step is a `let`."""
-    name, parameters, place = function.name, function.parameters, function.place
-    steps: list[Step] = [Let(_RESULTS, function.value, place)]
-    variables = {_RESULTS: Kind.VALUE}
-    body = Block(
-        name,
-        None,
-        parameters,
-        [PREVIOUS],
-        [],
-        steps,
-        [_RESULTS],
-        variables,
-        False,
-        place,
-    )
+    body = function_body(function)
     _BlockDtypes(whole, body).follow()
-    return whole.passed.pop((body, _RESULTS))
-
-
-def _entering(dtypes: Dtypes, policy: Expression | None) -> Dtypes:
-    """Return what a block gets of its caller's tensors, under the call's `dtype`."""
-    match policy:
-        case None:
-            return dtypes
-        case Expression(ast.Constant(str())):
-            return _autocast(dtypes)
-    return dtypes | _autocast(dtypes)
-
-
-def _leaving(dtypes: Dtypes, policy: Expression | None) -> Dtypes:
-    """Return a block's results as its caller sees them, who has another policy."""
-    if policy is None or not dtypes >= _COMPUTE:
-        return dtypes
-    written = policy.tree.value if isinstance(policy.tree, ast.Constant) else UNKNOWN
-    own, _ = of_policy(written or UNKNOWN)
-    return dtypes - _COMPUTE | ({own} if own else _UNKNOWN)
-
-
-def _written_dtype(call: ast.Call) -> Dtypes | None:
-    """Return the dtype that a call asks for, if it asks for one."""
-    written = [keyword.value for keyword in call.keywords if keyword.arg == "dtype"]
-    if keras_function(call.func) == ("op", "cast"):
-        written += call.args[1:]
-    match written:
-        case [ast.Constant(str(dtype))]:
-            return frozenset({dtype})
-    return _UNKNOWN if written else None
+    return whole.passed.pop((body, 0))
 
 
 def _promoted(operands: Iterable[Dtypes]) -> Dtypes:
@@ -385,8 +466,8 @@ def _parts(tree: ast.expr) -> list[ast.expr]:
     return [part for part in ast.iter_child_nodes(tree) if isinstance(part, ast.expr)]
 
 
-def _autocast(dtypes: Dtypes) -> Dtypes:
-    return dtypes - _FLOATS | _COMPUTE if dtypes & _FLOATS else dtypes
+def _autocast(dtypes: Dtypes, compute: Dtypes) -> Dtypes:
+    return dtypes - _FLOATS | compute if dtypes & _FLOATS else dtypes
 
 
 def _of_type(annotation: ast.expr) -> Dtypes:

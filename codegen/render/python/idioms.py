@@ -6,7 +6,7 @@ from itertools import groupby
 
 from codegen.expr.names import names_in
 from codegen.render.python import syntax as py
-from codegen.render.python.liveness import Pruner
+from codegen.render.python.liveness import Pruner, without_unread
 
 _SCOPES = (ast.Lambda, ast.ListComp, ast.GeneratorExp)
 
@@ -48,7 +48,24 @@ class _Rewriter:
             case ast.For(target, over, body):
                 loop = py.loop(*_header(target, over), self.block(body, indent + 4))
                 return _with_copy_after(loop)
+            case ast.Assign([ast.Tuple(names) as target], value):
+                live = self._read_after[statement]
+                if _are_independent(names, value) and live.issuperset(names_in(target)):
+                    assert isinstance(value, ast.List | ast.Tuple)
+                    return list(map(py.assign, names, value.elts))
+                if not isinstance(value, ast.Constant):
+                    return [py.assign(without_unread(target, live), value)]
         return [statement]
+
+
+def _are_independent(names: list[ast.expr], value: ast.expr) -> bool:
+    """Whether `a, b = [f(x), g(x)]` can be one assignment after the other."""
+    return (
+        isinstance(value, ast.List | ast.Tuple)
+        and len(value.elts) == len(names)
+        and not any(isinstance(item, ast.Starred) for item in value.elts)
+        and set(names_in(*names)).isdisjoint(names_in(value))
+    )
 
 
 def _merged(

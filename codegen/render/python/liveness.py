@@ -87,7 +87,7 @@ class Pruner:
         body = self._block(loop.body, inside)
         if not body and variables.isdisjoint(inside):
             return None
-        target = _without_unread(loop.target, inside)
+        target = without_unread(loop.target, inside)
         inside -= variables
         if not inside <= carried | live:
             carried |= inside
@@ -105,9 +105,9 @@ class Pruner:
         return self._reads[node]
 
 
-def _without_unread(target: ast.expr, live: set[str]) -> ast.expr:
+def without_unread(target: ast.expr, live: set[str]) -> ast.expr:
     if live.isdisjoint(names_in(target)):
         return py.name("_")
     if isinstance(target, ast.Tuple | ast.List):
-        return py.tuple_of(_without_unread(part, live) for part in target.elts)
+        return py.tuple_of(without_unread(part, live) for part in target.elts)
     return target

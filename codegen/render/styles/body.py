@@ -34,6 +34,13 @@ from codegen.render.python import syntax as py
 from codegen.render.traits import Maker, assigned_in, counter_of
 from codegen.render.values import ValueWriter
 
+_REVERSED: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Gt: ast.LtE,
+    ast.GtE: ast.Lt,
+    ast.Lt: ast.GtE,
+    ast.LtE: ast.Gt,
+}
+
 
 class BodyWriter(ValueWriter, ABC):
     """Writes one function. It writes every step; dead code is removed afterwards."""
@@ -136,7 +143,14 @@ class BodyWriter(ValueWriter, ABC):
 
     def check(self, step: Check) -> list[ast.stmt]:
         error = py.call("ValueError", py.constant(step.message))
-        return [ast.If(self.value(step.failure), [ast.Raise(error)], [])]
+        failure = step.failure.tree
+        match failure:
+            # Only NaN fails both `a <= b` and `a > b`.
+            case ast.UnaryOp(ast.Not(), ast.Compare(left, [order], [right])) if type(
+                order
+            ) in _REVERSED and self.plan.dtypes.integers.issuperset([left, right]):
+                failure = ast.Compare(left, [_REVERSED[type(order)]()], [right])
+        return [ast.If(self.expression(failure), [ast.Raise(error)], [])]
 
     def _let_value(self, step: Let) -> ast.expr:
         value = self.value(step.value)

@@ -4,7 +4,16 @@ import ast
 from typing import NamedTuple
 
 from codegen.expr.names import names_in
-from codegen.program.nodes import Block, Call, Check, EntryPoint, For, Use, all_steps
+from codegen.program.nodes import (
+    Block,
+    Call,
+    Check,
+    EntryPoint,
+    For,
+    Step,
+    Use,
+    all_steps,
+)
 from codegen.program.passes.reads import reads
 from codegen.render.inputs import argument_name, declared_inputs, unpacking
 from codegen.render.plan import Plan
@@ -90,8 +99,15 @@ class _ReusingWriter(FunctionalWriter):
         self.model_calls = set(self.model.calls)
         self.has_closures = has_closures
         self.block_calls: list[Call] = []
+        # What the present step assigns before it calls its layer.
+        self._before: list[ast.stmt] = []
         self.names.taken |= plan.locals[plan.program.model].taken
         self.shared = self.new_variable("shared", "model_layers")
+
+    def step(self, step: Step) -> list[ast.stmt]:
+        statements = super().step(step)
+        before, self._before = self._before, []
+        return [*before, *statements]
 
     def is_pinned(self, step: Call) -> bool:
         return self.traits.is_pinned(step)
@@ -105,7 +121,10 @@ class _ReusingWriter(FunctionalWriter):
     def reused(self, step: Call, name: ast.expr) -> ast.expr:
         if self.has_closures and (block := inline_block(step)):
             self.block_calls.append(step)
-            closure = self.closure_call(step, block, name)
+            closure = self.variable_for(step, is_found=True)
+            self._before.append(
+                py.assign(closure, self.closure_call(step, block, name))
+            )
             options = self.sharing_options(step, self.is_pinned(step))
             return py.call("reuse_block", self.shared, closure, name=name, **options)
         if self.is_pinned(step):

@@ -192,20 +192,12 @@ class BuildWriter(MethodWriter):
         called = self.invoke_new(slot.newest(self.key(step)), step)
         # A shared layer must be built by its first call, as in the functional style.
         is_shared = step in self.traits.uses
-        # Whatever the first call skips must have its weights all the same.
-        is_conditional = step in self.traits.conditional and self._builds_ahead
-        if (
-            is_shared
-            or is_conditional
-            or (self.block.is_layer and self.traits.must_build_untraced(step.layer))
-        ):
+        is_untraced = self.block.is_layer and self.traits.must_build_untraced(
+            step.layer
+        )
+        if is_shared or is_untraced or step in self.traits.by_mode:
             self.kept += called
         return [made, *freezing, *called]
-
-    @property
-    def _builds_ahead(self) -> bool:
-        """Whether calls of this one layer may run other steps than the first did."""
-        return self.block.is_layer or self.block in self.plan.shared
 
     def _casts(self, dtype: Expression) -> ast.expr:
         """Return whether a block casts its inputs. A `dtype` of None is no `dtype`."""
