@@ -6,22 +6,26 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from codegen.expr.kinds import Kind, kind_of
-from codegen.expr.names import free_names, keras_function
+from codegen.expr.names import free_names, keras_function, own_function
 from codegen.program.nodes import (
+    TRAINING,
     Block,
     Call,
+    Check,
     Expression,
     For,
     If,
     Let,
+    Object,
     Op,
     Step,
     Value,
     all_steps,
     all_values,
+    nodes_of,
 )
 from codegen.program.passes.reads import appended_lists
-from codegen.render.traits import needs_real_tensors
+from codegen.render.traits import is_random, needs_real_tensors
 
 # Filling a tensor with one number is as cheap as reading it from memory.
 _FILLS = {("op", name) for name in ("empty", "full", "ones", "zeros")}
@@ -83,7 +87,7 @@ class _Finder:
         self._changing = outside
 
     def _simple(self, step: Step) -> Iterator[Constant]:
-        is_known = isinstance(step, Let | Op) and self._is_known(step.value)
+        is_known = _only_computes(step) and all(map(self._is_known, step.values))
         whole = step.value if isinstance(step, Let | Op) else None
         # Only `build` evaluates a layer's own arguments anyway.
         values = step.inputs.values() if isinstance(step, Call) else step.values
@@ -122,7 +126,7 @@ class _Finder:
                 if isinstance(inner, ast.expr):
                     yield from self._tables(inner)
 
-    def _is_known(self, value: Value) -> bool:
+    def _is_known(self, value: Value | None) -> bool:
         trees = (
             each.tree for each in all_values(value) if isinstance(each, Expression)
         )
@@ -133,6 +137,21 @@ class _Finder:
             name.id in self._known or not (name.is_data or name.id in self._changing)
             for name in free_names(tree)
         ) and not any(map(needs_real_tensors, ast.walk(tree)))
+
+
+def _only_computes(step: Step) -> bool:
+    """Whether its result follows from its values alone: no layer, weight, mode or draw."""
+    match step:
+        case Call(Object(Block(weights=[]) as block)) if (
+            TRAINING not in block.variables
+        ):
+            steps = list(all_steps(block.steps))
+            nodes = nodes_of(*(value for each in steps for value in each.values))
+            return not any(is_random(n) or own_function(n) for n in nodes) and all(
+                isinstance(each, Check | For | If) or _only_computes(each)
+                for each in steps
+            )
+    return isinstance(step, Let | Op)
 
 
 def _assigned(step: Step) -> set[str]:

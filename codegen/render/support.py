@@ -16,6 +16,7 @@ _OPTIONAL = {
     "_masks": {"mask_of", "with_mask", "with_mask_of"},
     "_block_dtypes": {"with_dtype"},
     "_cells": {"GeneratedCell"},
+    "_applications": {"renamed"},
     "_taps": {"tapped"},
     "_own_functions": {"register_functions"},
     "_find_layer": {"find_layer"},

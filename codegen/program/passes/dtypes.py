@@ -372,7 +372,7 @@ class _BlockDtypes(Analysis[Dtypes]):
         if definition := definition_of(call):
             return self._whole.functions[definition.name]
         flags, tensors = function_flags(call), self._tensors(parts)
-        if "compares" in flags or "promotes" in flags:
+        if not {"compares", "promotes", "picks_items"}.isdisjoint(flags):
             self._note_arrays(parts)
         if "compares" in flags:
             return _BOOL

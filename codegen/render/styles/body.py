@@ -199,7 +199,10 @@ class BodyWriter(ValueWriter, ABC):
     def new_layer(self, step: Call, name: ast.expr) -> ast.Call:
         """Return what constructs the step's layer or class, without `trainable`."""
         layer = self.construct(step.layer)
-        layer.keywords.append(ast.keyword("name", name))
+        if "reads_its_name" in step.layer.flags:
+            layer = py.call("renamed", layer, name)
+        else:
+            layer.keywords.append(ast.keyword("name", name))
         if step.dtype:
             layer.keywords.append(ast.keyword("dtype", self.value(step.dtype)))
         return py.call("tapped", layer, self.value(step.taps)) if step.taps else layer
