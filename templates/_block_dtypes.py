@@ -8,7 +8,7 @@ import keras
 from keras import tree
 
 from ._masks import with_mask_of
-from ._support import Tensor, _default_policy
+from ._support import Tensor, default_policy
 
 # ---- A block with a dtype of its own
 
@@ -26,7 +26,7 @@ def with_dtype(block: Callable[..., Any], dtype: str | None) -> Callable[..., An
     @functools.wraps(block)
     def apply(*args: Any, **kwargs: Any) -> Any:
         args, kwargs = tree.map_structure(cast, (args, kwargs))
-        with _default_policy(policy):
+        with default_policy(policy):
             return block(*args, **kwargs)
 
     return apply

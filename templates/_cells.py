@@ -4,7 +4,7 @@ from typing import Any
 
 import keras
 from keras import KerasTensor, tree
-from keras.src.backend.common.masking import get_keras_mask
+from keras.src.backend.common import global_state
 
 from ._support import GeneratedLayer, finish_freezing, infer
 
@@ -33,40 +33,50 @@ class GeneratedCell(GeneratedLayer):
         return output, [keras.ops.cast(state, self.compute_dtype) for state in states]
 
 
-class _MaskingRNN(keras.layers.RNN):
-    """Keras' layer, but one that treats masked steps alike for any cell and backend."""
+class _CellRunner(keras.layers.RNN):
+    """Carries two more things from step to step, which Keras loses on JAX.
 
-    def call(
-        self,
-        sequences: Any,
-        initial_state: Any = None,
-        mask: Any = None,
-        training: bool = False,
-    ) -> Any:
-        if mask is None:  # Keras passes no mask beside an initial state.
-            mask = get_keras_mask(sequences)
-        return super().call(sequences, initial_state, mask, training)
+    A masked step must repeat the last output, where Keras repeats the first state. And
+    each step must draw other random numbers, where Keras forgets the seeds.
+    """
 
     def inner_loop(
         self, sequences: Any, initial_state: Any, mask: Any, training: bool = False
     ) -> Any:
-        """Repeat the last output at a masked step. On JAX, Keras repeats the first state."""
-        if mask is None:
+        ops, cell, drew = keras.ops, self.cell, list[bool]()
+        batch, weights = ops.shape(sequences)[0], set(map(id, cell.weights))
+        is_jax = keras.backend.backend() == "jax"
+        seeds = [x for x in cell.variables if is_jax and id(x) not in weights]
+        if mask is None and not seeds:
             return super().inner_loop(sequences, initial_state, mask, training)
 
-        def step(inputs: Any, states: Any) -> Any:
-            output, states = self.cell(inputs, list(states[1:]), training=training)
-            output = keras.ops.cast(output, self.compute_dtype)
-            return output, [output, *(states if tree.is_nested(states) else [states])]
+        def carried(output: Any, states: Any) -> list[Any]:
+            rows = [ops.tile(seed.value[None], (batch, 1)) for seed in seeds]
+            return [output, *rows, *(states if tree.is_nested(states) else [states])]
 
-        # Keras' loop runs on a stand-in for this layer, whose first state is the output.
+        def set_seeds(states: Any) -> list[Any]:
+            # A seed counts its draws, and the rows of masked examples lag behind.
+            pairs = zip(seeds, states[1:], strict=False)
+            return [seed.assign(ops.max(rows, axis=0)) for seed, rows in pairs]
+
+        def step(inputs: Any, states: Any) -> Any:
+            before, own = set_seeds(states), list(states[len(seeds) + 1 :])
+            output, states = cell(inputs, own, training=training)
+            drew.extend(
+                x.value is not old for x, old in zip(seeds, before, strict=True)
+            )
+            output = ops.cast(output, self.compute_dtype)
+            return output, carried(output, states)
+
+        # Keras' own loop runs on a stand-in for this layer, whose cell is `step`.
         options = "go_backwards return_sequences stateful unroll zero_output_for_mask"
         twin = type("Twin", (), {key: getattr(self, key) for key in options.split()})()
         twin.cell = step
-        size = getattr(self.cell, "output_size", None) or self.state_size[0]
-        first = keras.ops.zeros(
-            (keras.ops.shape(sequences)[0], size), self.compute_dtype
+        size = getattr(cell, "output_size", None) or self.state_size[0]
+        first = carried(ops.zeros((batch, size), self.compute_dtype), initial_state)
+        last, outputs, states = keras.layers.RNN.inner_loop(
+            twin, sequences, first, mask
         )
-        loop = keras.layers.RNN.inner_loop
-        last, outputs, states = loop(twin, sequences, [first, *initial_state], mask)
-        return last, outputs, states[1:]
+        if any(drew) or global_state.get_global_attribute("stateless_scope"):
+            set_seeds(states)
+        return last, outputs, states[len(seeds) + 1 :]

@@ -14,9 +14,9 @@ from ._support import (
     Pinned,
     _coerced,
     _coercion,
-    _default_policy,
     _is_a,
     _listed,
+    default_policy,
     eagerly,
     named_layers,
     named_weights,
@@ -57,7 +57,7 @@ class ModelLayers:
 def layers_of(model: keras.Model) -> Iterator[ModelLayers]:
     """Yield a model's layers. New layers get the dtype policy that it was built with."""
     inputs_of(model)
-    with _default_policy(getattr(model, "_policy_name", model.dtype_policy)):
+    with default_policy(model.dtype_policy):
         yield ModelLayers(model)
 
 

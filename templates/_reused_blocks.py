@@ -1,5 +1,6 @@
 """Added to the `_support.py` of packages whose entry points call a block, from the first comment on."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -19,11 +20,10 @@ from ._support import as_model
 # ---- Calling a model's block again, in an entry point
 
 
-def reuse_block(
-    layers: ModelLayers, block: Callable[..., Any], name: str, **options: bool
-) -> Any:
-    """Return the model's block of this name. Only a subclass has an object for it."""
-    if name in layers.by_name:
+def reuse_block(layers: ModelLayers, block: Callable[..., Any], **options: bool) -> Any:
+    """Return the model's block of the name that `block` was made with."""
+    name = inspect.getclosurevars(inspect.unwrap(block)).nonlocals.get("name", "")
+    if name in layers.by_name:  # Only a subclass has an object for it.
         return layers.pinned(name) if options.get("pinned") else layers[name]
     return _ReusedBlock(layers, block, name, **options)
 

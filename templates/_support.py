@@ -46,7 +46,8 @@ Tensor = Any  # Symbolic while building, the backend's own type afterwards.
 
 
 @contextmanager
-def _default_policy(policy: keras.DTypePolicy | str) -> Iterator[None]:
+def default_policy(policy: keras.DTypePolicy | str) -> Iterator[None]:
+    """Give this dtype policy to the layers that are made here without one."""
     global_policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy(policy)
     try:
@@ -59,7 +60,7 @@ def _default_policy(policy: keras.DTypePolicy | str) -> Iterator[None]:
 def defaults_from(owner: keras.Layer) -> Iterator[None]:
     """Give the layers that `owner` gains here its dtype policy and `trainable`."""
     known = len(owner._layers)
-    with _default_policy(owner.dtype_policy):
+    with default_policy(owner.dtype_policy):
         yield
     for layer in owner._layers[known:]:
         layer._is_from_spec = True
@@ -74,7 +75,7 @@ def eagerly() -> Iterator[None]:
     if keras.backend.backend() == "tensorflow":
         scope = sys.modules["tensorflow"].init_scope()
     elif keras.backend.backend() == "jax":
-        scope = sys.modules["jax"].ensure_compile_time_eval()
+        scope = sys.modules["jax"].core.eval_context()
     elif keras.backend.backend() == "torch":
         core = sys.modules[device_scope.__module__]  # Releases keep it in other places.
         if str(core.get_device()) == "meta":  # Where Keras works out shapes.
@@ -1293,14 +1294,13 @@ class _GraphStyle(_AnyStyle):
     def __init__(self, *args: Any, params: Any = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.params = params
-        self._policy_name = self.dtype_policy.name  # Keras does not save a graph's.
 
     def get_build_config(self) -> dict[str, Any]:
         config = dict(super().get_build_config() or {})
         if self.params is not None:
             config["params_class"] = type(self.params).__name__
             config["params"] = self.params.model_dump_json()
-            config["policy"] = self._policy_name
+            config["policy"] = self.dtype_policy.name  # Keras saves only the layers'.
         return config
 
     @classmethod
@@ -1309,7 +1309,7 @@ class _GraphStyle(_AnyStyle):
         saved = _variables_of(keras.saving.deserialize_keras_object).get("config")
         if saved and saved.get("config") is config:
             built = saved.get("build_config") or {}
-            model._policy_name = built.get("policy", model._policy_name)
+            model.dtype_policy = built.get("policy", model.dtype_policy)
             module = sys.modules.get(f"{__package__}.params")
             # The model opens even if the spec's parameters have changed since.
             with suppress(AttributeError, KeyError, ValueError):

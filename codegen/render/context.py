@@ -51,6 +51,7 @@ class Package:
         self.name = program.name
         self.description = program.model.description
         self.styles = styles
+        self.dtype = py.constant(program.model.dtype) if program.model.dtype else None
         self.structure = program.structure
         self.may_leave_layers_unread = program.may_leave_layers_unread
         self.input_count = len(program.inputs)

@@ -11,7 +11,16 @@ from typing import NamedTuple
 from codegen.catalog import lookup
 from codegen.catalog.releases import oldest_path
 from codegen.catalog.signature import Signature
-from codegen.program.nodes import Block, Expression, Foreign, Mask, Object, all_values
+from codegen.program.nodes import (
+    Block,
+    Call,
+    Expression,
+    Foreign,
+    Mask,
+    Object,
+    Use,
+    all_values,
+)
 from codegen.render.traits import Traits, is_named
 
 # The required arguments of a layer's `build`, and the optional one.
@@ -21,6 +30,8 @@ BuildShapes = tuple[tuple[str, ...], str]
 class PatchedLayer(NamedTuple):
     name: str
     passes_mask: bool
+    # Whether it may be given a masked sequence and an initial state.
+    takes_state: bool
     # Whether it is an `RNN` that may run one of the spec's own cells.
     runs_cells: bool
     # The arguments of its `build`, if that has to keep it frozen.
@@ -38,10 +49,18 @@ def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:
     frozen = _frozen_layers(traits)
     masked = set(_mask_droppers(traits))
     runners = {"RNN"} if any(block.states for block in traits) else set()
-    masked |= runners
+    given_states = runners.union(_given_states(traits))
+    masked |= given_states
+    always = ["Equalization", *(["Concatenate"] if _hides_masks(traits) else [])]
     return [
-        PatchedLayer(name, name in masked, name in runners, frozen.get(name))
-        for name in sorted({*frozen, *masked, "Equalization"})
+        PatchedLayer(
+            name,
+            name in masked,
+            name in given_states,
+            name in runners,
+            frozen.get(name),
+        )
+        for name in sorted({*frozen, *masked, *always})
     ]
 
 
@@ -67,6 +86,28 @@ def _mask_droppers(traits: Mapping[Block, Traits]) -> Iterator[str]:
             for layer in filter(_keeps_time_axis, each.objects):
                 assert isinstance(layer.maker, Signature)
                 yield layer.maker.name
+
+
+def _given_states(traits: Mapping[Block, Traits]) -> Iterator[str]:
+    """Yield the layers whose `initial_state` may keep Keras from passing them a mask."""
+    if any(map(may_make_mask, traits.values())):
+        for step in (step for each in traits.values() for step in each.steps):
+            if isinstance(step, Call | Use) and "initial_state" in step.inputs:
+                maker = step.origin.layer.maker
+                yield from [maker.name] if isinstance(maker, Signature) else []
+
+
+def _hides_masks(traits: Mapping[Block, Traits]) -> bool:
+    """Whether a mask may come out of a layer that does not show it while tracing shapes."""
+    return any(map(may_make_mask, traits.values())) and any(
+        each.is_pinned(call)
+        or (
+            isinstance(block := call.layer.maker, Block)
+            and (block.is_layer or call.trainable or call in each.uses)
+        )
+        for each in traits.values()
+        for call in (*each.calls, *each.uses)
+    )
 
 
 def may_make_mask(traits: Traits) -> bool:

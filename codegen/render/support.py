@@ -30,7 +30,7 @@ _START = "# ---- "
 # The functions that generated code may import from `_support.py`.
 SUPPORT_FUNCTIONS = frozenset(
     {"as_int", "as_ints", "as_model", "defaults_from", "eagerly", "infer"}
-    | {"params_of", "rename_ops"}
+    | {"default_policy", "params_of", "rename_ops"}
     | {name for names in _OPTIONAL.values() for name in names if name.islower()}
 )
 

@@ -158,8 +158,13 @@ class Traits:
         self.looked_up = {call for call in self.calls if call.name in computed}
         self.updated = assigned_weights(block)
         choices = [s for s in self.steps if isinstance(s, If) and s.reads_mode]
-        # The steps that the layer's first call may skip, and a later one run.
-        self.by_mode = set(all_steps(choices))
+        # The layers that the first call may skip. One that may return its input, as
+        # `Dropout` does, has no weights to make.
+        self.by_mode = {
+            step
+            for step in all_steps(choices)
+            if isinstance(step, Call) and "may_return_input" not in step.layer.flags
+        }
         self.takes_training = TRAINING in block.variables or any(
             self.uses_training(call.layer)
             and any("training" not in each.inputs for each in self.callers(call))
@@ -172,7 +177,7 @@ class Traits:
         self.needs_untraced_build = (
             any(map(self.must_build_untraced, self.objects))
             or self._has_regularizer()
-            or not self.by_mode.isdisjoint(self.calls)
+            or bool(self.by_mode)
             or _may_read_any_length(list(nodes_of(*self.values)))
         )
 

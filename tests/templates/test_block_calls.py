@@ -1,5 +1,6 @@
 """A block's `dtype`, its optional inputs, and a `use` that computes its layer's name."""
 
+import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -14,6 +15,7 @@ from tests.templates.models import (
     reloaded,
     run,
     sample,
+    train,
     values,
 )
 
@@ -62,6 +64,27 @@ def test_a_blocks_dtype_casts_its_inputs(package_of, style, keys):
     with policy("mixed_float16"):
         model = build(package, style)
     assert run(model, np.ones((1, 4), "float32")).tolist() == [[1e6] * 4]
+
+
+@each_chain_style
+def test_a_specs_dtype_is_as_keras_global_policy(package_of, tmp_path, style):
+    package = package_of(
+        """
+        dtype: mixed_float16
+        inputs: {x: [4]}
+        blocks: {Gain: {weights: {g: {shape: []}}, layers: [Dense: 4, op: _ * g]}}
+        layers: [Gain, {Dense: 4, dtype: float32}]
+        """,
+        CHAIN_STYLES,
+    )
+    model = reloaded(train(build(package, style)), tmp_path)
+    policies = [
+        x.dtype_policy.name for x in (model, model.layers[-2], model.layers[-1])
+    ]
+    assert policies == ["mixed_float16", "mixed_float16", "float32"]
+    assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)
+    assert keras.config.dtype_policy().name == "float32"
+    assert package.subclass.Net(dtype="float64").layers[0].compute_dtype == "float64"
 
 
 OPTIONAL = """

@@ -102,3 +102,19 @@ def test_cells_can_be_stacked(package_of, unroll):
     outputs, _ = unrolled(values(package, model).values(), X)
     expected = (outputs * X.any(-1, keepdims=True)).sum(1)
     assert_allclose(run(model, X), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("first", ["Identity", "Masking"])
+def test_each_step_and_each_call_draws_other_numbers(package_of, first):
+    package = package_of(f"""
+        inputs: {{x: [4, 32]}}
+        blocks: {{Noisy: {{states: {{h: 32}}, layers: [{{Dropout: 0.5, as: h}}]}}}}
+        layers: [{first}, {{RNN: {{cell: Noisy, return_sequences: true}}}}, Dense: 32]
+    """)
+    model, x = build(package, "functional"), np.ones((2, 4, 32), "float32")
+    x[0, 2:] = x[1, :2] = 0
+    model.compile("sgd", "mse")
+    model.fit(x, x, verbose=0)
+    calls = [run(model, x, training=True) for _ in range(2)]
+    steps = [y[row, step] for y in calls for row, step in np.argwhere(x[..., 0])]
+    assert len({step.tobytes() for step in steps}) == 8

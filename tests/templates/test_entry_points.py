@@ -1,5 +1,7 @@
 """Entry points, as models over the layers of any style and as the subclass's methods."""
 
+import sys
+
 import keras
 import numpy as np
 import pytest
@@ -173,6 +175,30 @@ def test_step_by_step_with_a_cache_gives_the_whole_pass(package_of, way):
     for step in range(1, 4):
         y, past = run(extend, [x[:, step : step + 1], past])
         assert_allclose(y[:, 0], expected[:, step], atol=1e-5)
+
+
+def test_a_method_may_first_be_called_inside_a_trace(package_of):
+    package = package_of("""
+        inputs: {x: [null, 2]}
+        blocks:
+          Ramp:
+            optional: [past]
+            layers:
+              - op: inputs if past is None else ops.concatenate([past, inputs], axis=1)
+              - op: ops.arange(ops.shape(_)[1], dtype="float32")[:, None] * _
+              - op: _ * ops.arange(inputs.shape[-1], dtype="float32")
+        layers: [{Ramp: , name: ramp}]
+        entry_points:
+          twice: {layers: [{use: ramp, from: [x, x]}]}
+    """)
+    model, x = package.subclass.build_model(), np.ones((1, 1, 2), "float32")
+    backend = keras.backend.backend()
+    tracer = {"jax": "jit", "tensorflow": "function"}.get(backend)
+    traced = (
+        getattr(sys.modules[backend], tracer)(model.twice) if tracer else model.twice
+    )
+    for method in (traced, model.twice):
+        assert run(method, x).tolist() == [[[0, 0], [0, 1]]]
 
 
 @each_style

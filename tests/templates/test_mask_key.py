@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.templates.models import KERAS, build, each_style, policy, reloaded, run
+from tests.templates.models import build, each_style, policy, reloaded, run
 
 HEAD = """
 inputs: {tokens: {shape: [null], dtype: int32}}
@@ -31,9 +31,9 @@ STEPS = {
     "block with a dtype": "- {Twice: , dtype: float32}",
     "custom layer": "- Gain",
     "read": "- Centred",
+    "concatenated": "- Gain\n  - {Concatenate: {axis: 1}, from: [e, _]}",
+    "frozen": "- {Twice: , trainable: false}\n  - {Concatenate: {axis: 1}, from: [e, _]}",
 }
-if KERAS >= (3, 12):  # Earlier releases cannot concatenate masks of any length.
-    STEPS["concatenated"] = "- Gain\n  - {Concatenate: {axis: 1}, from: [e, _]}"
 SHORT, PADDED = np.array([[1, 2, 3]], "int32"), np.array([[1, 2, 3, 0, 0]], "int32")
 
 
@@ -72,3 +72,18 @@ def test_a_mask_goes_to_the_result_alone(package_of, style):
     """)
     got = run(build(package, style), np.array([[[1.0], [2.0], [3.0]]], "float32"))
     assert {key: got[key].item() for key in got} == {"some": 2.5, "all": 2.0}
+
+
+@each_style
+@pytest.mark.parametrize(
+    ("layer", "states"),
+    [("GRU: 2", "s"), ("Bidirectional: {layer: {GRU: 2}}", "[s, s]")],
+)
+def test_a_mask_counts_beside_an_initial_state(
+    package_of, tmp_path, style, layer, states
+):
+    package = package_of(f"""{HEAD}
+  - {{GlobalAveragePooling1D: , from: "e[:, :1, :2]", as: s}}
+  - {{{layer}, from: {{sequences: e, initial_state: {states}}}}}""")
+    model = reloaded(build(package, style), tmp_path)
+    assert_allclose(run(model, PADDED), run(model, SHORT), 1e-5)

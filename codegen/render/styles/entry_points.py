@@ -121,12 +121,15 @@ class _ReusingWriter(FunctionalWriter):
     def reused(self, step: Call, name: ast.expr) -> ast.expr:
         if self.has_closures and (block := inline_block(step)):
             self.block_calls.append(step)
-            closure = self.variable_for(step, is_found=True)
-            self._before.append(
-                py.assign(closure, self.closure_call(step, block, name))
-            )
+            variable = self.variable_for(step, is_found=step not in self.traits.calls)
             options = self.sharing_options(step, self.is_pinned(step))
-            return py.call("reuse_block", self.shared, closure, name=name, **options)
+            self._before += [
+                py.assign(variable, self.closure_call(step, block, name)),
+                py.assign(
+                    variable, py.call("reuse_block", self.shared, variable, **options)
+                ),
+            ]
+            return py.name(variable)
         if self.is_pinned(step):
             return py.call(f"{self.shared}.pinned", name)
         return py.item(self.shared, name)
