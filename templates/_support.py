@@ -1298,6 +1298,7 @@ class _GraphStyle(_AnyStyle):
     def get_build_config(self) -> dict[str, Any]:
         config = dict(super().get_build_config() or {})
         if self.params is not None:
+            config["params_module"] = type(self.params).__module__
             config["params_class"] = type(self.params).__name__
             config["params"] = self.params.model_dump_json()
             config["policy"] = self.dtype_policy.name  # Keras saves only the layers'.
@@ -1310,7 +1311,9 @@ class _GraphStyle(_AnyStyle):
         if saved and saved.get("config") is config:
             built = saved.get("build_config") or {}
             model.dtype_policy = built.get("policy", model.dtype_policy)
-            module = sys.modules.get(f"{__package__}.params")
+            # Several versions of a package may be imported, as `api.load` does.
+            modules = built.get("params_module", ""), f"{__package__}.params"
+            module = next(filter(None, map(sys.modules.get, modules)), None)
             # The model opens even if the spec's parameters have changed since.
             with suppress(AttributeError, KeyError, ValueError):
                 params_class = getattr(module, built["params_class"])

@@ -19,7 +19,7 @@ inputs:
   shared: {shape: [null], dtype: int32}
 
 blocks:
-  GeneratedCell:
+  Cell:
     params: {state_size: int}
     states: {states: =state_size}
     layers:
@@ -61,7 +61,7 @@ layers:
   - repeat: =depth
     do:
       - {Unit: "=_.shape[-1]", name: unit}
-  - RNN: {cell: {GeneratedCell: "=layers(10.0, range_=1)"}}
+  - RNN: {cell: {Cell: "=layers(10.0, range_=1)"}}
   - op: ops.minimum(_, limit)
 
 entry_points:

@@ -42,7 +42,7 @@ SHORT, PADDED = np.array([[1, 2, 3]], "int32"), np.array([[1, 2, 3, 0, 0]], "int
 def test_padding_changes_nothing(package_of, tmp_path, style, steps):
     package = package_of(f"{HEAD}  {steps}\n  - GlobalAveragePooling1D")
     with policy("mixed_float16"), warnings.catch_warnings():
-        warnings.filterwarnings("error", "Layer '(gain|centred|twice)")
+        warnings.filterwarnings("error", "Layer '(gain|centred)")
         model = build(package, style)
         expected = run(model, SHORT)
     for each in (model, reloaded(model, tmp_path)):

@@ -3,21 +3,19 @@
 from typing import Any
 
 import keras
-from keras import KerasTensor, layers, ops
+from keras import layers, ops
 
 from ._support import (
+    GeneratedCell,
     GeneratedLayer,
     Shape,
     Tensor,
     defaults_from,
-    reads_each_shape,
     with_mask_of,
 )
-from ._support import GeneratedCell as CellBase
 
 
 @keras.saving.register_keras_serializable(package="language")
-@reads_each_shape
 class Scale(GeneratedLayer):
     def __init__(self, rate: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -29,16 +27,12 @@ class Scale(GeneratedLayer):
         x_mask__shape: Shape | None = None,
         mode__shape: Shape | None = None,
     ) -> None:
-        x = KerasTensor(x_shape)
-        x_mask_ = None if x_mask__shape is None else KerasTensor(x_mask__shape)
         self.peak = self.add_weight(
             name="peak", shape=(), initializer="ones", trainable=False, autocast=False
         )
         with defaults_from(self):
-            y = x if x_mask_ is None else x * x_mask_
             if self.rate > 0:
                 self.dropout = layers.Dropout(self.rate, name="dropout")
-                self.dropout(y)
 
     def call(
         self,
@@ -66,7 +60,7 @@ class Scale(GeneratedLayer):
 
 
 @keras.saving.register_keras_serializable(package="language")
-class GeneratedCell(CellBase):
+class Cell(GeneratedCell):
     def __init__(self, state_size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.state_size_ = state_size

@@ -46,10 +46,8 @@ def shift_model(
         x = model_layers["encode"](x)
         unit_blocks = {}
         for j in range(params.depth):
-            unit_block_1 = unit(x.shape[-1], name=f"unit_{j}")
-            unit_block = reuse_block(
-                model_layers, unit_block_1, name=f"unit_{j}", reads_shapes=True
-            )
+            unit_block = unit(x.shape[-1], name=f"unit_{j}")
+            unit_block = reuse_block(model_layers, unit_block, reads_shapes=True)
             unit_blocks[f"unit_{j}"] = unit_block
             x = unit_block(x)
         model_ = shift_inputs(params)

@@ -7,7 +7,7 @@ import keras
 from keras import KerasTensor, layers, ops
 
 from ._support import RNN, GeneratedFunctional, with_mask
-from .custom_layers import GeneratedCell, Scale
+from .custom_layers import Cell, Scale
 from .functions import first, layers_
 from .params import LanguageParams
 
@@ -36,7 +36,7 @@ def language_layer(
         x = Scale(params.rates.get("drop", 0.0), name="encode", dtype="float32")(x)
         for i in range(params.depth):
             x = unit(x.shape[-1], name=f"unit_{i}")(x)
-        x = RNN(GeneratedCell(layers_(10.0, range_=1)), name="rnn")(x)
+        x = RNN(Cell(layers_(10.0, range_=1)), name="rnn")(x)
         return ops.minimum(x, params.limit)
 
     return apply

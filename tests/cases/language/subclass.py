@@ -16,7 +16,7 @@ from ._support import (
     reads_each_shape,
     with_mask,
 )
-from .custom_layers import GeneratedCell, Scale
+from .custom_layers import Cell, Scale
 from .entry_points import shift_inputs
 from .functions import first, layers_
 from .params import LanguageParams
@@ -75,7 +75,7 @@ class Language(GeneratedModel):
             for i in range(params.depth):
                 self.unit_blocks.append(Unit(x.shape[-1], name=f"unit_{i}"))
                 x = self.unit_blocks[-1](x)
-            self.rnn = RNN(GeneratedCell(layers_(10.0, range_=1)), name="rnn")
+            self.rnn = RNN(Cell(layers_(10.0, range_=1)), name="rnn")
 
     def call(self, shared: Tensor, training: bool | None = None) -> Tensor:
         shared = self.conform(shared)
