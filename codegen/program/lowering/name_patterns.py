@@ -32,8 +32,10 @@ class NamedStep(NamedTuple):
 
 
 def steps_named(name: Expression, among: Iterable[NamedStep]) -> list[NamedStep]:
-    """Return the steps whose names have the same form, or else those that could be equal."""
+    """Return the steps whose names are written most like it, of those that could be equal."""
     wanted, steps = _template(name), list(among)
+    if same := [step for step in steps if _is_same(step.call.name, name)]:
+        return same
     if wanted == _FIELD:  # It could be any text, so it is taken for a written name.
         return [step for step in steps if not step.call.has_default_name]
     return (
@@ -41,6 +43,10 @@ def steps_named(name: Expression, among: Iterable[NamedStep]) -> list[NamedStep]
         or [step for step in steps if step.may_be_named(_example(wanted))]
         or [step for step in steps if _matches(wanted, _example(step.template))]
     )
+
+
+def _is_same(one: str | Expression, other: Expression) -> bool:
+    return not isinstance(one, str) and ast.dump(one.tree) == ast.dump(other.tree)
 
 
 def _template(name: Expression) -> str:

@@ -108,3 +108,14 @@ def test_use_finds_the_step_by_the_form_of_its_name(program_of, name, lines):
         - use: {name}\n{X}params: {{side: left}}""")
     uses = [step for step in all_steps(program.model.steps) if isinstance(step, Use)]
     assert [use.origin.place.line for use in uses] == lines
+
+
+def test_use_finds_the_step_whose_name_is_the_same_expression(program_of):
+    program = program_of(
+        f"""layers:
+        - {{Dense: 4, name: first}}
+        - {{for: key in keys, do: [{{Dense: 4, name: =key}}]}}
+        - {{for: key in reversed(keys), do: [use: =key]}}\n{X}params: {{keys: [a, b]}}"""
+    )
+    [use] = [step for step in all_steps(program.model.steps) if isinstance(step, Use)]
+    assert use.origin.place.line == 3
