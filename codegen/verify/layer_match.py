@@ -97,7 +97,8 @@ def pair_with(source: Subject, target: Subject, batch: Any) -> Subject:
     """
     run = source.run(batch)
     arriving = {
-        name: _first_array(visits[0].inputs) for name, visits in run.visits.items()
+        name: [_first_array(visit.inputs) for visit in visits]
+        for name, visits in run.visits.items()
     }
     pending: list[list[int]] = [[]]
     for _ in range(_MOST_ATTEMPTS):
@@ -160,7 +161,7 @@ class _Attempt:
         self,
         source: Subject,
         target: Subject,
-        arriving: dict[str, Array | None],
+        arriving: dict[str, list[Array | None]],
         choices: list[int],
     ) -> None:
         self._source = source
@@ -218,10 +219,12 @@ class _Attempt:
             finalize(part)
 
     def _receives(self, name: str, values: Array | None) -> bool:
-        expected = self._arriving.get(name)
-        if expected is None or values is None:
-            return False
-        return not compare(expected, values, self._source.rtol).problem
+        """Any of a shared layer's calls may come first in the other model."""
+        return values is not None and any(
+            expected is not None
+            and not compare(expected, values, self._source.rtol).problem
+            for expected in self._arriving.get(name, ())
+        )
 
     def _choose(self, tied: list[str]) -> str:
         if len(self._made) >= self._planned:

@@ -101,7 +101,7 @@ layers:
 
 def test_only_the_main_case_has_every_layer_of_a_deep_model(tmp_path):
     spec = """\
-params: {depth: 60, head: true}
+params: {depth: 100, head: true}
 layers:
   - {repeat: =depth, do: [Dense: 3]}
   - {if: head, then: [ReLU]}
