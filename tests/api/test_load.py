@@ -24,7 +24,7 @@ SPEC = """
       - Dense: =units
       - Scale
 """
-EDITED = SPEC.replace("gain + 1", "gain - 5").replace("units: 3", "units: 2")
+EDITED = SPEC.replace("gain + 1", "gain - 5").replace("units", "width")
 X = np.arange(8, dtype="float32").reshape(2, 4)
 
 

@@ -197,12 +197,11 @@ def test_the_copy_that_protects_a_mask_is_not_taken_for_its_step(compared):
           - {Embedding: {input_dim: 9, output_dim: 4, mask_zero: true}, as: x}
           - MultiHeadAttention: {num_heads: 1, key_dim: 4}
             from: {query: x, value: x}
-          - {Add: {}, from: [x, _]}
+          - {Add: {}, from: [x, _], mask: keep}
     """
-    [model] = compared(spec, ", mask_zero: true", "").models
+    [model] = compared(spec, ", mask: keep", "").models
     assert [(change.kind, change.type) for change in model.layers] == [
         ("removed", "Rescaling"),
-        ("changed", "Embedding"),
     ]
     earlier = (
         "  - {MultiHeadAttention: {num_heads: 2, key_dim: 2}, from: [x, x], as: x}"
