@@ -62,8 +62,8 @@ def _graph(trace: Trace, new_id: Callable[[str], str]) -> Layout:
 
     def connect(flows: Iterable[Flow], target: str) -> None:
         for flow in flows:
-            for each in (flow, *_in_training(flow)):
-                if each.node:
+            for each in (flow, flow.in_other_mode):
+                if each and each.node:
                     mode = "" if each is flow else " in training"
                     edges.append(
                         Edge(ids[each.node], target, shapes_text([each]) + mode)
@@ -83,11 +83,6 @@ def _graph(trace: Trace, new_id: Callable[[str], str]) -> Layout:
         top.append(output := Box(new_id("out"), "output", [label]))
         connect(flows, output.id)
     return Layout(top, edges)
-
-
-def _in_training(flow: Flow) -> Iterator[Flow]:
-    if other := flow.in_other_mode:
-        yield from (other, *_in_training(other))
 
 
 def smaller_layouts(full: Layout) -> Iterator[Layout]:

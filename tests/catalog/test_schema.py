@@ -46,6 +46,12 @@ def test_every_spec_passes(validator, path):
         "{blocks: {Attention: {layers: [ReLU]}}, layers: [Attention: {heads: 2}]}",
         "compile: {optimizer: {Adam: {learning_rate: {CosineDecay: {initial_learning_rate: 1, decay_steps: 9}}}}}",
         "compile: {loss: {a: mse, b: {Huber: 2}}, metrics: {a: [accuracy, AUC: {}]}}",
+        "layers: [{Dense: {units: 1, activation: mine.snake}}]",
+        "compile: {metrics: [mine.accuracy], loss: mine.losses.hinge}",
+        "layers: [{keras.applications.VGG16: null, taps: [a, b], mask: keep}, assert: a]",
+        "layers: [{Head: null, dtype: float32}, {use: =name, mask: x != 0}]",
+        "blocks: {A: {optional: a, states: {h: 2}, layers: [assign: {w: w + 1}]}}",
+        "{entry_points: {e: {outputs: a}}, functions: {f: {value: 1}}, types: {T: int}}",
         "{$schema: x, styles: functional, budget: {params: 1e6}, outputs: a}",
     ],
 )

@@ -21,8 +21,11 @@ class _Mask(NamedTuple):
     dropped_by: TraceNode | None = None
     # Whether attention, in `dropped_by`, has deleted it from this very tensor.
     is_deleted: bool = False
+    # The first few of the later steps that would not pass it on either.
+    also_dropped_at: tuple[Place, ...] = ()
 
 
+_MAX_PLACES = 5
 # For a tensor of which we cannot tell whether it has a mask.
 _UNSURE = _Mask(())
 
@@ -102,9 +105,12 @@ class _Masks:
         if present and len(present) == len(read) and _passes_mask(node, flags):
             return first
         dropped = next((mask for mask in masks if mask.dropped_by), None)
-        if present or dropped is None or dropped.is_deleted:
+        if present or not (dropped and dropped.dropped_by) or dropped.is_deleted:
             return _Mask(first.shape, node)
-        return dropped
+        if _passes_mask(node, flags) or node.place == dropped.dropped_by.place:
+            return dropped
+        places = dict.fromkeys([*dropped.also_dropped_at, node.place])
+        return dropped._replace(also_dropped_at=(*places,)[:_MAX_PLACES])
 
     def _given(self, node: TraceNode, shape: Shape) -> _Mask | None:
         """Return the mask of a step that has the `mask` key."""
@@ -211,11 +217,10 @@ def _dropped(mask: _Mask, node: TraceNode, user: TraceNode | None) -> Finding:
         help = "give the later step its mask under `from`, as in `mask: tokens != 0`"
     else:
         message = f"{what} drops the mask that {needs} would use"
+    lines = ", ".join(line_of(place, node.place) for place in mask.also_dropped_at)
+    notes = (f"later steps drop it too: {lines}",) if lines else ()
     return Finding(
-        f"{message}, so padding will count as data",
-        node.place,
-        help,
-        severity="warning",
+        f"{message}, so padding will count as data", node.place, help, notes, "warning"
     )
 
 

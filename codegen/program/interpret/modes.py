@@ -48,7 +48,9 @@ def merged(
             and isinstance(another, Flow)
             and moved(another) != one
         ):
-            return replace(one, in_other_mode=moved(another))
+            return replace(
+                one, in_other_mode=replace(moved(another), in_other_mode=None)
+            )
         return one
 
     for node, twin in twins.items():

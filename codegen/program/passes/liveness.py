@@ -1,6 +1,6 @@
 """Finds the steps that a functional model would leave out, and unread inputs."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from codegen.expr.kinds import Kind
 from codegen.findings import Finding, Place, listing
@@ -8,6 +8,7 @@ from codegen.program.nodes import (
     PREVIOUS,
     Block,
     Call,
+    EntryPoint,
     For,
     Let,
     Producer,
@@ -44,22 +45,24 @@ def _tensors_read(step: Step, block: Block) -> Iterator[str]:
             yield read.name.id
 
 
-def unread_results(block: Block, inputs: Mapping[str, Place]) -> list[Finding]:
-    """Report the steps whose results reach no output, and inputs that reach none."""
+def unread_results(
+    block: Block, inputs: Mapping[str, Place], entry_points: Sequence[EntryPoint] = ()
+) -> list[Finding]:
+    """Report the steps whose results reach no output, and inputs that reach none.
+
+    `entry_points` are given for the body of the model or of one of them.
+    """
     results = result_labels(block)
     plain = _Liveness(block, results, needs_output=False)
     # Steps in a loop may read each other's results and still lead nowhere.
     unread = plain.unread or _Liveness(block, results, needs_output=True).unread[-1:]
-    findings = [_unread(step) for step in unread] or [*_unread_outputs(block, plain)]
+    findings = [_unread(step, block, entry_points) for step in unread] or [
+        *_unread_outputs(block, plain)
+    ]
     if not findings and not block.is_layer:
         previous = block.required if len(block.required) == 1 else []
         findings += [
-            Finding(
-                f"nothing reads the input `{label}`",
-                place,
-                f"use it, as in `from: {label}`, or remove it",
-                severity="warning",
-            )
+            _unread_input(label, place, block, entry_points)
             for label, place in inputs.items()
             if not (plain[label] or (label in previous and plain[PREVIOUS]))
         ]
@@ -94,18 +97,33 @@ def _unread_outputs(block: Block, liveness: "_Liveness") -> Iterator[Finding]:
             )
 
 
-def _unread(step: Producer) -> Finding:
+def _unread_input(
+    label: str, place: Place, block: Block, entry_points: Sequence[EntryPoint]
+) -> Finding:
+    message = f"nothing reads the input `{label}`"
+    help = f"use it, as in `from: {label}`, or remove it"
+    for each in entry_points:
+        if each.body is block:  # Its inputs may be the model's, which reads them.
+            message, place = f"in this entry point, {message}", each.place
+            help = "list only those that it reads under its own `inputs`"
+    return Finding(message, place, help, severity="warning")
+
+
+def _unread(
+    step: Producer, block: Block, entry_points: Sequence[EntryPoint]
+) -> Finding:
     labels = [*step.target.labels, *filter(None, [step.target.append])]
-    return Finding(
-        "nothing reads this step's result",
-        step.place,
-        (
-            f"read `{labels[0]}` in a later step, list it under `outputs`, or remove the step"
-            if labels
-            else "label it with `as` and read it in a later step, or remove the step"
-        ),
-        (_DROPPED,),
-    )
+    help = "label it with `as` and read it in a later step, or remove the step"
+    if labels:
+        help = f"read `{labels[0]}` in a later step, list it under `outputs`, or remove the step"
+    for each in entry_points:
+        is_output = each.is_cut and not {*labels}.isdisjoint(each.body.outputs)
+        is_used = any(
+            isinstance(s, Use) and s.origin is step for s in all_steps(each.body.steps)
+        )
+        if each.body is not block and (is_used or is_output):
+            help = f"only the entry point `{each.name}` needs it, and the model itself must: list it under the model's `outputs`, or move a step without weights to the entry point's `layers`"
+    return Finding("nothing reads this step's result", step.place, help, (_DROPPED,))
 
 
 class _Liveness(Analysis[bool]):

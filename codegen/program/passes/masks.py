@@ -17,6 +17,7 @@ from typing import NamedTuple
 from codegen.catalog import lookup
 from codegen.catalog.flags import MASK_ARGUMENTS
 from codegen.expr.kinds import Kind, function_flags, kind_of
+from codegen.namespace import Namespace
 from codegen.program.lowering.step_names import DefaultNames
 from codegen.program.nodes import (
     PREVIOUS,
@@ -75,6 +76,14 @@ class _Tensor(NamedTuple):
     earlier: int = 0
 
 
+class _Readers(NamedTuple):
+    """The steps that read each tensor: in any call, for its mask, or as a layer that uses it."""
+
+    calls: dict[_Source, list[Step]]
+    asking: dict[_Source, list[Step]]
+    using: dict[frozenset[_Source], list[Step]]
+
+
 def protect_masks(program: Program) -> None:
     blocks = callees_first(program)
     makers = {block for block in blocks if any(map(gives_mask, all_steps(block.steps)))}
@@ -119,13 +128,15 @@ class _Ancestry(Analysis[_Tensor]):
 
     def contested(self) -> tuple[dict[Step, list[str]], _Summary]:
         """Return the arguments that need a copy, and what callers have to know."""
-        readers: dict[_Source, list[Step]] = defaultdict(list)
-        users: dict[frozenset[_Source], list[Step]] = defaultdict(list)
+        readers = _Readers(defaultdict(list), defaultdict(list), defaultdict(list))
         for step, arguments in self._arguments.items():
             for source in frozenset().union(*arguments.values()):
-                readers[source].append(step)
+                readers.calls[source].append(step)
             for sources in self._using[step]:
-                users[sources].append(step)
+                readers.using[sources].append(step)
+        for step, sources in self._asked.items():
+            for source in sources:
+                readers.asking[source].append(step)
         contested: dict[Step, list[str]] = defaultdict(list)
         unmasked: set[_Source] = set()
         outputs = [self[label] for label in self._block.outputs]
@@ -133,23 +144,9 @@ class _Ancestry(Analysis[_Tensor]):
             # The loss or the caller reads the mask of an output on a parallel branch.
             parallel = (x for x in outputs if not x.ancestors & self._bits[step])
             kept = {_ANY}.union(*(x.sources for x in parallel))
-            kept.update(
-                *(x for s, x in self._asked.items() if self._may_follow(s, step))
-            )
             for key in sorted(self._unmasked(step).intersection(arguments)):
                 sources = arguments[key]
-                is_used = any(
-                    self._uses_later(s, step, sources) for s in users.get(sources, ())
-                )
-                if (
-                    is_used
-                    or not sources.isdisjoint(kept)
-                    or any(
-                        not self._are_ordered(step, other, source)
-                        for source in sources
-                        for other in (*readers[source], *readers[_ANY])
-                    )
-                ):
+                if sources & kept or self._is_needed(sources, step, readers):
                     contested[step].append(key)
                 else:
                     unmasked |= sources
@@ -160,7 +157,9 @@ class _Ancestry(Analysis[_Tensor]):
             inputs & unmasked,
             inputs if _ANY in returned else inputs & returned,
             inputs if _ANY in asked else inputs & asked,
-            inputs.intersection(source for sources in users for source in sources),
+            inputs.intersection(
+                source for sources in readers.using for source in sources
+            ),
         )
 
     def transfer(self, step: Step) -> None:
@@ -242,6 +241,21 @@ class _Ancestry(Analysis[_Tensor]):
                 ancestors |= tensor.ancestors
                 earlier |= tensor.earlier
         return _Tensor(frozenset(sources), ancestors, earlier)
+
+    def _is_needed(
+        self, sources: frozenset[_Source], step: Step, readers: _Readers
+    ) -> bool:
+        """Whether another step may miss the mask that `step` would delete."""
+        users = reversed(readers.using.get(sources, []))  # The last is the likeliest.
+        return any(self._uses_later(user, step, sources) for user in users) or any(
+            any(
+                self._may_follow(other, step)
+                for other in reversed(readers.asking[each])
+            )
+            or not all(self._are_ordered(step, s, source) for s in readers.calls[each])
+            for source in sources
+            for each in (source, _ANY)
+        )
 
     def _masks_asked(self, step: Step) -> Iterator[Value]:
         """Yield the tensors whose masks the spec names in this step, or in its block."""
@@ -351,8 +365,20 @@ def _insert_copies(
             names.reserve(step.name, depth)
         if step in contested:
             names.expect(_COPY, depth)
+    variables = Namespace(block.variables)
+
+    def new_variable(stem: str) -> str:
+        block.variables[name := variables.claim(stem)] = Kind.TENSOR
+        return name
+
     copies: dict[Step, list[Step]] = {
-        step: _copies(step, contested[step], block, partial(names.choose, _COPY, depth))
+        step: _copies(
+            step,
+            contested[step],
+            block.optional,
+            partial(names.choose, _COPY, depth),
+            new_variable,
+        )
         for step, depth in depths.items()
         if isinstance(step, Call | Use) and step in contested
     }
@@ -363,7 +389,11 @@ def _insert_copies(
 
 
 def _copies(
-    step: Call | Use, keys: list[str], block: Block, new_name: Callable[[], str]
+    step: Call | Use,
+    keys: list[str],
+    optional: list[str],
+    new_name: Callable[[], str],
+    new_variable: Callable[[str], str],
 ) -> list[Step]:
     """Give the step copies for the arguments `keys`; return the steps that make them."""
     place = step.place
@@ -378,13 +408,13 @@ def _copies(
     # `_` goes first, while it is still the step's own.
     for source in sorted(originals, key=lambda source: (source != PREVIOUS, source)):
         original, arguments = originals[source]
-        label = block.add_variable(_COPY, Kind.TENSOR)
+        label = new_variable(_COPY)
         layer = Object(
             rescaling, {"scale": Expression(ast.Constant(1.0), place)}, place
         )
         inputs = {"inputs": original}
         copy = Call(layer, new_name(), None, inputs, Target((label,)), place)
-        if source in block.optional:
+        if source in optional:
             is_given = Expression(parsed(f"{source} is not None"), place)
             copies += [Let(label, original, place), If(is_given, [copy], [], place)]
         else:
@@ -392,6 +422,6 @@ def _copies(
         step.inputs |= dict.fromkeys(arguments, variable(label, place))
     if all(each.name.id != PREVIOUS for each in reads(*step.values)):
         return copies
-    previous = block.add_variable("previous", Kind.TENSOR)
+    previous = new_variable("previous")
     keep = Op(variable(PREVIOUS, place), Target((previous,)), place)
     return [keep, *copies, Op(variable(previous, place), Target(), place)]

@@ -9,6 +9,7 @@ from codegen.program.nodes import (
     Call,
     Expression,
     For,
+    Items,
     Mask,
     Op,
     Producer,
@@ -91,7 +92,8 @@ class _Chain(Analysis[frozenset[str]]):
             return _not_a_chain(reason, first.place)
         if others:
             return _not_a_chain("this step takes a second argument", others[0].place)
-        if len(step.target.labels) > 1:
+        has_taps = isinstance(step, Call) and isinstance(step.taps, Items)
+        if has_taps or len(step.target.labels) > 1:
             return _not_a_chain("this step has several results", step.place)
         return None
 

@@ -100,6 +100,11 @@ def test_there_is_no_warning_without_a_loss_of_a_mask(findings, steps):
     assert findings(*steps) == []
 
 
+def test_the_warning_names_the_later_steps_that_drop_the_mask_too(findings):
+    [finding] = findings(SAME, "ReLU: {}", "op: _ * 2", POOL)
+    assert finding.notes == (f"later steps drop it too: line {FIRST + 2}",)
+
+
 @pytest.mark.parametrize("step", ["MaxPooling1D: 2", "op: '_[:, 1:]'"])
 def test_a_mask_cannot_be_kept_over_another_length(findings, step):
     [finding] = findings(f"{step}, mask: keep", POOL)
