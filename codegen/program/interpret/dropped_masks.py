@@ -54,8 +54,6 @@ class _Masks:
         if "uses_mask" in flags and not is_given:
             sequences = (v for k, v in arguments.items() if k != "initial_state")
             self.need(flows_in([*sequences]), node)
-            if _misses_mask(node) and _is_present(self._of(node.inputs[0])):
-                self.findings[node.place] = _not_given(node)
         if node.role == "op" and ".mask" in node.name:
             self.need((c.args[0] for c in node.operations if c.name == "any"), node)
         for index in range(len(node.outputs)):
@@ -153,23 +151,6 @@ def _makes_mask(node: TraceNode) -> bool:
     return bool(is_lookup) or "makes_mask" in _flags(node)
 
 
-def _misses_mask(node: TraceNode) -> bool:
-    """Keras finds a call's `mask` by itself only if there is no second tensor argument.
-
-    Generated code makes up for that around a cell of the spec's own.
-    """
-    has_state = any(flows_in(node.call_arguments.get("initial_state")))
-    return has_state and not _holds_block([*node.arguments.values()])
-
-
-def _holds_block(value: Any) -> bool:
-    if isinstance(value, Instance):
-        value = [*value.arguments.values()]
-    if isinstance(value, list | tuple):
-        return any(map(_holds_block, value))
-    return isinstance(value, WrappedBlock)
-
-
 def _is_opaque(node: TraceNode) -> bool:
     """Whether it runs code that may make or keep a mask, and that we do not follow."""
     if node.role == "layer" and "uses_mask" not in _flags(node):
@@ -221,13 +202,4 @@ def _dropped(mask: _Mask, node: TraceNode, user: TraceNode | None) -> Finding:
     notes = (f"later steps drop it too: {lines}",) if lines else ()
     return Finding(
         f"{message}, so padding will count as data", node.place, help, notes, "warning"
-    )
-
-
-def _not_given(node: TraceNode) -> Finding:
-    return Finding(
-        f"beside `initial_state`, Keras gives {node.type} no mask, so padding will count as data",
-        node.place,
-        "add the mask under `from`, as in `mask: tokens != 0`",
-        severity="warning",
     )

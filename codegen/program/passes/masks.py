@@ -134,9 +134,9 @@ class _Ancestry(Analysis[_Tensor]):
                 readers.calls[source].append(step)
             for sources in self._using[step]:
                 readers.using[sources].append(step)
-        for step, sources in self._asked.items():
+        for asker, sources in self._asked.items():
             for source in sources:
-                readers.asking[source].append(step)
+                readers.asking[source].append(asker)
         contested: dict[Step, list[str]] = defaultdict(list)
         unmasked: set[_Source] = set()
         outputs = [self[label] for label in self._block.outputs]
