@@ -32,11 +32,11 @@ class Chain:
         self.plan = plan
         program = plan.program
         self._adders: dict[Block, Adder] = {}
-        self.nested: list[Call] = []
+        self._nested: list[Call] = []
         self.model = self.adder(program.model)
         self.adders = [self._adders[b] for b in program.blocks if b in self._adders]
         # A frozen block is a nested model, as in the functional style.
-        self.closures: list[Closure] = closures_reached(plan, self.nested)
+        self.closures: list[Closure] = closures_reached(plan, self._nested)
 
     @property
     def layers(self) -> list[ast.expr] | None:
@@ -49,6 +49,9 @@ class Chain:
                 case _:
                     return None
         return layers
+
+    def nest(self, step: Call) -> None:
+        self._nested.append(step)
 
     def adder(self, block: Block) -> Adder:
         if block not in self._adders:
@@ -83,7 +86,7 @@ class _SequentialWriter(FunctionalWriter):
         if maker is None:
             return super().call(step)
         if self.is_nested(step):
-            self._chain.nested.append(step)
+            self._chain.nest(step)
             return super().call(step)
         adder = self._chain.adder(maker)
         add = self.construct(step.layer, adder.function)
