@@ -9,6 +9,7 @@ import click
 from codegen import api
 from codegen.cli import options
 from codegen.cli.printing import counted, findings_as_json, print_findings, print_json
+from codegen.cli.status_line import StatusLine
 from codegen.project.paths import shown
 from codegen.verify.results import Progress, Report, Result
 from codegen.verify.workers.backends import BACKENDS
@@ -72,55 +73,55 @@ def command(
       keras-codegen verify specs/net.yaml --backend jax --set depth=4
       keras-codegen verify specs/net.yaml --against old.h5 --save-weights net.weights.h5
     """
-    progress = progress_printer(format)
+    status = StatusLine("Starting Keras" if against is None else "Comparing")
+    progress = progress_printer(format, status)
     if force and not save_weights:
         raise click.UsageError("--force needs --save-weights.")
     if against is None:
         if save_weights:
             raise click.UsageError("--save-weights needs --against.")
-        report = api.verify(
-            specs,
-            output=output,
-            backends=backends,
-            overrides=overrides,
-            data=data,
-            cache=cache,
-            progress=progress,
-        )
+        with status:
+            report = api.verify(
+                specs,
+                output=output,
+                backends=backends,
+                overrides=overrides,
+                data=data,
+                cache=cache,
+                progress=progress,
+            )
     else:
         if len(specs) != 1 or specs[0].is_dir():
             raise click.UsageError("--against needs exactly one spec file.")
         if len(backends) > 1:
             raise click.UsageError("--against takes one --backend.")
-        report = api.verify_against(
-            specs[0],
-            against,
-            output=output,
-            backend=next(iter(backends), None),
-            params=overrides,
-            data=data,
-            save_weights=save_weights,
-            force=force,
-        )
+        with status:
+            report = api.verify_against(
+                specs[0],
+                against,
+                output=output,
+                backend=next(iter(backends), None),
+                params=overrides,
+                data=data,
+                save_weights=save_weights,
+                force=force,
+            )
         for result in report.results:
             progress(0, 0, result)
     print_report(report, format)
     sys.exit(0 if report.ok else 1)
 
 
-def progress_printer(format: str) -> Progress:
-    """Return what prints a line per model and, on a terminal, a running count."""
+def progress_printer(format: str, status: StatusLine | None = None) -> Progress:
+    """Return what prints a line per model, and keeps a count in the `status` line."""
+    line = status or StatusLine("")
 
     def show(done: int, total: int, result: Result | None) -> None:
-        live = sys.stderr.isatty()
-        if live:
-            click.echo("\r" + " " * 40 + "\r", nl=False, err=True)
-        if result:
-            click.echo(_line(result), err=format == "json")
-        if live and done < total:
-            click.echo(f"{done} of {total} comparisons done", nl=False, err=True)
-        elif total and not done:
-            click.echo(f"Running {counted(total, 'comparison')}.", err=True)
+        with line.cleared(f"{done} of {total} comparisons done" if total else None):
+            if result:
+                click.echo(_line(result), err=format == "json")
+            if total and not done and not line.is_shown:
+                click.echo(f"Running {counted(total, 'comparison')}.", err=True)
 
     return show
 

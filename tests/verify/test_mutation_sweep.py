@@ -19,12 +19,15 @@ LARGEST_EFFORT = 120
 
 
 def verify_all(pool, plans):
-    jobs = [plan.job(case) for plan in plans for case in plan.cases]
-    outcomes = (outcome for _, outcome in sorted(pool.run(jobs)))
-    return [
-        plan.result("tensorflow", [next(outcomes) for _ in plan.cases]).outcome
-        for plan in plans
-    ]
+    """Return each plan's outcome. Its other cases run only if the main one passes."""
+    mains = dict(pool.run([plan.job(plan.cases[0]) for plan in plans]))
+    passed = [i for i in range(len(plans)) if mains[i].status != "failed"]
+    jobs = [plans[i].job(case) for i in passed for case in plans[i].cases[1:]]
+    others = (outcome for _, outcome in sorted(pool.run(jobs)))
+    for i in passed:
+        outcomes = [mains[i], *(next(others) for _ in plans[i].cases[1:])]
+        mains[i] = plans[i].result("tensorflow", outcomes).outcome
+    return [mains[i] for i in range(len(plans))]
 
 
 def plain_alarms(pool, plans):
