@@ -25,15 +25,22 @@ from codegen.namespace import Namespace
 _FEWEST_NODES = 3
 
 
-def inlined(graph: Graph, is_chosen: Callable[[GraphNode], bool]) -> Graph:
-    """Return the graph with the nodes of the chosen nested models in their calls' place."""
+def inlined(
+    graph: Graph,
+    is_chosen: Callable[[GraphNode], bool],
+    order: Callable[[Graph], list[GraphNode]] | None = None,
+) -> Graph:
+    """Return the graph with the nodes of the chosen nested models in their calls' place.
+
+    `order` puts the nodes of each model in the order that the result then has.
+    """
     nodes: list[GraphNode] = []
 
     def expand(
         body: Graph, inputs: list[GraphTensor], pinned: dict[str, Any]
     ) -> list[GraphTensor]:
         new = dict(zip(body.inputs, inputs, strict=True))
-        for node in body.nodes:
+        for node in order(body) if order else body.nodes:
             given = [new[tensor] for tensor in node.inputs]
             if isinstance(node.action, Layer) and node.action.graph and is_chosen(node):
                 results = expand(node.action.graph, given, pinned | node.call)
@@ -53,7 +60,9 @@ def inlined(graph: Graph, is_chosen: Callable[[GraphNode], bool]) -> Graph:
     labels = {tensor: graph.labels.get(tensor, "") for tensor in graph.inputs}
     for old, tensor in zip(graph.outputs, outputs, strict=True):
         labels.setdefault(tensor, graph.labels.get(old, ""))
-    return Graph(graph.inputs, in_order(nodes, outputs), outputs, labels)
+    return Graph(
+        graph.inputs, nodes if order else in_order(nodes, outputs), outputs, labels
+    )
 
 
 def _pinned(node: GraphNode, pinned: dict[str, Any]) -> dict[str, Any]:

@@ -16,10 +16,12 @@ from codegen.importer.graph import (
     inner_graph,
     layers_of,
 )
+from codegen.importer.passes.deleted_masks import with_deleted_masks
 from codegen.importer.passes.mask_rules import attention_beside_masks
 from codegen.importer.passes.old_masks import (
     drop_implied_masks,
     masked_custom_layers,
+    with_ignored_masks,
     with_lost_masks,
     with_old_masks,
 )
@@ -67,15 +69,32 @@ def with_old_behaviour(
     has_crops = version <= differences.LAST_TO_RESIZE_CROPS and _resize_after_crops(
         root
     )
-    if source.release == differences.DROPS_RECURRENT_MASKS and (
-        lost := with_lost_masks(root)
+    is_dropping = source.release == differences.DROPS_RECURRENT_MASKS
+    if version > KERAS_2 and (
+        lost := with_ignored_masks(root, version, passes_on=not is_dropping)
     ):
+        warn(
+            "Keras 3 gives no mask to a recurrent layer that has an `initial_state`; "
+            "`ops.copy` steps do the same in the spec",
+            "remove them to have it ignore padding, which changes the outputs",
+        )
+        root = lost
+    if is_dropping and (lost := with_lost_masks(root)):
         warn(
             f"Keras {source.release} drops the mask after a recurrent layer or wrapper; "
             "`ops.copy` steps do the same in the spec",
             "remove them to have later layers ignore padding, which changes the outputs",
         )
-        return Restored(lost, False)
+        root = lost
+    if version > differences.LAST_TO_KEEP_ATTENDED_MASKS and (
+        lost := with_deleted_masks(root)
+    ):
+        warn(
+            "MultiHeadAttention deletes the masks of its inputs, so later layers that read "
+            "them saw padding; `ops.copy` steps do the same in the spec",
+            "remove them to have those layers ignore padding, which changes the outputs",
+        )
+        root = lost
     graph = _restore_masks(root, version)
     is_averaging = version <= differences.LAST_TO_AVERAGE_PADDED_STEPS and any(
         layer.arguments.get("dropout") for layer in attention_beside_masks(root)

@@ -38,9 +38,9 @@ from codegen.importer.passes.padded_attention import (
 from codegen.importer.passes.ranks import infer_ranks
 
 # The result of an operation has no mask.
-_WITHOUT_MASK = Operation("ops.copy(_0)")
+WITHOUT_MASK = Operation("ops.copy(_0)")
 # In inference these return the very tensor that they were given.
-_PASS_THROUGH = re.compile(
+PASS_THROUGH = re.compile(
     r"Activation|ActivityRegularization|GaussianNoise|\w*Dropout\w*"
 )
 # How the masks that Keras' own layers make are computed.
@@ -77,15 +77,50 @@ def with_lost_masks(root: Graph) -> Graph | None:
     masks: dict[GraphTensor, Mask] = {}
     for node in graph.nodes:
         layer = node.action
-        _follow(node, masks, rules, ANY)
+        follow_mask(node, masks, rules, ANY)
         if not isinstance(layer, Layer) or layer.passes_mask:
             continue
         is_dropping = is_recurrent(layer) or layer.type == "TimeDistributed"
         for number, result in enumerate(node.outputs):
             if is_dropping and masks.pop(result, None):
                 node.outputs[number] = raw = GraphTensor(result.rank, result.dtype)
-                added.append(GraphNode(_WITHOUT_MASK, [raw], [result]))
+                added.append(GraphNode(WITHOUT_MASK, [raw], [result]))
     graph.nodes = in_order([*graph.nodes, *added], graph.outputs)
+    return graph if added else None
+
+
+def with_ignored_masks(
+    root: Graph, version: Version, *, passes_on: bool
+) -> Graph | None:
+    """The same for recurrent layers with an `initial_state`, which get no mask in Keras 3.
+
+    `passes_on` says that their result had the mask all the same.
+    """
+    graph = inlined(root, lambda node: True)
+    infer_ranks(graph)
+    rules, added = MaskRules(), []
+    masks: dict[GraphTensor, Mask] = {}
+    for node in graph.nodes:
+        layer, result = node.action, node.outputs[0]
+        follow_mask(node, masks, rules, version)
+        if not isinstance(layer, Layer) or layer.passes_mask or not is_recurrent(layer):
+            continue
+        sequence = _first_argument(node)[0]
+        if (
+            "initial_state" in node.call
+            and "mask" not in node.call
+            and masks.get(sequence)
+        ):
+            bare = GraphTensor(sequence.rank, sequence.dtype)
+            added.append(GraphNode(WITHOUT_MASK, [sequence], [bare]))
+            node.inputs[node.inputs.index(sequence)] = bare
+            if passes_on and (mask := masks.get(result)):
+                node.outputs[0] = GraphTensor(result.rank, result.dtype)
+                added.append(mask_attached(node.outputs[0], mask))
+                added[-1].outputs = [result]
+            else:
+                masks.pop(result, None)
+    graph.nodes = in_order([*graph.nodes, *added, *rules.nodes.values()], graph.outputs)
     return graph if added else None
 
 
@@ -94,7 +129,7 @@ def masked_custom_layers(root: Graph, version: Version) -> set[Layer]:
     rules, found = MaskRules(), set()
     masks: dict[GraphTensor, Mask] = {}
     for node in inlined(root, lambda node: True).nodes:
-        _follow(node, masks, rules, version)
+        follow_mask(node, masks, rules, version)
         layer = node.action
         if isinstance(layer, Layer) and layer.todo and any(map(masks.get, node.inputs)):
             found.add(layer)
@@ -136,7 +171,7 @@ def drop_implied_masks(root: Graph) -> None:
         graph.nodes = in_order(graph.nodes, graph.outputs)
 
 
-def _follow(
+def follow_mask(
     node: GraphNode, masks: dict[GraphTensor, Mask], rules: MaskRules, version: Version
 ) -> None:
     """Add the masks of the node's results to `masks`."""
@@ -177,7 +212,7 @@ class _Masks:
         self.has_changed = False
         self.old: dict[GraphTensor, Mask] = {}
         for node in graph.nodes:
-            _follow(node, self.old, self.rules, version)
+            follow_mask(node, self.old, self.rules, version)
         self.to_average = exposed_attention(graph, self.old)
         self.new: dict[GraphTensor, Mask] = {}
         # Tensors whose new mask may be missing, depending on which layer runs first.
@@ -187,7 +222,7 @@ class _Masks:
         self.deleters: dict[GraphTensor, set[GraphNode]] = defaultdict(set)
         for node in graph.nodes:
             kind = getattr(node.action, "type", "")
-            if _PASS_THROUGH.fullmatch(kind):
+            if PASS_THROUGH.fullmatch(kind):
                 self.origins[node.outputs[0]] = self._origin(node.inputs[0])
             for tensor in node.inputs if kind == "MultiHeadAttention" else ():
                 self.deleters[self._origin(tensor)].add(node)
@@ -206,7 +241,7 @@ class _Masks:
 
     def follow_unchanged(self, node: GraphNode) -> None:
         result = node.outputs[0]
-        _follow(node, self.new, self.rules, ANY)
+        follow_mask(node, self.new, self.rules, ANY)
         if node.action == Operation("_0"):  # Keras 2 had `tf.identity` drop the mask.
             self.new[result] = self.new.get(node.inputs[0])
         inputs = _first_argument(node)
@@ -311,7 +346,7 @@ class _Masks:
     def _without_mask(self, tensor: GraphTensor) -> GraphTensor:
         if not self.new.get(tensor):
             return tensor
-        return self._add(GraphNode(_WITHOUT_MASK, [tensor], []))
+        return self._add(GraphNode(WITHOUT_MASK, [tensor], []))
 
     def _add(self, node: GraphNode) -> GraphTensor:
         node.outputs = [GraphTensor(node.inputs[0].rank, node.inputs[0].dtype)]

@@ -140,3 +140,39 @@ def test_a_todo_of_keras_2_says_how_to_keep_its_mask(tmp_path, mask_zero):
             built = package.functional.build_model()
             short, padded = (built(np.array([ids])) for ids in ([1, 2], [1, 2, 0]))
         np.testing.assert_allclose(short, padded, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("reader", "has_lost_mask"),
+    [("attention", True), ("pooling after", True), ("pooling before", False)],
+)
+def test_a_mask_that_attention_deleted_stays_deleted(tmp_path, reader, has_lost_mask):
+    ids, query = keras.Input((6,), dtype="int32"), keras.Input((3, 4))
+    memory = layers.Embedding(9, 4, mask_zero=True)(ids)
+    x = layers.MultiHeadAttention(1, 2)(query, memory)
+    if reader == "attention":
+        x = layers.MultiHeadAttention(1, 2)(x, memory)
+    else:
+        pooled = layers.GlobalAveragePooling1D()(memory)
+        for _ in range(2 * (reader == "pooling before")):
+            pooled = layers.Dense(4)(pooled)
+        x = layers.Add()([pooled, layers.GlobalAveragePooling1D()(x)])
+    keras.Model([ids, query], x).save(path := tmp_path / "model.keras")
+    spec = imported_spec(tmp_path, path)
+    assert ("ops.copy" in spec.read_text()) == has_lost_mask
+    assert_matches(spec, path)
+
+
+@pytest.mark.parametrize("passes_on", [False, True])
+def test_a_mask_that_an_initial_state_hid_stays_unused(tmp_path, passes_on):
+    ids, state = keras.Input((6,), dtype="int32"), keras.Input((4,))
+    x = layers.Embedding(9, 4, mask_zero=True)(ids)
+    x = layers.SimpleRNN(4, return_sequences=True)(x, initial_state=state)
+    model = keras.Model([ids, state], layers.GlobalAveragePooling1D()(x))
+    release = "3.13.0" if passes_on else DROPS_RECURRENT_MASKS
+    path = write_json(
+        tmp_path, json.loads(model.to_json()) | {"keras_version": release}
+    )
+    spec = imported_spec(tmp_path, path)
+    assert "ops.copy" in spec.read_text()
+    assert_matches(spec, path)
