@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Container, Mapping
+from types import GenericAlias
 from typing import Any, NamedTuple
 
 from codegen.catalog import lookup
 from codegen.expr.annotations import is_type
-from codegen.expr.parser import escape
 from codegen.findings import Finding, Place
 from codegen.importer.config.differences import BLOCKS
 from codegen.importer.config.model import read_model
 from codegen.importer.folding.blocks import fold_blocks
 from codegen.importer.folding.loops import fold_loops
+from codegen.importer.folding.variant_blocks import fold_variants
 from codegen.importer.graph import (
     Graph,
     GraphInput,
@@ -27,7 +28,9 @@ from codegen.importer.passes.last_axis import tidy_axes
 from codegen.importer.passes.nested_models import settle_nested_models
 from codegen.importer.passes.old_behaviour import with_old_behaviour
 from codegen.importer.passes.runtime_shapes import resolve_shapes
+from codegen.importer.passes.shared_settings import lift_dtype, lift_frozen
 from codegen.importer.readers.source import Source, refusal
+from codegen.importer.writer.arguments import ArgumentWriter
 from codegen.importer.writer.compile_section import compile_section
 from codegen.importer.writer.steps import Steps, block_inputs
 from codegen.namespace import Namespace
@@ -60,10 +63,19 @@ def make_document(source: Source, custom: Mapping[str, str], *, flat: bool) -> D
     for graph in graphs:
         tidy_axes(graph)
         join_operations(graph)
+    writer = _Writer(source, model, warnings)
+    dtype = lift_dtype(model.graph)
     if not flat:
+        if renamed := fold_variants(model.graph):
+            old, new = next(iter(renamed.items()))
+            writer.warn(
+                f"{len(renamed)} layers have new names, to make a block of them: `{old}` is `{new}` now",
+                "--flat keeps every name",
+            )
         fold_blocks(model.graph)
         fold_loops(model.graph)
-    data = _Writer(source, model, warnings).spec()
+    lift_frozen(model.graph)
+    data = writer.spec(dtype)
     blocks = [*data.get("blocks", {}).values(), data]
     parts = [*data["inputs"].values(), *(step for b in blocks for step in b["layers"])]
     todos = [
@@ -78,12 +90,12 @@ class _Writer:
         self.blocks: dict[str, dict[str, Any]] = {}
         self.block_names: dict[Graph, str] = {}
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str, help: str | None = None) -> None:
         self.warnings.append(
-            Finding(message, Place(self.source.path), severity="warning")
+            Finding(message, Place(self.source.path), help, severity="warning")
         )
 
-    def spec(self) -> dict[str, Any]:
+    def spec(self, dtype: str | None) -> dict[str, Any]:
         model = self.model
         steps = Steps(model.graph, self._type_of)
         inputs = self._labels(steps, model.input_keys, self._input_words())
@@ -93,6 +105,7 @@ class _Writer:
         names = model.output_keys or model.output_names
         sections = {
             "description": model.name and f"Imported from the model {model.name}.",
+            "dtype": dtype,
             "inputs": {
                 label: _input(label, given, taken)
                 for label, given in zip(inputs, model.inputs, strict=True)
@@ -130,7 +143,11 @@ class _Writer:
             words.append(
                 _input_name(given) or ("tokens" if tensor in embedded else usual)
             )
-        return words
+        stems = ["inputs" if word == "features" else word for word in words]
+        return [
+            f"{stem}_{words[:at].count(word) + 1}" if words.count(word) > 1 else word
+            for at, (word, stem) in enumerate(zip(words, stems, strict=True))
+        ]
 
     def _structure(self) -> str | None:
         model = self.model
@@ -231,12 +248,16 @@ def _output_words(graph: Graph) -> list[str]:
 
 def _parameter(parameter: GraphParameter) -> Any:
     types = parameter.types - {int} if float in parameter.types else parameter.types
-    names = sorted(
-        ("None" if t is type(None) else t.__name__ for t in types), reverse=True
-    )
+    names = sorted((_type_name(kind) for kind in types), reverse=True)
     declared = {"type": " | ".join(names)}
     if not parameter.default:
         return names[0] if len(names) == 1 else declared
-    default = escape(parameter.default[0])
+    default = ArgumentWriter({}, str).value(parameter.default[0])
     is_evident = types == {type(default)} and not is_type(default)
     return default if is_evident else declared | {"default": default}
+
+
+def _type_name(kind: Any) -> str:
+    if kind is type(None):
+        return "None"
+    return str(kind if isinstance(kind, GenericAlias) else kind.__name__)

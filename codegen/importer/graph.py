@@ -34,6 +34,13 @@ class Formula:
     offset: int = 0
 
 
+@dataclass(frozen=True, slots=True)
+class Expression:
+    """A plain value that is computed from the parameters of its block."""
+
+    source: str
+
+
 # A name in a loop is in pieces, some of which vary.
 Name = str | tuple[str | int | Formula, ...]
 
@@ -80,8 +87,16 @@ class Loop:
 
 
 @dataclass(eq=False, slots=True)
+class Branch:
+    """Runs `body` under a condition, and else passes its first input on."""
+
+    condition: str
+    body: Graph
+
+
+@dataclass(eq=False, slots=True)
 class GraphNode:
-    action: Layer | Operation | Loop
+    action: Layer | Operation | Loop | Branch
     inputs: list[GraphTensor]
     outputs: list[GraphTensor]
     # A layer's `call` arguments by name, with an `InputRef` for each tensor.
@@ -139,11 +154,11 @@ def inner_graph(layer: Layer) -> Graph | None:
 
 
 def layers_of(nodes: Iterable[GraphNode]) -> Iterator[Layer]:
-    """Yield what each node calls, in loops too; a shared layer once per call."""
+    """Yield what each node calls, in loops and branches too; a shared layer once per call."""
     for node in nodes:
         if isinstance(node.action, Layer):
             yield node.action
-        elif isinstance(node.action, Loop):
+        elif isinstance(node.action, Loop | Branch):
             yield from layers_of(node.action.body.nodes)
 
 
@@ -160,6 +175,15 @@ def all_graphs(root: Graph) -> list[Graph]:
 
     visit(root)
     return list(found)
+
+
+def foldable_graphs(root: Graph) -> list[Graph]:
+    """Return `all_graphs` but the blocks with conditions, which stay as they are."""
+    return [
+        graph
+        for graph in all_graphs(root)
+        if not any(isinstance(node.action, Branch) for node in graph.nodes)
+    ]
 
 
 def readers(graph: Graph) -> dict[GraphTensor, list[tuple[int, int]]]:

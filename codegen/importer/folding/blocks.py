@@ -8,16 +8,22 @@ import heapq
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from itertools import count, pairwise, takewhile
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from codegen import limits
-from codegen.importer.folding.block_names import describe
+from codegen.importer.folding.block_names import (
+    describe,
+    is_follower,
+    named_after,
+    shared_prefix,
+)
 from codegen.importer.folding.formulas import (
     Column,
     causes,
     merged,
     outline,
+    parameter_for,
     variable_names,
 )
 from codegen.importer.folding.repeats import Stretch, find_repeats, replace_stretches
@@ -25,9 +31,8 @@ from codegen.importer.graph import (
     Formula,
     Graph,
     GraphNode,
-    GraphParameter,
     Layer,
-    all_graphs,
+    foldable_graphs,
     layers_of,
 )
 
@@ -39,8 +44,6 @@ _LEAST_SAVING = 3
 _MOST_FORKS = 2
 # How much more a saving counts if the flow forks and joins inside the block.
 _FORK_BONUS = 4
-# These read best after what they belong to, so a block should not start with one.
-_FOLLOWERS = ("Activation", "BatchNormalization", "Dropout", "LeakyReLU", "ReLU")
 
 
 class _Use(NamedTuple):
@@ -54,6 +57,7 @@ def fold_blocks(root: Graph) -> None:
     numbers: dict[Hashable, int] = {}
     # A plain chain whose runs all follow each other is better as a loop.
     left_for_loops: set[GraphNode] = set()
+    kinds: set[str] = set()
 
     def outline_of(node: GraphNode) -> Hashable:
         if node not in outlines:
@@ -63,14 +67,14 @@ def fold_blocks(root: Graph) -> None:
         return outlines[node]
 
     for _ in range(limits.MAX_FOLDED_BLOCKS):
-        groups = find_repeats(all_graphs(root), outline_of, _name_family)
+        groups = find_repeats(foldable_graphs(root), outline_of, _name_family)
         for uses in _best_first(list(groups), left_for_loops):
             stretches = [use.stretch for use in uses]
             if _is_chain(stretches[0]) and all(
                 a.nodes[-1].outputs == b.nodes[0].inputs for a, b in pairwise(stretches)
             ):
                 left_for_loops.update(node for s in stretches for node in s.nodes)
-            elif _fold(uses):
+            elif _fold(uses, kinds):
                 break
         else:
             return
@@ -84,14 +88,11 @@ def _name_family(node: GraphNode) -> str | None:
 def _appeal(stretch: Stretch) -> float:
     """Return how much the stretch looks like a block that a person would write."""
     nodes = stretch.nodes
-    first = nodes[0].action
     if _is_chain(stretch):
         # Blocks in a row are left to loops.
         if any(layer.graph for layer in layers_of(nodes)):
             return 0
-        return (
-            0.6 if isinstance(first, Layer) and first.type.endswith(_FOLLOWERS) else 1
-        )
+        return 0.6 if is_follower(nodes[0]) else 1
     forks = _forks(stretch)
     if len(forks) > _MOST_FORKS or len(set(forks)) < len(forks):
         return 0
@@ -206,22 +207,16 @@ def _split_names(stretch: Stretch) -> _Use | None:
         node.action.name if isinstance(node.action, Layer) else None
         for node in stretch.nodes
     ]
-    chosen = [str(name) for name in names if name]
-    if not chosen:
-        return _Use(stretch, None, (None,) * len(names))
-    columns = zip(*(name[:-1].split("_")[:-1] for name in chosen), strict=False)
-    shared = takewhile(lambda words: len(set(words)) == 1, columns)
-    call = "_".join(words[0] for words in shared)
-    steps = tuple(str(name)[len(call) + 1 :] if name else None for name in names)
-    return _Use(stretch, call, steps) if call else None
+    call, steps = shared_prefix([str(name) if name else None for name in names])
+    return _Use(stretch, call, steps) if call or not any(names) else None
 
 
 def _is_chain(stretch: Stretch) -> bool:
     return all(len(node.inputs) == len(node.outputs) == 1 for node in stretch.nodes)
 
 
-def _fold(uses: list[_Use]) -> bool:
-    """Make the block, unless it would have too many parameters."""
+def _fold(uses: list[_Use], kinds: set[str]) -> bool:
+    """Make the block, unless it would have too many parameters. `kinds` gets its name."""
     runs = [
         [
             (
@@ -244,8 +239,10 @@ def _fold(uses: list[_Use]) -> bool:
 
     nodes = merged(runs, vary, in_loop=False)
     body = Graph(uses[0].stretch.inputs()[0], nodes, nodes[-1].outputs)
-    body.parameters = {name: _parameter(column) for column, name in names.items()}
-    kind = describe(body)
+    body.parameters = {name: parameter_for(column) for column, name in names.items()}
+    if (kind := describe(body)) in kinds:
+        kind = named_after([use.name for use in uses]) or kind
+    kinds.add(kind)
     replace_stretches(
         (
             use.stretch,
@@ -265,12 +262,3 @@ def _fold(uses: list[_Use]) -> bool:
         for number, use in enumerate(uses)
     )
     return True
-
-
-def _parameter(column: Column) -> GraphParameter:
-    """Give it a default if most calls agree on one, unless it is a width."""
-    ((value, times),) = Counter(column.values).most_common(1)
-    is_usual = 2 * times > len(column.values) and not isinstance(value, Formula)
-    return GraphParameter(
-        column.types, (value,) if is_usual and column.quantity != "width" else ()
-    )

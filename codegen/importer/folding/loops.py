@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from codegen.importer.folding.block_names import is_follower
 from codegen.importer.folding.formulas import (
     Column,
     causes,
@@ -17,7 +18,7 @@ from codegen.importer.graph import (
     GraphTensor,
     Layer,
     Loop,
-    all_graphs,
+    foldable_graphs,
     readers,
 )
 
@@ -28,7 +29,7 @@ _HEADING_LINES = 2
 
 
 def fold_loops(root: Graph) -> None:
-    for graph in all_graphs(root):
+    for graph in foldable_graphs(root):
         # A loop that saves nothing is kept only if it lets an outer loop form.
         idle: dict[GraphNode, list[GraphNode]] = {}
         for depth in range(_MOST_DEPTH):
@@ -49,7 +50,7 @@ def _fold_once(
         for group in find_repeats([graph], lambda node: outline(node, in_loop=True))
         for run in _runs(group)
     ]
-    runs.sort(key=lambda run: (run[0].stop - run[0].start, -len(run), run[0].start))
+    runs.sort(key=_preference)
     taken: set[int] = set()
     replacements = []
     for run in runs:
@@ -61,7 +62,13 @@ def _fold_once(
             whole = Stretch(graph, rounds[0].start, rounds[-1].stop)
             assert isinstance(node.action, Loop)
             is_of_blocks = all(getattr(n.action, "graph", None) for n in whole.nodes)
-            if not is_of_blocks and _lines([node]) >= _lines(whole.nodes):
+            is_plain_repeat = is_of_blocks and not node.action.columns
+            # A loop that does not go on from the step before needs a step to start it.
+            before = (
+                graph.nodes[whole.start - 1].outputs if whole.start else graph.inputs
+            )
+            lines = _lines([node]) + (node.inputs[carry] not in before)
+            if not is_plain_repeat and lines >= _lines(whole.nodes):
                 if node.action.columns:
                     continue
                 idle[node] = whole.nodes
@@ -69,6 +76,11 @@ def _fold_once(
             replacements.append((whole, [node]))
     replace_stretches(replacements)
     return bool(replacements)
+
+
+def _preference(run: list[Stretch]) -> tuple[int, ...]:
+    first = run[0]
+    return first.stop - first.start, -len(run), is_follower(first.nodes[0]), first.start
 
 
 def _runs(group: list[Stretch]) -> Iterator[list[Stretch]]:
@@ -125,7 +137,7 @@ def _loop(rounds: list[Stretch], carry: int, depth: int) -> GraphNode | None:
     runs = [stretch.nodes for stretch in rounds]
     found = causes(runs, in_loop=True)
     bases = dict.fromkeys(base for base, _ in found.values() if not _counts(base))
-    if len(bases) > _MOST_COLUMNS:
+    if len(bases) > min(_MOST_COLUMNS, len(rounds)):
         return None
     # The depth keeps these apart from the variables of the loops inside.
     names = {c: f"{name}#{depth}" for c, name in variable_names(list(bases)).items()}
@@ -153,6 +165,8 @@ def _counts(column: Column) -> bool:
         return False
     first, second, *_ = column.values
     steps = range(len(column.values))
+    if len(steps) == 2 and second != first + 1:  # Any two numbers would pass.
+        return False
     return second > first and column.values == tuple(
         first + (second - first) * n for n in steps
     )

@@ -7,10 +7,11 @@ from codegen.catalog import lookup
 from codegen.expr.parser import escape
 from codegen.importer.config.differences import BLOCKS
 from codegen.importer.config.layers import default_of
-from codegen.importer.graph import Formula, Layer, Name
+from codegen.importer.graph import Expression, Formula, Layer, Name
+from codegen.importer.writer.numbers import fraction, rounded
 
 # Arguments in which one number stands for that number on every axis.
-_SIZES = (
+SIZES = (
     "cropping",
     "dilation_rate",
     "kernel_size",
@@ -41,6 +42,10 @@ class ArgumentWriter:
     def value(self, value: Any) -> Any:
         if isinstance(value, Formula):
             return f"={self.formula(value)}"
+        if isinstance(value, Expression):
+            return f"={value.source}"
+        if isinstance(value, float):
+            return f"={text}" if (text := fraction(value)) else rounded(value)
         if isinstance(value, Layer):
             arguments = self._arguments(value)
             arguments |= {"name": self.name(value.name)} if value.name else {}
@@ -48,7 +53,7 @@ class ArgumentWriter:
             return {self.type_of(value): arguments}
         if isinstance(value, dict):
             return {key: self.value(item) for key, item in value.items()}
-        if isinstance(value, list):
+        if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
         return escape(value)
 
@@ -92,7 +97,7 @@ def stated_arguments(layer: Layer) -> dict[str, Any]:
             key: default_of(key, argument) for key, argument in optional.items()
         }
         for table in (arguments, defaults):
-            table |= {key: _once(table[key]) for key in _SIZES if key in table}
+            table |= {key: once(table[key]) for key in SIZES if key in table}
         for key, leader in _FOLLOWING.items():
             if leader in arguments and arguments.get(key) == arguments[leader]:
                 del arguments[key]
@@ -111,18 +116,16 @@ def _obvious_argument(layer: Layer) -> str | None:
     signature = lookup.find("layer", layer.type)
     for key, argument in signature.arguments.items() if signature else ():
         return (
-            key
-            if argument.positional and (argument.required or key in _SIZES)
-            else None
+            key if argument.positional and (argument.required or key in SIZES) else None
         )
     return None
 
 
-def _once(size: Any) -> Any:
+def once(size: Any) -> Any:
     """Return 3 for [3, 3], and [1, 2] for [[1, 1], [2, 2]]."""
     if not isinstance(size, list) or not size:
         return size
-    items = [_once(item) for item in size]
+    items = [once(item) for item in size]
     if any(isinstance(item, list) for item in items):
         return size
     return items[0] if all(item == items[0] for item in items) else items

@@ -1,9 +1,12 @@
 """Writes a graph as steps, with `from` and `as` only where it is not a chain."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import count
 from typing import Any
 
 from codegen.importer.graph import (
+    Branch,
     Formula,
     Graph,
     GraphNode,
@@ -17,15 +20,18 @@ from codegen.importer.graph import (
 from codegen.importer.labels import label_for
 from codegen.importer.passes.join_operations import filled
 from codegen.importer.writer.arguments import ArgumentWriter
+from codegen.importer.writer.label_words import role_for, word_for
+from codegen.importer.writer.lifetimes import lifetimes
+from codegen.importer.writer.numbers import number_text, with_short_numbers
 from codegen.namespace import Namespace
-from codegen.spec.default_names import snake_case
 
 Step = dict[str, Any]
 
 _COUNTERS = "ijk"
+# Stands after an `if`, to take a label for its result. Without one it is left out.
+_PASS = {"op": "_"}
 # A longer table of a loop's values gets lines of its own.
 _LONGEST_HEADING = 84
-_ROLES = {"Add": "shortcut", "Concatenate": "branch", "Multiply": "gate"}
 _STATES = {2: ("output", "state"), 3: ("output", "state_h", "state_c")}
 _BOTH_WAYS = {
     3: ("output", "forward_state", "backward_state"),
@@ -37,11 +43,17 @@ class Steps:
     """Writes one block, or the model. A result is labelled when a later step needs it."""
 
     def __init__(self, graph: Graph, type_of: Callable[[Layer], str]) -> None:
-        self.graph = graph
-        self.speller = ArgumentWriter(
-            {name: name for name in graph.parameters}, type_of
-        )
+        self.graph, self.type_of = graph, type_of
         self.names = Namespace(graph.parameters, first_number=2)
+        self.lifetimes = lifetimes(graph)
+        # The words that several labels need. Those are numbered from 1.
+        self.repeated: set[str] = set()
+
+    def _start(self) -> None:
+        parameters = {name: name for name in self.graph.parameters}
+        self.speller = ArgumentWriter(parameters, self.type_of)
+        # By word: each label made of it, and when its last value is last read.
+        self.holders: dict[str, dict[str, int]] = defaultdict(dict)
         # Variables of loops that have ended, which later loops may use again.
         self.spare: set[str] = set()
         self.labels: dict[GraphTensor, str] = {}
@@ -56,6 +68,14 @@ class Steps:
 
     def write(self, inputs: list[str], outputs: list[str]) -> list[Step | str]:
         """The labels come from `new_label`. `outputs` is empty if the last step gives the only one."""
+        taken = set(self.names.taken)
+        self._write(inputs, outputs)
+        self.repeated = {word for word, some in self.holders.items() if len(some) > 1}
+        self.names = Namespace(taken, first_number=2)
+        return _shortened(self._write(inputs, outputs))
+
+    def _write(self, inputs: list[str], outputs: list[str]) -> list[Step]:
+        self._start()
         graph = self.graph
         self.labels = dict(zip(graph.inputs, inputs, strict=True))
         self.previous = graph.inputs[0] if len(inputs) == 1 else None
@@ -65,13 +85,15 @@ class Steps:
         for tensor, label in zip(graph.outputs, outputs, strict=False):
             if self.labels[tensor] != label:
                 steps.append({"op": self.labels[tensor], "as": label})
-        return _shortened(steps)
+        return steps
 
     def _steps(self, graph: Graph) -> list[Step]:
         steps: list[Step] = []
         read = readers(graph)
         for node in graph.nodes:
-            if isinstance(node.action, Loop):
+            if isinstance(node.action, Branch):
+                self._branch(node, node.action, steps)
+            elif isinstance(node.action, Loop):
                 start = node.inputs[node.action.carry]
                 is_spent = len(read[start]) == 1 and start not in graph.inputs
                 self._loop(node, node.action, steps, is_spent)
@@ -95,33 +117,60 @@ class Steps:
         self.labels[tensor] = label
 
     def _unpacked(self, node: GraphNode) -> list[str]:
-        layer, count = node.action, len(node.outputs)
-        words: Iterable[str] = (f"{_word(node)}_{n + 1}" for n in range(count))
+        layer, size = node.action, len(node.outputs)
+        words: Iterable[str] = (f"{word_for(node)}_{n + 1}" for n in range(size))
         if isinstance(layer, Layer) and layer.arguments.get("return_state"):
-            words = _STATES.get(count, words)
+            words = _STATES.get(size, words)
         elif isinstance(layer, Layer) and layer.type == "Bidirectional":
             words = (
-                _BOTH_WAYS.get(count, words) if layer.arguments["merge_mode"] else words
+                _BOTH_WAYS.get(size, words) if layer.arguments["merge_mode"] else words
             )
         for tensor, word in zip(node.outputs, words, strict=True):
             self.labels[tensor] = self.wanted.get(tensor) or self.new_label(word)
         return [self.labels[tensor] for tensor in node.outputs]
 
-    def _label(self, tensor: GraphTensor, role: str | None = None) -> str:
+    def _label(self, tensor: GraphTensor, reader: GraphNode | None = None) -> str:
         if tensor not in self.labels:
             step, node = self.makers[tensor]
-            step["as"] = self.labels[tensor] = self.new_label(_word(node, role))
+            life = self.lifetimes[tensor]
+            goes_on = life.start + 1 in life.reads
+            role = role_for(reader, goes_on=goes_on) if reader else None
+            step["as"] = self.labels[tensor] = self._free_label(
+                tensor, word_for(node, role)
+            )
         return self.labels[tensor]
 
-    def _reference(self, tensor: GraphTensor, role: str | None = None) -> str:
-        return "_" if tensor is self.previous else self._label(tensor, role)
+    def _free_label(self, tensor: GraphTensor, word: str) -> str:
+        """Use a label again once nothing reads its last value any more."""
+        life, holders = self.lifetimes[tensor], self.holders[word]
+        label = next((x for x, end in holders.items() if end <= life.start), None)
+        if label is None:
+            numbered = (f"{label_for(word)}_{number}" for number in count(1))
+            unused = (x for x in numbered if x not in self.names.taken)
+            label = self.new_label(next(unused) if word in self.repeated else word)
+        holders[label] = life.end
+        return label
+
+    def _reference(self, tensor: GraphTensor, reader: GraphNode | None = None) -> str:
+        return "_" if tensor is self.previous else self._label(tensor, reader)
+
+    def _branch(self, node: GraphNode, branch: Branch, steps: list[Step]) -> None:
+        self.previous = node.inputs[0]
+        body = self._steps(branch.body)
+        is_else = steps[-2:-1] and steps[-1] == _PASS and "else" not in steps[-2]
+        if is_else and branch.condition == f"not ({steps[-2].get('if')})":
+            steps.pop()
+            steps[-1]["else"] = body
+        else:
+            steps.append({"if": branch.condition, "then": body})
+        steps.append(dict(_PASS))
+        self.makers[node.outputs[0]] = steps[-1], node
 
     def _step(self, node: GraphNode) -> Step:
         layer = node.action
-        role = _ROLES.get(layer.type) if isinstance(layer, Layer) else None
-        inputs = [self._reference(tensor, role) for tensor in node.inputs]
+        inputs = [self._reference(tensor, node) for tensor in node.inputs]
         if isinstance(layer, Operation):
-            return {"op": filled(layer, inputs)}
+            return {"op": with_short_numbers(filled(layer, inputs))}
         assert isinstance(layer, Layer)
         step: Step
         if layer in self.constructed:
@@ -173,11 +222,16 @@ class Steps:
             and start is self.previous
             and len(self.makers[start][1].outputs) == 1
         ):
-            carried = self.labels.get(start) or self.new_label("x")
+            if (carried := self.labels.get(start)) is None:
+                carried = self._free_label(node.outputs[0], "x")
+            else:
+                self._keep(carried, node.outputs[0])
             self.makers[start][0].setdefault("as", carried)
             self.labels[start] = carried
         else:
-            source, carried = self._reference(start), self.new_label("x")
+            source, carried = self._reference(start), self._free_label(
+                node.outputs[0], "x"
+            )
             steps.append({"op": source, "as": carried})
             outer, self.labels[start] = self.labels.get(start), carried
         keys = [loop.counter, *loop.columns]
@@ -203,6 +257,12 @@ class Steps:
         steps += self._heading(loop, list(variables.values()))
         steps[-1]["do"] = body
         self.spare.update(variables.values())
+
+    def _keep(self, label: str, tensor: GraphTensor) -> None:
+        """Give the label to no other result while this one has it."""
+        for holders in self.holders.values():
+            if label in holders:
+                holders[label] = max(holders[label], self.lifetimes[tensor].end)
 
     def _new_variable(self, word: str) -> str:
         if word not in self.spare:
@@ -236,9 +296,9 @@ class Steps:
         return [*steps, {"for": f"{target} in {table}"}]
 
     def _expression(self, value: Any) -> str:
-        return (
-            self.speller.formula(value) if isinstance(value, Formula) else repr(value)
-        )
+        if isinstance(value, Formula):
+            return self.speller.formula(value)
+        return number_text(value) if isinstance(value, float) else repr(value)
 
 
 def _reads_later(loop: Loop) -> bool:
@@ -260,22 +320,15 @@ def block_inputs(graph: Graph) -> list[str]:
     return [f"input_{number + 1}" for number in range(len(labels))]
 
 
-def _word(node: GraphNode, role: str | None = None) -> str:
-    layer = node.action
-    if not isinstance(layer, Layer):
-        return role or ("mask" if node.outputs[0].dtype == "bool" else "value")
-    if isinstance(layer.name, str) and layer.name[:1].isalpha():
-        return layer.name
-    return role or ("features" if len(node.outputs) == 1 else snake_case(layer.type))
-
-
 def _shortened(steps: list[Step]) -> list[Step | str]:
     """Write `- Flatten` for a step that says nothing else."""
     return [
         (
             next(iter(step))
             if list(step.values()) == [None]
-            else step | {"do": _shortened(step["do"])} if "do" in step else step
+            else step
+            | {k: _shortened(step[k]) for k in ("do", "then", "else") if k in step}
         )
         for step in steps
+        if step != _PASS
     ]

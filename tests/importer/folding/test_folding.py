@@ -1,12 +1,15 @@
 """Folding shortens a spec, and changes neither the model nor its authors' names."""
 
 import itertools
+import json
 import random
 
 import pytest
 
 from tests.importer.checks import imported_spec, spec_of, trace_of
 from tests.importer.saved import functional, given, layer, write_json
+
+DEFAULTS = {"use_bias": True, "activation": "linear", "strides": 1, "padding": "valid"}
 
 
 class Builder:
@@ -98,10 +101,9 @@ def meaning(spec, chosen):
         if node.role == "op" and node.name.isidentifier():
             (numbers[node],) = read
             continue
-        defaults = {"use_bias": True, "activation": "linear"}.items()
-        stated = sorted(item for item in node.arguments.items() if item not in defaults)
+        stated = sorted(x for x in node.arguments.items() if x not in DEFAULTS.items())
         name = node.name if node.name in chosen or node.role == "input" else None
-        numbers[node] = hash((node.type, name, repr(stated), node.cost, read))
+        numbers[node] = hash((node.type, name, json.dumps(stated), node.cost, read))
     assert chosen <= {node.name for node in trace.nodes}
     return [numbers[flow.node] for flows in trace.outputs.values() for flow in flows]
 

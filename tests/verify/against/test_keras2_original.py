@@ -1,5 +1,7 @@
 """A file of Keras 2 is judged by tf-keras, which runs no code from it."""
 
+import re
+
 import pytest
 
 from codegen.verify.against import keras2_original
@@ -30,9 +32,7 @@ def test_an_import_is_ok(tmp_path, name):
 
 def test_the_first_layer_that_differs_is_named(tmp_path):
     spec = imported_spec(tmp_path, path := FILES / "tfkeras_mulmask.h5")
-    text = spec.read_text().replace(
-        "op: features * _", "{Multiply: {}, from: [features, _]}"
-    )
+    text = re.sub(r"op: (\w+) \* _", r"{Multiply: {}, from: [\1, _]}", spec.read_text())
     outcome = against(written(tmp_path, text), path)
     assert outcome.status == "failed"
     assert outcome.layer in ("multiply", "flatten", "dense_1")
