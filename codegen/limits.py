@@ -26,6 +26,7 @@ MAX_STEPS_RUN = 25_000
 ITEMS_PER_STEP = 20
 # The steps with fixed names among which one `use` may choose.
 MAX_USE_CHOICES = 16
+MAX_ENTRY_POINTS = 50
 MAX_LOOP_ROUNDS = 10_000
 MAX_LOOP_DEPTH = 16
 # Loops and conditions inside one another, in one block.

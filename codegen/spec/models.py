@@ -339,7 +339,10 @@ class Spec(Section):
     outputs: Labels = []
     entry_points: Annotated[
         dict[str, Annotated[EntryPoint, ReadWith(EntryPoint.read)]],
-        Written("a mapping of names to entry points"),
+        Field(max_length=limits.MAX_ENTRY_POINTS),
+        Written(
+            f"a mapping of names to at most {limits.MAX_ENTRY_POINTS} entry points"
+        ),
     ] = {}
     structure: Annotated[Literal["dict", "list"], Written("`dict` or `list`")] = "dict"
     compile: Annotated[Compile, ReadWith(Compile.read)] | None = None

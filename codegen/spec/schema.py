@@ -168,6 +168,8 @@ class _Builder(SchemaDefinitions):
             for constraint in note.metadata if isinstance(note, FieldInfo) else ():
                 for name, keyword in _CONSTRAINTS.items():
                     if hasattr(constraint, name):
+                        if schema.get("type") == "object":
+                            keyword = keyword.replace("Items", "Properties")
                         schema[keyword] = getattr(constraint, name)
         if written and written.prepare is models.in_bytes:
             return {"anyOf": [schema, {"type": "string", "pattern": models.SIZE}]}

@@ -116,6 +116,7 @@ def test_the_limits_of_a_spec_are_those_of_the_code():
         "Length and": [limits.MAX_EXPRESSION_LENGTH, limits.MAX_EXPRESSION_DEPTH],
         "Length of a type": [limits.MAX_TYPE_LENGTH],
         "Steps among": [limits.MAX_USE_CHOICES],
+        "Entry points": [limits.MAX_ENTRY_POINTS],
         "Operations on": [limits.MAX_TENSOR_OPERATIONS],
         "A computed whole": [limits.MAX_INTEGER_BITS],
         "A computed text": [limits.MAX_ITEMS],

@@ -6,6 +6,7 @@ from codegen import limits
 from codegen.expr.evaluator import Evaluator, evaluate
 from codegen.expr.parser import parse_expression
 from codegen.findings import FindingsError
+from codegen.spec.loader import load_spec
 from tests.spec.helpers import load, messages, place_for
 
 MODEL = "inputs: {x: [4]}\nlayers: [{Dense: {units: =n, shape: [1]}}, ReLU]\n"
@@ -118,3 +119,11 @@ def test_a_large_real_spec_is_within_the_limits(tmp_path):
     load(tmp_path, "inputs: {x: [4]}\nlayers:\n" + step * 3000, "base.yaml")
     loaded = load(tmp_path, variant("{where: Dense, set: {units: =old * 2}}", 1))
     assert (loaded.findings, len(loaded.spec.layers)) == ([], 3000)
+
+
+def test_too_many_entry_points(tmp_path):
+    entries = {f"e{i}": {"outputs": "x"} for i in range(limits.MAX_ENTRY_POINTS + 1)}
+    spec = {"inputs": {"x": [1]}, "layers": ["ReLU"], "entry_points": entries}
+    (path := tmp_path / "net.json").write_text(json.dumps(spec))
+    [finding] = load_spec(path).findings
+    assert "at most 50 entry points" in finding.message

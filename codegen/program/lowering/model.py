@@ -88,7 +88,11 @@ def _lower(
                 blocks[inner].is_layer = True
     for block, places in inputs.items():
         if block not in flawed and not _has_gaps(block):
-            findings += unconnected_steps(block) or unread_results(block, places)
+            findings += unconnected_steps(block) or unread_results(
+                block,
+                places,
+                program.entry_points if program and block in _bodies(program) else (),
+            )
     if program is None or nesting:
         return None
     called = [name for body in _bodies(program) for name in _blocks_used(body)]
