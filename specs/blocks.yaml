@@ -10,6 +10,12 @@ types:
     kernel: {type: int, default: 3, ge: 1, description: Size of the depthwise kernel}
     expansion: {type: int, default: 6, ge: 1, description: How much a block widens inside}
 
+functions:
+  round_filters:
+    description: The nearest multiple of 8 that loses at most a tenth of `filters`.
+    params: {filters: float}
+    value: 8 * max(int(filters + 4) // 8, ceil(0.9 * filters / 8))
+
 blocks:
   ConvNorm:
     description: A convolution, depthwise without `filters`, then batch norm and an activation.
@@ -157,3 +163,44 @@ blocks:
       - op: ops.einsum("bhij,bjhd->bihd", ops.softmax(_ / sqrt(size)), value)
       - EinsumDense: {equation: "bthd,hdc->btc", output_shape: [null, =width], bias_axes: c}
         name: merge
+
+  Sinusoids:
+    description: Encodes each whole number, such as a position, as sines and then cosines.
+    params: {width: {type: int, ge: 2, multiple_of: 2}}
+    layers:
+      - let: {frequencies: "=[10000 ** (-i / width) for i in range(0, width, 2)]"}
+      - op: ops.cast(inputs, "float32")[..., None] * ops.array(frequencies, "float32")
+      - Concatenate:
+        from: [ops.sin(_), ops.cos(_)]
+
+  ConditionedResidual:
+    description: Two convolutions with a vector added between them, and a shortcut; then attention.
+    inputs: [x, condition]
+    params: {filters: int, groups: int, attends: false}
+    layers:
+      - Dense: {units: =filters, name: offset}
+        from: condition
+        as: offset
+      - GroupNormalization: {groups: =groups, name: first_norm}
+        from: x
+      - Conv2D: {filters: =filters, kernel_size: 3, padding: same, name: first}
+        from: ops.silu(_)
+      - GroupNormalization: {groups: =groups, name: second_norm}
+        from: _ + offset[:, None, None]
+      - Conv2D: {filters: =filters, kernel_size: 3, padding: same, kernel_initializer: zeros, name: second}
+        from: ops.silu(_)
+        as: main
+      - if: x.shape[-1] != filters
+        then:
+          - Conv2D: {filters: =filters, kernel_size: 1, name: shortcut}
+            from: x
+        else:
+          - op: x
+      - op: _ + main
+        as: summed
+      - if: attends
+        then:
+          - GroupNormalization: {groups: =groups, name: attention_norm}
+          - MultiHeadAttention: {num_heads: 1, key_dim: =filters, name: attention}
+            from: [_, _]
+          - op: summed + _

@@ -25,21 +25,17 @@ inputs:
   image: [=size, =size, 3]
 
 layers:
-  # Stem, stages and head. Each gets the nearest multiple of 8 that loses at most a tenth.
-  - let:
-      scaled: =[32 * width] + [s.filters * width for s in stages] + [1280 * width]
-      channels: =[8 * max(int(n + 4) // 8, ceil(0.9 * n / 8)) for n in scaled]
-      depths: =[ceil(s.depth * depth) for s in stages]
+  - let: {depths: "=[ceil(s.depth * depth) for s in stages]"}
   - Rescaling: =1 / 255
   - Normalization
-  - ConvNorm: {filters: "=channels[0]", kernel: 3, strides: 2, activation: silu}
+  - ConvNorm: {filters: =round_filters(32 * width), kernel: 3, strides: 2, activation: silu}
     name: stem
   - for: index, stage in enumerate(stages)
     do:
       - for: i in range(depths[index])
         do:
           - InvertedResidual:
-              filters: =channels[index + 1]
+              filters: =round_filters(stage.filters * width)
               kernel: =stage.kernel
               strides: =stage.strides if i == 0 else 1
               expansion: =stage.expansion
@@ -47,7 +43,7 @@ layers:
               squeeze: 0.25
               drop_path: =drop_path * (sum(depths[:index]) + i) / sum(depths)
             name: block
-  - ConvNorm: {filters: "=channels[-1]", activation: silu}
+  - ConvNorm: {filters: =round_filters(1280 * width), activation: silu}
     name: head
   - if: num_classes is not None
     then:

@@ -23,25 +23,21 @@ inputs:
   image: [=size, =size, 3]
 
 layers:
-  # Stem, stages and head. Each gets the nearest multiple of 8 that loses at most a tenth.
-  - let:
-      scaled: =[32 * width] + [s.filters * width for s in stages] + [1280 * max(width, 1)]
-      channels: =[8 * max(int(n + 4) // 8, ceil(0.9 * n / 8)) for n in scaled]
-  - ConvNorm: {filters: "=channels[0]", kernel: 3, strides: 2, activation: relu6, momentum: =momentum}
+  - ConvNorm: {filters: =round_filters(32 * width), kernel: 3, strides: 2, activation: relu6, momentum: =momentum}
     name: stem
-  - for: stage, filters in zip(stages, channels[1:-1])
+  - for: stage in stages
     do:
       - for: i in range(stage.depth)
         do:
           - InvertedResidual:
-              filters: =filters
+              filters: =round_filters(stage.filters * width)
               kernel: =stage.kernel
               strides: =stage.strides if i == 0 else 1
               expansion: =stage.expansion
               activation: relu6
               momentum: =momentum
             name: block
-  - ConvNorm: {filters: "=channels[-1]", activation: relu6, momentum: =momentum}
+  - ConvNorm: {filters: "=round_filters(1280 * max(width, 1))", activation: relu6, momentum: =momentum}
     name: head
   - if: num_classes is not None
     then:

@@ -1,6 +1,9 @@
 # 8,180 parameters.
 description: A temporal convolutional network (Bai et al., 2018). No step reads a later one.
 
+types:
+  Norm: Literal["layer", "batch", None]
+
 params:
   length: {type: int | None, default: null, ge: 1, description: Steps of the signal; None takes any number}
   channels: {type: int, default: 3, ge: 1, description: Channels of the signal}
@@ -10,10 +13,7 @@ params:
     min_length: 1
     description: Filters of each block; the dilation doubles from one to the next
   kernel: {type: int, default: 3, ge: 2, description: Size of every causal kernel}
-  norm:
-    choices: [layer, batch, null]
-    default: layer
-    description: Stands in for the paper's weight normalisation, which Keras lacks
+  norm: {type: Norm, default: layer, description: "Stands in for the paper's weight normalisation, which Keras lacks"}
   dropout: {type: float, default: 0.1, ge: 0, lt: 1, description: Chance of dropping a channel}
   per_step: {type: bool, default: false, description: "Classify every step, not only the last"}
   num_classes: {type: int, default: 4, ge: 1, description: Number of logits}
@@ -24,12 +24,7 @@ inputs:
 blocks:
   TemporalBlock:
     description: Two dilated causal convolutions and a shortcut, projected if the width changes.
-    params:
-      filters: int
-      kernel: int
-      dilation: int
-      norm: {choices: [layer, batch, null]}
-      dropout: float
+    params: {filters: int, kernel: int, dilation: int, norm: Norm, dropout: float}
     layers:
       - repeat: 2
         do:

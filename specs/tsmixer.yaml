@@ -43,12 +43,12 @@ layers:
   # Each window is standardised, and its forecast is put back on its scale.
   - op: ops.mean(history, axis=1, keepdims=True)
     as: level
-  - op: ops.sqrt(ops.var(history, axis=1, keepdims=True) + 1e-5)
-    as: scale
-  - op: (history - level) / scale
+  - op: ops.rsqrt(ops.var(history, axis=1, keepdims=True) + 1e-5)
+    as: gain
+  - op: (history - level) * gain
   - repeat: =depth
     do:
       - Mixer: {hidden: =hidden, dropout: =dropout}
   - TimeDense: =horizon
     name: forecast
-  - op: _ * scale + level
+  - op: _ / gain + level
