@@ -22,3 +22,11 @@ def load(folder_of):
     keras.utils.set_random_seed(0)
     with ExitStack() as stack:
         yield lambda name: stack.enter_context(loaded_package(folder_of(name)))
+
+
+@pytest.fixture
+def mixed_float16():
+    policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("mixed_float16")
+    yield
+    keras.config.set_dtype_policy(policy)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from keras import ops, tree
 
 from codegen.verify.probes.random_weights import randomise
 from tests.models.packages import every_style
@@ -9,6 +10,10 @@ from tests.models.packages import every_style
 
 def random(*shape):
     return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def pad(tokens, token=0):
+    return np.pad(tokens, [(0, 0), (0, 4)], constant_values=token)
 
 
 @pytest.mark.parametrize(
@@ -48,13 +53,12 @@ def test_tabular_is_adapted_after_building(load):
         np.testing.assert_allclose(scale(numbers), expected, atol=1e-5)
 
 
-def test_padding_does_not_change_the_transformer(load):
-    tokens = np.array([[5, 17, 300], [9, 9, 2]])
-    for model in every_style(load("transformer")):
+@pytest.mark.parametrize("name", ["transformer", "custom_cell"])
+def test_padding_does_not_change_a_classifier(load, name):
+    tokens = np.array([[5, 17, 30], [9, 9, 2]])
+    for model in every_style(load(name)):
         randomise(model)
-        padded, longer = (
-            np.pad(tokens, [(0, 0), (0, 4)], constant_values=n) for n in (0, 1)
-        )
+        padded, longer = pad(tokens), pad(tokens, token=1)
         np.testing.assert_allclose(model(padded), model(tokens), atol=1e-5)
         assert not np.allclose(model(longer), model(tokens), atol=1e-2)
 
@@ -120,3 +124,93 @@ def fold(parts, unit, conv):
         kernel += taps * (gain[:, None] if depthwise else gain)
         bias += beta - mean * gain
     return kernel, bias
+
+
+def test_padding_changes_neither_the_translators_logits_nor_its_loss(load):
+    texts = {"source": np.array([[5, 17, 30]]), "target": np.array([[1, 4]])}
+    words = np.array([[4, 2]])
+    package = load("translator")
+    for model in every_style(package):
+        randomise(package.compile_model(model))
+        model.run_eagerly = True
+        padded, padded_words = tree.map_structure(pad, (texts, words))
+        np.testing.assert_allclose(model(padded)[:, :2], model(texts), atol=1e-5)
+        losses = (
+            model.evaluate(*each, verbose=0)
+            for each in ((texts, words), (padded, padded_words))
+        )
+        np.testing.assert_allclose(*losses, rtol=1e-5)
+        longer = texts | {"source": pad(texts["source"], token=1)}
+        assert not np.allclose(model(longer), model(texts), atol=1e-2)
+
+
+def test_only_training_moves_the_codebook(load):
+    """With no momentum, a code moves to the mean of its vectors, and an idle one stays."""
+    package, images = load("vq_vae"), random(2, 16, 16, 1)
+    for model in every_style(package, {"decay": 0, "codes": 64}):
+        randomise(model)
+        codebook = package.named_weights(model)["quantizer/codebook"]
+        expected = codebook.numpy()
+        codes = np.array(package.encode_model(model)(images))
+        z = images
+        for name in "down_0", "down_1", "project":
+            z = np.array(model.get_layer(name)(z))
+        model(images)
+        model.get_layer("quantizer").trainable = False
+        model(images, training=True)
+        np.testing.assert_array_equal(codebook, expected)
+
+        model.get_layer("quantizer").trainable = True
+        model(images, training=True)
+        assert 1 < len(np.unique(codes)) < 64
+        for code in np.unique(codes):
+            expected[code] = z[codes == code].mean(axis=0)
+        np.testing.assert_allclose(codebook, expected, atol=1e-5)
+
+
+def test_swin_makes_its_tables_once(load, monkeypatch):
+    for model in every_style(load("swin")):
+        with monkeypatch.context() as patch:
+            patch.delattr(ops, "arange")
+            assert model(random(1, 16, 16, 3)).shape == (1, 10)
+
+
+def test_swin_drops_paths_by_example_and_only_in_training(load):
+    copies = np.repeat(random(1, 16, 16, 3), 64, axis=0)
+    for model in every_style(load("swin"), {"depths": [2], "drop_path": 0.5}):
+        randomise(model)
+        # The first block drops nothing, and the second has two branches.
+        for training, outcomes in (False, 1), (True, 4):
+            logits = np.array(model(copies, training=training))[:, 0]
+            assert 1 + sum(np.diff(np.sort(logits)) > 1e-4) == outcomes
+
+
+def test_experts_are_chosen_in_float32(load, mixed_float16):
+    """In half precision the last two logits would be equal."""
+    package = load("mixture_of_experts")
+    params = {"width": 2, "experts": 3, "active": 1, "balance": 1.0}
+    for model in every_style(package, params):
+        router = dict(package.named_layers(model))["block_0_experts_router"]
+        router.set_weights([np.array([[0, 1, 1.0001], [0, 0, 0]])])
+        shares = router(np.ones((1, 1, 2), "float16"))
+        np.testing.assert_array_equal(shares, np.float32([[[0, 0, 1]]]), strict=True)
+        np.testing.assert_allclose(router.losses, [3 / (2 + 1 / np.e)], rtol=1e-3)
+        assert ops.dtype(model(np.array([[1, 2]]))) == "float16"
+
+
+def test_the_noise_depends_on_the_time(load):
+    images = np.repeat(random(1, 8, 8, 3), 3, axis=0)
+    for model in every_style(load("diffusion_unet")):
+        randomise(model)
+        noise = np.array(model({"image": images, "time": np.array([7, 7, 900])}))
+        np.testing.assert_allclose(noise[0], noise[1], atol=1e-5)
+        assert not np.allclose(noise[0], noise[2], atol=1e-2)
+
+
+def test_the_pyramid_has_one_head_and_no_layer_past_its_taps(load):
+    package = load("feature_pyramid")
+    for model in every_style(package):
+        heads = [key for key in package.named_weights(model) if key.startswith("head")]
+        assert len(heads) == 6
+        assert model.get_layer("backbone").layers[-1].name == "conv_pw_11_relu"
+        assert model.output_shape == (None, 2 * 2 + 4 * 4 + 8 * 8, 3)

@@ -8,13 +8,21 @@ import pytest
 from codegen.api import assert_equivalent
 from codegen.program.interpret.walk import walk
 from tests.models.packages import APPLICATIONS, PATHS, every_style, stated_count
-from tests.models.references import applications, basic, edge, sequences
+from tests.models.references import (
+    applications,
+    basic,
+    edge,
+    language_models,
+    sequences,
+    vision,
+)
 from tests.support import compiled
 
 # `assert_equivalent` warns of what it could not compare.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:tests.models")
 
-REFERENCES = {**vars(applications), **vars(basic), **vars(edge), **vars(sequences)}
+MODULES = applications, basic, edge, language_models, sequences, vision
+REFERENCES = {name: each for module in MODULES for name, each in vars(module).items()}
 # Halving it meets even and odd sizes, and leaves more than one pixel to pool.
 SMALL = {"size": 68}
 
@@ -27,6 +35,17 @@ OTHER_PARAMETERS = [
     ("convmixer", {"shape": (66, 2)}),
     ("mobileone", {"shape": (66, 2)}),
     ("mobileone", {"fused": True}),
+]
+MORE_PARAMETERS = [
+    ("llama", {"heads": 2, "kv_heads": 1, "depth": 3, "theta": 50.0}),
+    ("llama", {"kv_heads": 4}),
+    ("translator", {"depth": 1, "heads": 4, "dropout": 0.0}),
+    ("vq_vae", {"widths": (4,), "codes": 5, "beta": 1.0, "decay": 0.5}),
+    ("swin", {"size": 24, "window": 3, "depths": (3, 2, 1), "drop_path": 0.5}),
+    ("mixture_of_experts", {"depth": 2, "experts": 3, "active": 1, "balance": 1.0}),
+    ("diffusion_unet", {"widths": (4, 4, 8), "depth": 2, "attention_at": (0, 2)}),
+    ("feature_pyramid", {"size": 64, "depth": 0}),
+    ("custom_cell", {"units": 3}),
 ]
 RELATIVES = [
     ("resnet50", {"depths": (3, 4, 23, 3), "num_classes": None}),
@@ -62,6 +81,12 @@ def test_the_count_is_known_without_keras(tmp_path, name):
 
 @pytest.mark.parametrize(("name", "params"), OTHER_PARAMETERS, ids=str)
 def test_at_other_parameters(load, name, params):
+    hold_to_reference(load(name), name, params)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("name", "params"), MORE_PARAMETERS, ids=str)
+def test_at_more_parameters(load, name, params):
     hold_to_reference(load(name), name, params)
 
 

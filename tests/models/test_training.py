@@ -1,6 +1,5 @@
 """Generated models learn: plainly, in mixed precision, and compiled by XLA."""
 
-import keras
 import pytest
 
 from codegen.render.styles.names import DEFAULT_STYLES
@@ -9,17 +8,11 @@ from tests.models.tasks import NAMES, losses, prepared, task_for
 
 pytestmark = pytest.mark.parametrize("style", DEFAULT_STYLES)
 
+KEPT_IN_FLOAT32 = {"quantizer", "block_0_experts_router"}
+
 
 def assert_learnt(history):
     assert history[-1] < 0.3 * history[0], history
-
-
-@pytest.fixture
-def mixed_float16():
-    policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("mixed_float16")
-    yield
-    keras.config.set_dtype_policy(policy)
 
 
 @pytest.mark.parametrize("name", sweeping(NAMES, but=["small_resnet", "ticket_router"]))
@@ -33,8 +26,9 @@ def test_learns_under_mixed_float16(load, mixed_float16, name, style):
     package, task = load(name), task_for(name)
     model = prepared(package, style, task)
     assert_learnt(losses(model, task))
-    weighted = [layer for _, layer in package.named_layers(model) if layer.weights]
-    assert {layer.compute_dtype for layer in weighted} == {"float16"}
+    for key, layer in package.named_layers(model):
+        expected = "float32" if key in KEPT_IN_FLOAT32 else "float16"
+        assert not layer.weights or layer.compute_dtype == expected, key
     assert {weight.dtype for weight in model.weights} == {"float32"}
 
 

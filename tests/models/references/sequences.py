@@ -40,9 +40,10 @@ def _pre_norm_block(x, hidden, causal):
     return x + layers.Dense(16)(y)
 
 
-class _TiedEmbedding(keras.Layer):
-    def build(self):
-        self.table = self.add_weight((100, 16))
+class TiedEmbedding(keras.Layer):
+    def __init__(self, vocabulary, width):
+        super().__init__()
+        self.table = self.add_weight((vocabulary, width))
 
     def call(self, x, decode=False):
         return x @ ops.transpose(self.table) if decode else ops.take(self.table, x, 0)
@@ -51,7 +52,7 @@ class _TiedEmbedding(keras.Layer):
 def gpt():
     tokens = keras.Input((None,), dtype="int32")
     positions = ops.cumsum(ops.ones_like(tokens), axis=1) - 1
-    words = _TiedEmbedding()
+    words = TiedEmbedding(100, 16)
     x = words(tokens) + layers.Embedding(32, 16)(positions)
     for _ in range(2):
         x = _pre_norm_block(x, hidden=64, causal=True)
@@ -75,3 +76,78 @@ def vit():
     for _ in range(2):
         x = _pre_norm_block(x, hidden=32, causal=False)
     return keras.Model(image, layers.Dense(10)(layers.LayerNormalization()(x)[:, 0]))
+
+
+@keras.saving.register_keras_serializable(package="references")
+class _NormalizedLSTMCell(keras.Layer):
+    def __init__(self, units, **kwargs):
+        super().__init__(**kwargs)
+        self.units, self.state_size, self.output_size = units, [units, units], units
+        self.from_input = layers.Dense(4 * units, use_bias=False)
+        self.input_norm = layers.LayerNormalization()
+        self.from_hidden = layers.Dense(4 * units, use_bias=False)
+        self.hidden_norm = layers.LayerNormalization(center=False)
+        self.cell_norm = layers.LayerNormalization()
+
+    def build(self, input_shape):
+        self.from_input.build(input_shape)
+        self.from_hidden.build((None, self.units))
+        self.input_norm.build((None, 4 * self.units))
+        self.hidden_norm.build((None, 4 * self.units))
+        self.cell_norm.build((None, self.units))
+
+    def call(self, x, states):
+        hidden, cell = states
+        gates = self.input_norm(self.from_input(x))
+        gates += self.hidden_norm(self.from_hidden(hidden))
+        forget, write, read, candidate = ops.split(gates, 4, axis=-1)
+        cell = ops.sigmoid(forget) * cell + ops.sigmoid(write) * ops.tanh(candidate)
+        hidden = ops.sigmoid(read) * ops.tanh(self.cell_norm(cell))
+        return hidden, [hidden, cell]
+
+    def get_config(self):
+        return super().get_config() | {"units": self.units}
+
+
+def custom_cell(vocabulary=50, units=8, num_classes=3):
+    tokens = keras.Input((None,), dtype="int32")
+    x = layers.Embedding(vocabulary, units, mask_zero=True)(tokens)
+    one_way = layers.RNN(_NormalizedLSTMCell(units), return_sequences=True)
+    # Keras 3.16.0 drops the mask after a recurrent layer, so it is passed by hand.
+    x = layers.Bidirectional(one_way)(x)
+    x = layers.RNN(_NormalizedLSTMCell(units))(x, mask=ops.not_equal(tokens, 0))
+    return keras.Model(tokens, layers.Dense(num_classes)(x))
+
+
+class _Gates(keras.Layer):
+    """A softmax over the largest logits, and the Switch Transformer's balance loss."""
+
+    def __init__(self, active, balance):
+        super().__init__(dtype="float32")
+        self.active, self.balance = active, balance
+
+    def call(self, logits):
+        experts = logits.shape[-1]
+        is_chosen = logits >= ops.sort(logits)[..., -self.active, None]
+        tokens = ops.mean(ops.cast(is_chosen, "float32"), axis=(0, 1)) / self.active
+        probability = ops.mean(ops.softmax(logits), axis=(0, 1))
+        self.add_loss(self.balance * experts * ops.dot(tokens, probability))
+        return ops.softmax(ops.where(is_chosen, logits, -1e9))
+
+    def compute_output_shape(self, input_shape):
+        return input_shape
+
+
+def mixture_of_experts(width=16, hidden=16, depth=1, experts=4, active=2, balance=0.01):
+    tokens = keras.Input((None,), dtype="int32")
+    x = layers.Embedding(50, width)(tokens)
+    for _ in range(depth):
+        y = layers.LayerNormalization()(x)
+        x += layers.MultiHeadAttention(2, width // 2)(y, y, use_causal_mask=True)
+        y = layers.LayerNormalization()(x)
+        logits = layers.Dense(experts, use_bias=False, dtype="float32")(y)
+        gates = ops.cast(_Gates(active, balance)(logits), x.dtype)
+        for i in range(experts):
+            expert = layers.Dense(width)(layers.Dense(hidden, activation="gelu")(y))
+            x += gates[..., i, None] * expert
+    return keras.Model(tokens, layers.Dense(50)(layers.LayerNormalization()(x)))
