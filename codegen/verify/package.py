@@ -153,12 +153,14 @@ class _Verification:
         message = f"every style fails {error.doing}{where}"
         finding = Finding(message, error.place, notes=notes)
         status: Status = "failed"
+        # An entry point builds over layers that exist, so only its code can be at fault.
+        blameless = ("when called",) if error.entry_point else _BEFORE_COMPARING
         if is_unsupported(cause):
             message = "this backend cannot run it on a CPU"
             status, finding = "skipped", finding._replace(
                 message=message, severity="warning"
             )
-        elif error.doing in _BEFORE_COMPARING and not is_broken:
+        elif error.doing in blameless and not is_broken:
             status = "inconclusive"
             if error.doing == "when called" and not isinstance(cause, MemoryError):
                 help = "if it needs particular inputs, give some with `--data FILE.npz`"

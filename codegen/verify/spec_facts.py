@@ -53,7 +53,7 @@ def spec_facts(program: Program, trace: Trace) -> SpecFacts:
     entry_points = {
         entry.name: _graph_facts(
             program, trace.entry_points[entry.name], trace.skipped
-        )._replace(place=entry.place, is_cut=entry.is_cut)
+        )._replace(params=None, place=entry.place, is_cut=entry.is_cut)
         for entry in program.entry_points
     }
     return _graph_facts(program, trace, trace.skipped)._replace(

@@ -337,9 +337,9 @@ HARMFUL = [
         r"\1\2[::-1]",
     ),
     Mutation(
-        "another `dtype` on a block",
-        r"dtype='float32', name=",
-        "dtype='float16', name=",
+        "block's `dtype` left out",
+        r"(Head\(.*?)dtype='mixed_float16',? ?",
+        r"\1",
     ),
     Mutation(
         "function with another result",

@@ -50,7 +50,7 @@ entry_points:
 )  # fmt: skip
 def test_damage_is_found(project, kind, words):
     outcome = verify_fully(MUTATIONS[kind].write(project("net", SPEC)))
-    assert outcome.status != "equivalent"
+    assert outcome.status == "failed"
     assert words in said(outcome)
 
 

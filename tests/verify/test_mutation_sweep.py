@@ -38,9 +38,10 @@ def plain_alarms(pool, plans):
 @pytest.mark.sweep
 def test_every_mutant_that_changes_behaviour_is_caught(tmp_path, capsys):
     settings = load_settings(SPECS)._replace(output=tmp_path / "generated")
-    api.generate([SPECS], output=settings.output)
+    folders = [SPECS, Path(__file__).parent / "sweep_specs"]
+    api.generate(folders, output=settings.output)
     plans = (
-        plan_spec(spec, settings, (), None) for spec in find_specs([SPECS], settings)
+        plan_spec(spec, settings, (), None) for spec in find_specs(folders, settings)
     )
     plans = [one for one in plans if one and one.cases[0].effort < LARGEST_EFFORT]
     mutants = []

@@ -11,7 +11,7 @@ from codegen.verify.checks.equivalence import Comparison
 from codegen.verify.checks.input_forms import check_input_forms
 from codegen.verify.checks.outputs import Passes
 from codegen.verify.checks.state import check_state
-from codegen.verify.checks.structure import check_settings, check_weights
+from codegen.verify.checks.structure import check_settings
 from codegen.verify.checks.summary_figures import RealShapes
 from codegen.verify.entry_points import EntryPoint, in_entry_point
 from codegen.verify.probes.random_inputs import Inputs
@@ -30,11 +30,11 @@ def check_entry_point(
 ) -> Comparison:
     """Return the comparison, whose warnings name the entry point.
 
-    `share_weights` gives every style the weights of the first.
+    `share_weights` gives every style the weights of the first. The forms need not hold
+    the same weights: a subclass runs a whole block, even if a part of it is unread.
     """
     subjects, facts = entry.subjects, entry.facts
     with in_entry_point(entry.name, entry.place):
-        check_weights(subjects)
         comparison = Comparison(subjects, _inputs(entry, whole.inputs, data))
         share_weights()
         outputs = comparison.check_inference()
@@ -63,7 +63,6 @@ def check_entry_point(
 def check_reloaded(entry: EntryPoint) -> None:
     """Compare the forms over models that hold the same loaded weights."""
     with in_entry_point(entry.name, entry.place):
-        check_weights(entry.subjects)
         inputs = Inputs(entry.model)
         # The comparison reports an entry point that takes no made-up inputs.
         with suppress(UnrunnableError):

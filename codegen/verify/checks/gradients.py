@@ -228,7 +228,7 @@ def _check_step(who: str, subject: Subject, first: _Step, second: _Step) -> None
     floor = 0.03 * max(sizes.values(), default=0)
     # Find the origin: a wrong statistic spreads forward, and a wrong gradient backward.
     keys = [key for key in first.weights if key not in first.gradients]
-    for key in [*keys, *reversed(first.gradients)]:
+    for key in filter(second.weights.__contains__, [*keys, *reversed(first.gradients)]):
         owner = subject.owner(key)
         before, after = first.weights[key], second.weights[key]
         if key in first.gradients:

@@ -76,7 +76,7 @@ class Passes:
             if self.same_layers or _loss_gap("", first, second, rtol):
                 _check_losses(who, doing, first, second, rtol)
             if self.same_layers:
-                self._check_state(who, doing, one, first, second)
+                self._check_state(doing, one, other, first, second)
                 masks = compare_all(first.hidden, second.hidden, 0, "a mask on output")
                 if masks.problem:
                     raise MismatchError(
@@ -85,21 +85,26 @@ class Passes:
 
     def _check_state(
         self,
-        who: str,
         doing: str,
         one: Subject,
+        other: Subject,
         first: ForwardPass,
         second: ForwardPass,
     ) -> None:
         self._shared |= {name for name, calls in first.visits.items() if calls[1:]}
-        for key in {**first.moved, **second.moved}:
+        moved = {**first.moved, **second.moved}
+        for key in (
+            key for key in moved if key in one.weights and key in other.weights
+        ):
             old, layer = to_array(one.weights[key]), one.owner(key)
             values = (run.moved.get(key, old) for run in (first, second))
             gap = compare(next(values), next(values), one.rtol)
             # A shared layer's state may depend on the order of its calls, which
             # `check_fit` allows for.
             if gap.problem and layer not in self._shared:
-                message = f"{who} differ at layer `{layer}` {doing}"
+                message = (
+                    f"{one.name} and {other.name} differ at layer `{layer}` {doing}"
+                )
                 note = f"`{key}` after the call: {gap.problem}"
                 raise MismatchError(message, note, layer=layer)
 

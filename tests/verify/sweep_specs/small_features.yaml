@@ -1,0 +1,11 @@
+# What only the large models of specs/ have, at a size that the mutation sweep can take.
+params: {width: 5}
+inputs: {x: [3]}
+functions:
+  even: {params: {n: int}, value: n + n % 2}
+blocks:
+  Head:
+    layers: [Dense: 2]
+layers:
+  - Dense: =even(width)
+  - {Head: , dtype: mixed_float16}
