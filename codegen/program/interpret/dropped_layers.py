@@ -16,7 +16,7 @@ def dropped_layers(trace: Trace, program: Program) -> list[Finding]:
     live = {flow.node for flows in trace.outputs.values() for flow in flows}
     names: set[str] = set()
     findings: dict[Place, Finding] = {}
-    for layer, group in groupby(reversed(trace.nodes), partial(_whole_layer, custom)):
+    for layer, group in groupby(reversed(trace.nodes), partial(whole_layer, custom)):
         nodes = [*group]
         results = [
             getattr(x, "node", None) for x in layer.outputs if isinstance(layer, Group)
@@ -34,7 +34,7 @@ def dropped_layers(trace: Trace, program: Program) -> list[Finding]:
     return list(reversed(findings.values()))
 
 
-def _whole_layer(custom: set[str], node: TraceNode) -> Group | TraceNode:
+def whole_layer(custom: set[str], node: TraceNode) -> Group | TraceNode:
     """Return the outermost custom layer around a node, or else the node."""
     groups = node.group.lineage() if node.group else []
     return next((group for group in groups if group.block in custom), node)

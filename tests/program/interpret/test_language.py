@@ -127,6 +127,25 @@ def test_a_cut_keeps_only_what_its_outputs_need(program_of):
     assert trace.total("params") == (15 + 3 * 12, True)
 
 
+def test_a_cut_uses_the_layers_of_a_loop_without_their_first_calls(program_of):
+    program = program_of("""
+inputs: {left: [4], right: [4]}
+layers:
+  - {op: left, as: a}
+  - {op: right, as: b}
+  - for: wide in [True, False, True]
+    do:
+      - if: wide
+        then: [{Dense: 4, name: tower, from: a, as: a}]
+      - {use: tower, from: b, as: b}
+outputs: [a, b]
+entry_points:
+  second: {outputs: [b]}
+""")
+    names = [node.name for node in walk(program, {}).entry_points["second"].nodes]
+    assert names == ["right", "tower_0", "tower_0", "tower_2"]
+
+
 def test_an_entry_point_counts_each_weight_once_and_adds_none(program_of):
     trace = walk(program_of(TOWERS), {})
     again = trace.entry_points["again"]
