@@ -23,7 +23,7 @@ from codegen.program.nodes import (
 )
 from codegen.program.passes.conditional import layer_key
 from codegen.program.passes.dataflow import Analysis, nested_steps
-from codegen.program.passes.reads import reads
+from codegen.program.passes.reads import counter_of, reads
 
 
 def cut_entry_points(program: Program) -> None:
@@ -146,9 +146,9 @@ class _Cut:
     def _flat_name(self, name: str, loops: tuple[For, ...]) -> ast.expr:
         parts: list[ast.expr] = []
         for loop in loops:
-            if loop not in self._counters:
+            if not (counter_of(loop) or loop in self._counters):
                 self._counters[loop] = self._body.add_variable("index", Kind.VALUE)
-            counter = ast.Name(self._counters[loop], ast.Load())
+            counter = ast.Name(counter_of(loop) or self._counters[loop], ast.Load())
             parts += [
                 ast.Constant("_" if parts else f"{name}_"),
                 ast.FormattedValue(counter, -1),

@@ -9,6 +9,7 @@ from codegen.program.nodes import (
     Assign,
     Block,
     Expression,
+    For,
     Producer,
     Step,
     Value,
@@ -43,6 +44,17 @@ def appended_lists(steps: Sequence[Step]) -> list[str]:
 def assigned_weights(block: Block) -> set[str]:
     """Return the weights that `assign` changes, which are read without a cast."""
     return {step.weight for step in all_steps(block.steps) if isinstance(step, Assign)}
+
+
+def counter_of(loop: For) -> str | None:
+    """Return the spec's own variable that counts a loop's rounds from 0, if any."""
+    match loop.variables, loop.over.tree:
+        case (ast.Name(name), ast.Call(ast.Name("range"), [_])) | (
+            ast.Tuple([ast.Name(name), _]),
+            ast.Call(ast.Name("enumerate"), [_], []),
+        ) if not any(name in step.assigns for step in all_steps(loop.body)):
+            return name
+    return None
 
 
 def output_labels(model: Block) -> list[str]:
