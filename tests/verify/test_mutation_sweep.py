@@ -15,7 +15,19 @@ from tests.verify.mutations import HARMFUL, HARMLESS
 
 SPECS = Path(__file__).parents[2] / "specs"
 MODELS_PER_KIND = 4
-LARGEST_EFFORT = 120
+LARGEST_EFFORT = 180
+# These are slower, and take only the damage for which no other model has a place.
+RESERVES = [
+    "custom_cell",
+    "diffusion_unet",
+    "feature_pyramid",
+    "llama",
+    "mixture_of_experts",
+    "small_features",
+    "swin",
+    "translator",
+    "vq_vae",
+]
 
 
 def verify_all(pool, plans):
@@ -47,6 +59,7 @@ def test_every_mutant_that_changes_behaviour_is_caught(tmp_path, capsys):
     mutants = []
     for mutation in [*HARMFUL, *HARMLESS]:
         fitting = [plan for plan in plans if mutation.applied(plan.folder)]
+        fitting = [plan for plan in fitting if plan.name not in RESERVES] or fitting
         assert fitting, f"no spec has a place for: {mutation.kind}"
         random.Random(mutation.kind).shuffle(fitting)
         for plan in fitting[:MODELS_PER_KIND]:
