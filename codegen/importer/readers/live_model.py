@@ -1,11 +1,13 @@
-"""Gets a model from code that the user names. The only part that imports Keras."""
+"""Gets a model from code that the user names. It imports Keras."""
 
 import importlib
 import inspect
 import re
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from codegen.findings import Finding, FindingsError, did_you_mean
@@ -24,11 +26,22 @@ def is_live(model: str | Path) -> bool:
     return bool(is_name) and not Path(model).exists()
 
 
+def model_of(model: str | Path, modules: Sequence[str] = ()) -> Any:
+    """Return the Keras model that code gives, or that a file holds if `modules` are named."""
+    if is_live(model):
+        return _build(str(model))
+    if not modules:
+        return None
+    from codegen.importer.readers.custom_classes import rebuilt
+
+    source, _ = source_of(model)
+    return rebuilt(source, [own_module(name) for name in modules])
+
+
 def source_of(model: str | Path) -> tuple[Source, Any]:
     """Return the source, and the Keras model if code gave it."""
     if is_live(model):
-        with redirect_stdout(sys.stderr):  # The spec may be going to standard output.
-            built = _build(str(model))
+        built = _build(str(model))
         return live_source(built, str(model)), built
     if not Path(model).exists():
         help = "give a file, `keras.applications.ResNet50` or `my_module:build_model`"
@@ -52,18 +65,40 @@ def live_source(model: Any, name: str) -> Source:
     return as_source(Path(name), "live", entry, {"keras_version": keras.version()})
 
 
-def _build(name: str) -> Any:
+@contextmanager
+def _running(name: str) -> Iterator[None]:
+    """Run the user's code, which may be in the current folder."""
     try:
-        import keras
+        importlib.import_module("keras")
     except ImportError:
         help = "install it with `pip install 'keras-codegen[verify]'`"
         raise FindingsError(
             Finding(f"building `{name}` needs Keras", help=help)
         ) from None
-    module, _, path = name.partition(":") if ":" in name else name.partition(".")
-    # Only the user's own module is looked for in the current folder.
-    sys.path.insert(0, str(Path.cwd()))
+    folder = str(Path.cwd())
+    sys.path.insert(0, folder)
     try:
+        with redirect_stdout(sys.stderr):  # The spec may be going to standard output.
+            yield
+    except FindingsError:
+        raise
+    except Exception as error:
+        message = f"`{name}` failed: {type(error).__name__}: {error}"
+        raise FindingsError(Finding(message)) from error
+    finally:
+        sys.path.remove(folder)
+
+
+def own_module(name: str) -> ModuleType:
+    with _running(name):
+        return importlib.import_module(name.removesuffix(".py"))
+
+
+def _build(name: str) -> Any:
+    module, _, path = name.partition(":") if ":" in name else name.partition(".")
+    with _running(name):
+        import keras
+
         found = _attribute(importlib.import_module(module.removesuffix(".py")), path)
         if callable(found) and not isinstance(found, keras.Model):
             is_application = name.startswith(_APPLICATIONS)
@@ -71,13 +106,6 @@ def _build(name: str) -> Any:
                 is_application and "weights" in inspect.signature(found).parameters
             )
             found = found(weights=None) if has_weights else found()
-    except FindingsError:
-        raise
-    except Exception as error:
-        message = f"`{name}` failed: {type(error).__name__}: {error}"
-        raise FindingsError(Finding(message)) from error
-    finally:
-        sys.path.remove(str(Path.cwd()))
     if not isinstance(found, keras.Model):
         message = f"`{name}` gives a `{type(found).__name__}`, not a Keras 3 model"
         raise FindingsError(Finding(message))

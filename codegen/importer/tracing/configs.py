@@ -1,0 +1,208 @@
+"""Reads how a layer or a weight was made."""
+
+import inspect
+import random
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import keras
+import numpy as np
+from keras.src.backend import Variable
+from keras.src.backend.common import global_state
+
+from codegen.catalog.signature import Family
+from codegen.findings import shortened
+from codegen.importer.config.layers import Translator
+from codegen.importer.config.upgrade import InexpressibleError, keras_object
+from codegen.importer.graph import Layer
+from codegen.importer.readers.source import Source, as_source
+from codegen.importer.readers.vocabularies import fill_from_model
+from codegen.importer.tracing import hooks
+from codegen.importer.tracing.constants import MOST_VALUES, plain_values
+from codegen.importer.tracing.layer_kinds import (
+    is_split_activation,
+    own_weights,
+    stock_class,
+    wrapped_code,
+)
+from codegen.importer.tracing.names import paths_from
+from codegen.importer.tracing.trace import Node
+from codegen.importer.writer.arguments import _obvious_argument, stated_arguments
+
+
+def source_for(name: str, entry: dict[str, Any]) -> Source:
+    return as_source(Path(name), "live", entry, {"keras_version": keras.version()})
+
+
+def _no_models(_: Any) -> NoReturn:
+    raise InexpressibleError("it wraps a model")
+
+
+def stock_layer(layer: Any, rank: int) -> Layer:
+    """Return one of Keras' layers as the importer knows it, less the code that it wraps."""
+    base = stock_class(layer)
+    assert base
+    with ExitStack() as stack:
+        if is_split_activation(layer):
+            linear = keras.activations.linear
+            stack.enter_context(hooks.replaced(layer, "activation", linear))
+        for holder, key in wrapped_code(layer):
+            placeholder = keras.layers.SimpleRNNCell(1, name="simple_rnn_cell")
+            stack.enter_context(hooks.replaced(holder, key, placeholder))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                config = keras.saving.serialize_keras_object(base.get_config(layer))
+        except (NotImplementedError, TypeError, ValueError) as error:
+            return Layer(
+                base.__name__,
+                todo=f"{layer.name}: it has no config ({shortened(str(error).strip())})",
+            )
+    entry = {"class_name": base.__name__, "config": config}
+    fill_from_model(entry, layer)
+    source = source_for(layer.name, entry)
+    stock = Translator(source, {}, _no_models).layer(source.entry)
+    # Keras fills these in when it builds the layer.
+    if stock.arguments.get("axis") in ([-1], [rank - 1]) and stock.type.endswith(
+        ("Normalization", "Softmax")
+    ):
+        stock.arguments["axis"] = -1
+    if stock.arguments.get("attention_axes") == list(range(1, rank - 1)):
+        stock.arguments["attention_axes"] = None
+    return stock
+
+
+def spec_arguments(layer: Layer, wrapped: list[Node]) -> dict[str, Any]:
+    """Return the arguments that are not at their default, with wrapped layers as mappings."""
+
+    def written(value: Any) -> Any:
+        if isinstance(value, Layer) and value.type == "SimpleRNNCell" and wrapped:
+            return {wrapped[0].type: wrapped[0].arguments}
+        if isinstance(value, Layer):
+            frozen = {} if value.trainable else {"trainable": False}
+            return {value.type: spec_arguments(value, wrapped) | frozen}
+        return list(map(written, value)) if isinstance(value, list) else value
+
+    return {key: written(value) for key, value in stated_arguments(layer).items()}
+
+
+def obvious_argument(layer: Layer) -> str | None:
+    """Return the first argument, if a reader would know it without its name."""
+    return _obvious_argument(layer)
+
+
+def constructor_arguments(layer: Any) -> dict[str, Any]:
+    """Return what the layer was made with, as far as Keras or the layer has kept it."""
+    parameters = inspect.signature(type(layer).__init__).parameters
+    known = {key: getattr(layer, key) for key in parameters if key in vars(layer)}
+    if automatic := getattr(layer, "_auto_config", None):
+        known |= automatic.config
+    else:
+        with suppress(Exception):  # Many layers have no config.
+            config = type(layer).get_config(layer)
+            known = config | known
+    return {key: known[key] for key in parameters if key in known and key != "name"}
+
+
+def plain_arguments(layer: Any) -> dict[str, Any]:
+    """Return those of the constructor's arguments that a parameter could hold."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        name = getattr(value, "__name__", "")
+        if name and getattr(keras.activations, name, None) is value:
+            return name
+        if value is None or isinstance(value, bool | int | float | str):
+            return getattr(value, "real", value) if type(value) is not bool else value
+        raise TypeError
+
+    found = {}
+    for key, value in constructor_arguments(layer).items():
+        with suppress(TypeError):
+            found[key] = plain(value)
+    return found
+
+
+def initializers_of(layer: Any) -> dict[int, Any]:
+    """Return the initializer of each of a layer's own weights, by id, where it is found.
+
+    Keras forgets them, so a second layer is made, whose weights get no values.
+    """
+    made: dict[int, Any] = {}
+
+    def noting(
+        original: Any, weight: Any, initializer: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        made[id(weight)] = initializer
+        original(weight, initializer, *args, **kwargs)
+
+    try:
+        with (
+            unnoticed(),
+            keras.StatelessScope(initialize_variables=False),
+            hooks.diverted_method(Variable, "__init__", noting),
+        ):
+            twin = _twin(layer)
+    except Exception:
+        return {}
+    by_path = {path: made[key] for key, path in paths_from(twin).items() if key in made}
+    paths = paths_from(layer)
+    return {
+        id(w): by_path[p] for w in own_weights(layer) if (p := paths[id(w)]) in by_path
+    }
+
+
+def _twin(layer: Any) -> Any:
+    try:
+        twin = type(layer)(**constructor_arguments(layer))
+    except Exception:
+        twin = type(layer).from_config(layer.get_config())
+    if len(own_weights(twin)) < len(own_weights(layer)):
+        twin.build(**layer._build_shapes_dict)
+    return twin
+
+
+@contextmanager
+def unnoticed() -> Iterator[None]:
+    """Make layers without using up names and random numbers."""
+    kept = ("object_name_uids", "uninitialized_variables")
+    state = {key: global_state.get_global_attribute(key) for key in kept}
+    numbers, numpy_numbers = random.getstate(), np.random.get_state()
+    for key in kept:
+        global_state.set_global_attribute(key, None)
+    try:
+        yield
+    finally:
+        random.setstate(numbers)
+        np.random.set_state(numpy_numbers)
+        for key, value in state.items():
+            global_state.set_global_attribute(key, value)
+
+
+def weight_object(family: Family, thing: Any) -> Any:
+    """Return an initializer, regularizer or constraint as a spec writes it."""
+    if family == "initializer":
+        if isinstance(thing, keras.initializers.Constant):
+            return constant_initializer(thing.value)
+        if not callable(thing) and not isinstance(thing, str):
+            return constant_initializer(thing)
+        thing = keras.initializers.get(thing)
+    try:
+        saved = keras.saving.serialize_keras_object(thing)
+    except (NotImplementedError, TypeError) as error:
+        raise InexpressibleError(f"its {family} is not one of Keras'") from error
+    source = source_for(family, saved)
+    return keras_object(family, source.entry, source.version)
+
+
+def constant_initializer(value: Any) -> Any:
+    array = np.asarray(keras.ops.convert_to_numpy(value))
+    if (array == array.flat[0]).all():
+        number = plain_values(array.flat[0])
+        return {0: "zeros", 1: "ones"}.get(number) or {"Constant": {"value": number}}
+    if array.size > MOST_VALUES // 20:
+        raise InexpressibleError("it starts from an array")
+    return {"Constant": {"value": plain_values(array)}}

@@ -1,0 +1,255 @@
+"""Finds out what a live model takes, and makes data of that kind."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import keras
+import numpy as np
+
+from codegen.catalog import lookup
+from codegen.findings import Finding, FindingsError, did_you_mean, format_value
+from codegen.importer.labels import authors_name, label_for
+from codegen.importer.tracing.layer_kinds import is_container
+from codegen.importer.tracing.proxies import leaves, mapped
+from codegen.importer.tracing.trace import Frame, Value
+
+_USUAL_LABELS = {2: "sequence", 3: "image", 4: "volume"}
+# What to try for an axis of any length. A model may need a multiple, or have a longest.
+_LENGTHS = (12, 7, 40, 8, 5, 4, 3, 2, 32, 64, 96, 128, 256, 512, 1024)
+_SIDES = (32, 64, 96, 16, 8, 128, 256, 224, 384, 512)
+_DECLARE = "declare its inputs, as in `--input 'image=[28, 28, 1]'`"
+
+
+@dataclass(slots=True)
+class Input:
+    # Without the batch axis.
+    shape: tuple[int | None, ...]
+    # None if the model does not say.
+    dtype: str | None = None
+    label: str | None = None
+    batch_size: int | None = None
+
+
+@dataclass(slots=True)
+class Inputs:
+    # The arguments of `call` by name, with an `Input` for each tensor.
+    arguments: dict[str, Any]
+
+    @property
+    def flat(self) -> list[Input]:
+        return [each for _, each in leaves(self.arguments)]
+
+    @property
+    def is_list(self) -> bool:
+        first, *rest = self.arguments.values()
+        return not rest and isinstance(first, list | tuple) and len(self.flat) > 1
+
+    def packed(self, arrays: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Return the positional and keyword arguments to call the model with."""
+        rest = iter(arrays)
+        named = mapped(lambda _: next(rest), self.arguments)
+        return (named.pop(next(iter(named))),), named
+
+    def lengths(self) -> tuple[int, ...]:
+        most = max(each.shape.count(None) for each in self.flat)
+        return _SIDES if most > 1 else _LENGTHS if most else (0,)
+
+    def sample(self, model: Any, batch: int, length: int) -> list[Any]:
+        """Return random data, in which the last row ends in padding."""
+        random = np.random.default_rng(batch)
+        layers = model._flatten_layers()
+        limit = min(
+            (x.input_dim for x in layers if isinstance(x, keras.layers.Embedding)),
+            default=2,
+        )
+        arrays = []
+        for each in self.flat:
+            shape = [
+                each.batch_size or batch,
+                *(length if n is None else n for n in each.shape),
+            ]
+            if each.dtype == "string":
+                import tensorflow as tf  # No other backend has strings.
+
+                arrays.append(tf.constant(random.choice(["a b", "the", "c"], shape)))
+                continue
+            if each.dtype and "float" in each.dtype:
+                array: Any = random.normal(size=shape)
+            else:
+                array = random.integers(min(1, limit - 1), limit, shape)
+            if len(shape) > 1 and shape[1] > 1:
+                array[-1, -max(1, shape[1] // 3) :] = 0
+            arrays.append(
+                keras.ops.cast(
+                    keras.ops.convert_to_tensor(array.astype("float32")),
+                    each.dtype or "float32",
+                )
+            )
+        return arrays
+
+    def name(self, frame: Frame) -> list[str]:
+        """Return the labels. Inputs without one are named as the model's code names them."""
+        labels = []
+        for each, value in zip(self.flat, frame.inputs.values(), strict=True):
+            word = each.label or value.name
+            if not each.label and word in (None, "x", "input", "inputs", "X"):
+                word = (
+                    "tokens"
+                    if each.dtype == "int32"
+                    else _USUAL_LABELS.get(len(each.shape), "features")
+                )
+            labels.append(label_for(str(word)))
+        return labels
+
+
+def declared_input(label: str, value: Any) -> Input:
+    """Read an input that is written as in a spec."""
+    given = dict(value) if isinstance(value, Mapping) else {"shape": value}
+    shape, dtype = given.pop("shape", None), given.pop("dtype", None)
+    batch_size = given.pop("batch_size", None)
+    given.pop("name", None)
+    if (
+        given
+        or not isinstance(shape, list | tuple)
+        or not all(
+            n is None or (type(n) is int and n > 0) for n in (*shape, batch_size)
+        )
+        or dtype not in (None, *lookup.dtypes())
+    ):
+        help = "write `[28, 28, 1]`, or `{shape: [null], dtype: int32}`"
+        message = f"the input `{label}` must be a shape, or have a `shape` and a `dtype`; got {format_value(value)}"
+        raise FindingsError(Finding(message, help=help))
+    return Input(tuple(shape), dtype, label, batch_size)
+
+
+def _parameters(model: Any) -> list[str]:
+    return list(inspect.signature(type(model).call).parameters)[1:]
+
+
+def possible_inputs(model: Any, declared: Mapping[str, Input]) -> Iterator[Inputs]:
+    """Yield the ways in which the model may take its inputs, the likeliest first."""
+    parameters = _parameters(model)
+    if known := _known(model, parameters):
+        flat = known.flat
+        labels = [each.label for each in flat]
+        in_order = len(declared) == len(flat) and not declared.keys() & set(labels)
+        for position, (label, given) in enumerate(declared.items()):
+            if not in_order and label not in labels:
+                help = (
+                    did_you_mean(label, filter(None, labels))
+                    or f"declare all {len(flat)}, in their order"
+                )
+                raise FindingsError(
+                    Finding(f"the model has no input `{label}`", help=help)
+                )
+            each = flat[position if in_order else labels.index(label)]
+            each.shape, each.dtype, each.batch_size, each.label = (
+                given.shape,
+                given.dtype or each.dtype,
+                given.batch_size,
+                label,
+            )
+        yield known
+        return
+    given_inputs = {
+        label: replace(each, label=label) for label, each in declared.items()
+    }
+    if not given_inputs:
+        kind = "a model" if is_container(model) else "a subclassed model"
+        message = f"`{model.name}` is {kind} that has not been called, so its inputs are not known"
+        raise FindingsError(Finding(message, help=f"call it once, or {_DECLARE}"))
+    listed = list(given_inputs.values())
+    if len(listed) == 1:
+        yield Inputs({parameters[0]: listed[0]})
+    elif given_inputs.keys() <= set(parameters) and parameters[0] in given_inputs:
+        yield Inputs(
+            {key: given_inputs[key] for key in parameters if key in given_inputs}
+        )
+    yield Inputs({parameters[0]: given_inputs})
+    yield Inputs({parameters[0]: listed})
+
+
+def _known(model: Any, parameters: list[str]) -> Inputs | None:
+    def of_tensor(tensor: Any) -> Input:
+        name = (
+            authors_name(tensor.name, "InputLayer")
+            if not tensor.name.startswith("keras_tensor")
+            else None
+        )
+        return Input(tuple(tensor.shape[1:]), tensor.dtype, name, tensor.shape[0])
+
+    def of_shape(shape: Any) -> Any:
+        if isinstance(shape, dict):
+            return {key: of_shape(item) for key, item in shape.items()}
+        if any(isinstance(item, dict | list | tuple) for item in shape):
+            return [of_shape(item) for item in shape]
+        return Input(tuple(shape[1:]))
+
+    if tensors := getattr(model, "inputs", None) if model.built else None:
+        structure = getattr(model, "_inputs_struct", None)
+        if structure is None:
+            structure = tensors[0] if len(tensors) == 1 else model.input
+        arguments = {parameters[0]: mapped(of_tensor, structure)}
+        if isinstance(model, keras.Sequential) and not any(
+            isinstance(x, keras.layers.InputLayer) and x.batch_shape[0] is None
+            for x in model._layers
+        ):
+            arguments[parameters[0]].batch_size = (
+                None
+                if not any(
+                    getattr(x, "stateful", False) for x in model._flatten_layers()
+                )
+                else tensors[0].shape[0]
+            )
+    elif shapes := getattr(model, "_build_shapes_dict", None):
+        named = {
+            key.removesuffix("_shape"): shape
+            for key, shape in shapes.items()
+            if shape is not None
+        }
+        if len(named) == 1:
+            named = {parameters[0]: next(iter(named.values()))}
+        arguments = {key: of_shape(named[key]) for key in parameters if key in named}
+        stateful = [
+            x
+            for x in model._flatten_layers()
+            if getattr(x, "stateful", False) and getattr(x, "states", None)
+        ]
+        for _, each in leaves(arguments) if stateful else ():
+            each.batch_size = next(leaves(stateful[0].states))[1].shape[0]
+    else:
+        return None
+    for path, each in leaves(arguments):
+        key = path.rpartition("[")[2].rstrip("]")
+        if (path.count("[") > 1 or len(arguments) > 1) and not key.isdecimal():
+            each.label = key
+    return Inputs(arguments) if arguments else None
+
+
+def is_index(value: Value, frame: Frame) -> bool:
+    """Whether a tensor is looked up in a table, as it is or reshaped."""
+    for node in frame.nodes:
+        for position in (
+            n for n, operand in enumerate(node.operands) if operand is value
+        ):
+            if isinstance(
+                node.layer, keras.layers.Embedding | keras.layers.CategoryEncoding
+            ):
+                return True
+            if node.template.startswith(("ops.take(", "ops.one_hot(")[position == 0]):
+                return True
+            is_moved = node.template.startswith(
+                ("_0[", "ops.reshape(", "ops.squeeze(", "ops.expand_dims(")
+            )
+            if is_moved and position == 0 and is_index(node.outputs[0], frame):
+                return True
+            inner = list(node.frame.inputs.values()) if node.frame else []
+            if (
+                node.frame
+                and position < len(inner)
+                and is_index(inner[position], node.frame)
+            ):
+                return True
+    return False

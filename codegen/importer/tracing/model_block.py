@@ -1,0 +1,220 @@
+"""Moves the steps that only a block may have out of the model's own."""
+
+from collections import Counter
+from dataclasses import replace
+
+from codegen.importer.tracing.loops import likeness
+from codegen.importer.tracing.trace import Frame, Node, Value, WeightRead
+
+
+def _needs_block(node: Node) -> bool:
+    reads_tensor = any(isinstance(x, Value) and not x.is_plain for x in node.operands)
+    return (
+        node.kind in ("assign", "loss")
+        or any(isinstance(x, WeightRead) for x in node.operands)
+        or any(
+            word in text
+            for text in (node.template, *node.call.values())
+            for word in ("ops.shape(", "random.", ".mask")
+        )
+        or (node.kind != "let" and not reads_tensor)
+    )
+
+
+def _depends_on_mode(roots: list[Frame]) -> bool:
+    def outline(frame: Frame) -> list[object]:
+        made = {
+            v: (n, i)
+            for n, node in enumerate(frame.nodes)
+            for i, v in enumerate(node.outputs)
+        }
+        made |= {v: (-1, i) for i, v in enumerate(frame.inputs.values())}
+        steps = [
+            (
+                likeness(node),
+                node.path,
+                [
+                    made[x] if isinstance(x, Value) else getattr(x, "label", x)
+                    for x in node.operands
+                ],
+            )
+            for node in frame.nodes
+        ]
+        return [*steps, [made[value] for value in frame.outputs]]
+
+    return outline(roots[0]) != outline(roots[1])
+
+
+def with_blocks(roots: list[Frame]) -> list[Frame]:
+    """Return the frames of the model, one for each mode, without such steps of their own."""
+    if not any(root.cause for root in roots) and not _depends_on_mode(roots):
+        parted = [_parted(root) for root in roots]
+        if all(parted):
+            return [root for root in parted if root]
+    return [_as_one_block(root) for root in roots]
+
+
+def _as_one_block(root: Frame) -> Frame:
+    inputs = {path: Value(value.name) for path, value in root.inputs.items()}
+    outputs = [Value() for _ in range(root.output_count)]
+    node = Node(
+        "layer",
+        "",
+        [*inputs.values()],
+        outputs,
+        layer=root.layer,
+        frame=root,
+        tensor_count=len(inputs),
+    )
+    return replace(root, inputs=inputs, nodes=[node], outputs=outputs, cause=None)
+
+
+def _values(node: Node) -> list[Value]:
+    return [operand for operand in node.operands if isinstance(operand, Value)]
+
+
+def _groups(root: Frame) -> list[set[Node]]:
+    """Return the sets of nodes that have to be in one block.
+
+    Only data may leave a block: no size, no weight, and no tensor without a batch axis.
+    """
+    data, makers = set(root.inputs.values()), dict[object, Node]()
+    readers = Counter(
+        [*(value for node in root.nodes for value in set(_values(node))), *root.outputs]
+    )
+    groups: dict[Node, set[Node]] = {}
+
+    def join(*nodes: Node) -> None:
+        group = set(nodes).union(*(groups.get(node, ()) for node in nodes))
+        groups.update(dict.fromkeys(group, group))
+
+    def take_in_ops(node: Node) -> None:
+        for value in _values(node):
+            maker = makers.get(value)
+            if maker and (value.is_plain or (not maker.layer and readers[value] == 1)):
+                join(node, maker)
+                if not value.is_plain:
+                    take_in_ops(maker)
+
+    for node in root.nodes:
+        is_size = node.kind == "let" or node.template.startswith("ops.shape(")
+        if not is_size and not data.isdisjoint(_values(node)):
+            data.update(node.outputs)
+        sources = [
+            makers[value]
+            for value in _values(node)
+            if value not in data and makers[value] in groups
+        ]
+        if sources or _needs_block(node):
+            shared = [
+                id(x.variable) for x in node.operands if isinstance(x, WeightRead)
+            ]
+            join(node, *sources, *(makers.setdefault(key, node) for key in shared))
+            take_in_ops(node)
+        makers |= dict.fromkeys(node.outputs, node)
+    return list(
+        {
+            id(group): group for node in root.nodes if (group := groups.get(node))
+        }.values()
+    )
+
+
+def _parted(root: Frame) -> Frame | None:
+    """Return the model with a small block for each group; None if that cannot be done."""
+    nodes, outputs = list(root.nodes), list(root.outputs)
+    for number, group in enumerate(_groups(root)):
+        if not group <= set(nodes):
+            return None
+        places = [index for index, node in enumerate(nodes) if node in group]
+        before, inside, made = nodes[: places[0]], [], set[Value]()
+        for node in nodes[places[0] : places[-1] + 1]:
+            if node in group or not made.isdisjoint(_values(node)):
+                inside.append(node)
+                made.update(node.outputs)
+            else:
+                before.append(node)
+        after = nodes[places[-1] + 1 :]
+        later = [*(value for node in after for value in _values(node)), *outputs]
+        earlier = {
+            *root.inputs.values(),
+            *(value for node in before for value in node.outputs),
+        }
+        taken = list(
+            dict.fromkeys(v for node in inside for v in _values(node) if v not in made)
+        )
+        given = [value for node in inside for value in node.outputs if value in later]
+        if not given:  # It only adds a loss, so it passes on a tensor that is needed.
+            given = [
+                next(
+                    v
+                    for v in [*taken, *later]
+                    if v in later and v in earlier and not v.is_plain
+                )
+            ]
+            taken = list(dict.fromkeys([*given, *taken]))
+        outside = {
+            id(node.layer)
+            for node in before + after
+            if node.layer and node.layer.weights
+        }
+        if (
+            not taken
+            or any(v.is_plain for v in taken + given)
+            or any(id(n.layer) in outside for n in inside)
+        ):
+            return None
+        call = _call(root, number, inside, taken, given)
+        results = dict(zip(given, call.outputs, strict=True))
+        after = [_reading(node, results) for node in after]
+        nodes, outputs = [*before, call, *after], [
+            results.get(value, value) for value in outputs
+        ]
+    return replace(root, nodes=nodes, outputs=outputs)
+
+
+def _title(nodes: list[Node]) -> str:
+    """Name a block after the variable that holds its loss or its result."""
+    last = nodes[-1]
+    names = [value.name for value in (last.outputs or _values(last))]
+    if last.kind == "loss":
+        return next(filter(None, names), "added_loss")
+    weights = [
+        x.variable.name
+        for node in nodes
+        for x in node.operands
+        if isinstance(x, WeightRead)
+    ]
+    names += [
+        value.name for node in reversed(nodes) for value in node.outputs
+    ] + weights
+    return next((name for name in names if name and len(name) > 2), "part")
+
+
+def _reading(node: Node, values: dict[Value, Value]) -> Node:
+    node.operands = [
+        values.get(x, x) if isinstance(x, Value) else x for x in node.operands
+    ]
+    return node
+
+
+def _call(
+    root: Frame, number: int, nodes: list[Node], taken: list[Value], given: list[Value]
+) -> Node:
+    inputs = {value: Value(value.name or "x") for value in taken}
+    frame = Frame(
+        root.layer, ((id(root.layer), number),), root.mode, title=_title(nodes)
+    )
+    if len(nodes) == len(root.nodes):
+        frame.title = type(root.layer).__name__
+    frame.inputs = {str(n): value for n, value in enumerate(inputs.values())}
+    frame.nodes = [_reading(node, inputs) for node in nodes]
+    frame.outputs = [inputs.get(value, value) for value in given]
+    return Node(
+        "layer",
+        "",
+        list(taken),
+        [Value(v.name) for v in given],
+        layer=root.layer,
+        path=frame.path,
+        frame=frame,
+    )

@@ -1,0 +1,29 @@
+inputs:
+  sequence: [5, 2]
+
+blocks:
+  GatedUnit:
+    layers:
+      - Dense: 4
+        name: linear
+        as: linear
+      - Dense: {units: 4, activation: sigmoid}
+        name: gate
+        from: inputs
+      - op: linear * _
+
+  MinimalCell:
+    states: {state_1: 3}
+    weights:
+      kernel: {shape: ["=inputs.shape[-1]", 3], initializer: random_uniform}
+      recurrent: {shape: [3, 3], initializer: orthogonal}
+    layers:
+      - op: ops.tanh(ops.matmul(inputs, kernel) + ops.matmul(state_1, recurrent))
+        as: output
+      - op: output
+        as: state_1
+    outputs: [output]
+
+layers:
+  - TimeDistributed: {layer: {GatedUnit: {}}}
+  - Bidirectional: {layer: {RNN: {cell: {MinimalCell: {}}}}}
