@@ -3,6 +3,7 @@
 import ast
 import re
 import shutil
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ class Mutation(NamedTuple):
         """Return the damaged sources by file, or None if one has no place for the edit."""
         sources = {}
         for path in filter(Path.exists, map(folder.joinpath, self.files.split())):
-            source = ast.unparse(ast.parse(path.read_text("utf-8")))
+            source = _on_single_lines(path.read_text("utf-8"))
             damaged = re.sub(self.pattern, self.replacement, source, count=self.count)
             if damaged == source or not re.search(self.needs, source):
                 return None
@@ -36,6 +37,11 @@ class Mutation(NamedTuple):
         for name, source in damaged.items():
             (target / name).write_text(source, "utf-8")
         return target
+
+
+@cache
+def _on_single_lines(source):
+    return ast.unparse(ast.parse(source))
 
 
 def _argument(kind, layers, argument):
@@ -147,7 +153,7 @@ HARMFUL = [
     _method("not built on loading", "def build_from_config(self, config): pass"),
     Mutation(
         "dtype policy not passed down",
-        r"_default_policy\(owner\.dtype_policy\)",
+        r"\w*default_policy\(owner\.dtype_policy\)",
         "nullcontext()",
         "_support.py",
     ),
@@ -347,9 +353,10 @@ HARMFUL = [
         r"    return 2 * (\1)",
         "functions.py",
     ),
+    # Where Keras would refuse the same values, only the message would change.
     Mutation(
         "`assert` left out",
-        r"raise ValueError\('(expected|Heads|Each stage|The size).*",
+        r"raise ValueError\('expected `width (% 2|>).*",
         "pass",
     ),
 ]

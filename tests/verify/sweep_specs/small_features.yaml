@@ -7,5 +7,6 @@ blocks:
   Head:
     layers: [Dense: 2]
 layers:
+  - assert: width > 2
   - Dense: =even(width)
   - {Head: , dtype: mixed_float16}
