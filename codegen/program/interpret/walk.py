@@ -300,7 +300,9 @@ class _Walker:
         if name := step.target.append:
             first = results[0]
             item = Flow(node=first.node) if isinstance(first, UnknownResult) else first
-            if isinstance(items := frame.variables[name], list):
+            if _holds(item, items := frame.variables[name]):
+                self._values.report(f"`{name}` would contain itself", step.place, frame)
+            elif isinstance(items, list):
                 items.append(item)
 
     def _let(self, step: Let, frame: Frame) -> None:
@@ -430,6 +432,13 @@ def _values_read(check: Check, frame: Frame) -> str | None:
     held = {name: frame.variables[name] for name in names if name in frame.variables}
     parts = [f"`{name}` is {format_value(value)}" for name, value in held.items()]
     return f"here {', '.join(parts)}" if parts else None
+
+
+def _holds(value: Any, items: Any) -> bool:
+    """Whether a value is that very list, or has it somewhere inside."""
+    if not isinstance(value, list | tuple):
+        return False
+    return value is items or any(_holds(each, items) for each in value)
 
 
 def _is_size(size: Any) -> bool:
