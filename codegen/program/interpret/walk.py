@@ -1,16 +1,14 @@
 """Runs a program on symbolic tensors, for its shapes, its costs and its mistakes."""
 
-import ast
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from codegen import limits
-from codegen.catalog.apply import apply_mask, apply_weight
-from codegen.catalog.tensor import UNKNOWN, Cost, Tensor
+from codegen.catalog.tensor import UNKNOWN, Cost
 from codegen.expr.kinds import Kind
-from codegen.findings import Finding, Place, format_value, has_errors
+from codegen.findings import Finding, Place, has_errors
 from codegen.program.argument_checks import COMPILE
 from codegen.program.interpret.budget import overruns
 from codegen.program.interpret.calls import Calls
@@ -19,18 +17,16 @@ from codegen.program.interpret.dropped_masks import mask_findings
 from codegen.program.interpret.frames import Frame, Round
 from codegen.program.interpret.layer_calls import share
 from codegen.program.interpret.modes import (
-    are_alike,
     difference,
     first_read_of_mode,
     merged,
 )
 from codegen.program.interpret.shared_weights import Need
-from codegen.program.interpret.tensor_evaluator import UnknownResult, for_rules
+from codegen.program.interpret.single_steps import SingleSteps
+from codegen.program.interpret.tensor_evaluator import UnknownResult
 from codegen.program.interpret.trace import (
-    MASK,
     UNKNOWN_COST,
     Flow,
-    Operation,
     Trace,
     TraceNode,
     flows_in,
@@ -56,13 +52,11 @@ from codegen.program.nodes import (
     Program,
     Step,
     Use,
-    Weight,
     all_steps,
 )
 from codegen.program.passes.bodies import result_labels
 from codegen.program.passes.reads import (
     appended_lists,
-    assigned_weights,
     output_labels,
     reads,
 )
@@ -105,7 +99,7 @@ class _Walker:
         self._values = self._calls.values
         self._values.stop_at_error = stop_at_error
         self._lists: dict[Block, list[str]] = {}
-        self._assigned = cache(assigned_weights)
+        self._single = SingleSteps(self._values)
         self._depth = 0
         self.trace = self._values.trace
         self.warnings = self._calls.warnings
@@ -142,38 +136,19 @@ class _Walker:
         if not inputs:  # The loader has reported that.
             frame.assign(PREVIOUS, UNKNOWN)
         for each in inputs:
-            frame.assign(each.label, self._input(each, frame))
+            frame.assign(each.label, self._single.input(each, frame))
         labels = output_labels(frame.block)
         for label, result in zip(labels, self._run(frame), strict=True):
             trace.outputs["output" if label == PREVIOUS else label] = [
                 *flows_in(result)
             ]
 
-    def _input(self, source: Input, frame: Frame) -> Any:
-        values = self._values
-        batch = values.value(source.batch_size, frame) if source.batch_size else None
-        sizes = values.value(source.shape, frame)
-        if source.batch_size and batch is not UNKNOWN and not _is_size(batch):
-            message = f"`batch_size` must be a whole number above 0, got {format_value(batch)}"
-            values.report(message, source.batch_size.place, frame)
-        shape = None
-        if isinstance(sizes, list | tuple) and all(map(_is_size, sizes)):
-            shape = (batch if _is_size(batch) else None, *sizes)
-        elif UNKNOWN not in (sizes if isinstance(sizes, list | tuple) else [sizes]):
-            message = f"a shape lists whole numbers above 0 or null, got {format_value(sizes)}"
-            help = (
-                "write `null` for an axis of any length; an expression starts with `=`"
-            )
-            values.report(message, source.shape.place, frame, help)
-        node = TraceNode("input", source.name, "InputLayer", None, source.place, [], [])
-        return values.record(node, Tensor(shape, source.dtype), frame)
-
     def _run(self, frame: Frame) -> list[Any]:
         block = frame.block
         if len(block.required) == 1:
             frame.assign(PREVIOUS, frame.read(block.inputs[0]))
         for weight in block.weights:
-            self._weight(weight, frame)
+            self._single.weight(weight, frame)
         if TRAINING not in block.variables:
             return self._body(frame)
         nodes, other = self._values.nodes, frame.in_other_mode()
@@ -212,39 +187,6 @@ class _Walker:
             self._values.report(message, _assigned_at(label, block), frame, help)
         return UnknownResult()
 
-    def _weight(self, weight: Weight, frame: Frame) -> None:
-        values = self._values
-        values.spend(limits.ITEMS_PER_STEP, weight.place, frame)
-        arguments = {
-            key: values.value(each, frame) for key, each in weight.arguments.items()
-        }
-        is_state = weight.label in self._assigned(frame.block)
-        given = {"autocast": not is_state} | arguments
-        applied = values.applied(
-            lambda: apply_weight(given, frame.policy),
-            weight.arguments,
-            {},
-            weight.place,
-            frame,
-        )
-        cost = share(applied.cost, frame.trainable, frame.is_shared)
-        name = frame.flat_name(weight.label)
-        node = TraceNode(
-            "weight",
-            name,
-            "weight",
-            frame.group,
-            weight.place,
-            [],
-            [],
-            cost,
-            frame.is_shared,
-            arguments,
-            variables=applied.variables,
-        )
-        frame.weights[name] = Need("a weight", applied.cost.params, arguments)
-        frame.assign(weight.label, values.record(node, applied.result, frame))
-
     def _steps(self, steps: Sequence[Step], place: Place, frame: Frame) -> None:
         values = self._values
         self._depth += 1
@@ -261,15 +203,15 @@ class _Walker:
                 case Op():
                     self._deliver(step, values.tensors(step.value, frame), frame)
                 case Mask():
-                    self._deliver(step, self._mask(step, frame), frame)
+                    self._deliver(step, self._single.mask(step, frame), frame)
                 case Assign():
-                    self._assign(step, frame)
+                    self._single.assign(step, frame)
                 case Let():
                     self._let(step, frame)
                 case Loss():
-                    self._loss(step, frame)
+                    self._single.loss(step, frame)
                 case Check():
-                    self._check(step, frame)
+                    self._single.check(step, frame)
                 case If():
                     self._if(step, frame)
                 case For():
@@ -314,57 +256,6 @@ class _Walker:
             self._values.spend(len(value), step.place, frame)
             value = [*value]  # `append` to one name leaves the other alone.
         frame.assign(step.name, value)
-
-    def _loss(self, step: Loss, frame: Frame) -> None:
-        result = self._values.tensors(step.value, frame)
-        if isinstance(result, list | tuple) or (
-            isinstance(result, Tensor) and result.shape
-        ):
-            message = f"`loss` adds a scalar, got {format_value(result)}"
-            help = "reduce it, as in `ops.mean(...)`"
-            self._values.report(message, step.value.place, frame, help)
-
-    def _check(self, step: Check, frame: Frame) -> None:
-        fails = self._values.value(step.failure, frame)
-        if fails is not UNKNOWN and fails:
-            help = step.help or _values_read(step, frame)
-            self._values.report(step.message, step.place, frame, help)
-
-    def _mask(self, step: Mask, frame: Frame) -> Any:
-        values, key = self._values, "like" if step.is_kept else "mask"
-        inputs = {
-            "inputs": values.tensors(step.tensor, frame),
-            key: values.tensors(step.source, frame, may_be_none=True),
-        }
-        applied = values.applied(
-            lambda: apply_mask(for_rules(inputs)),
-            {},
-            {key: step.source},
-            step.place,
-            frame,
-        )
-        flows = [*flows_in(inputs)]
-        name = f"mask: {'keep' if step.is_kept else ast.unparse(step.source.tree)}"
-        node = TraceNode("op", name, MASK, frame.group, step.place, flows, [])
-        node.call_arguments = inputs
-        node.operations = [Operation("copy", [inputs["inputs"]], {}, applied.result)]
-        return values.record(node, applied.result, frame)
-
-    def _assign(self, step: Assign, frame: Frame) -> None:
-        value, weight = self._values.tensors(step.value, frame), frame.variables.get(
-            step.weight
-        )
-        if not isinstance(weight, Tensor):
-            return
-        is_number = isinstance(value, int | float) or value is UNKNOWN
-        shape = Tensor(value.shape) if isinstance(value, Tensor) else value
-        if not (is_number or are_alike(Tensor(weight.shape), shape)):
-            message = f"`{step.weight}` has the shape {weight.shape}, but is assigned {format_value(value)}"
-            help = "reduce over the batch, as in `ops.mean(x, axis=0)`, or reshape it"
-            self._values.report(message, step.value.place, frame, help)
-        name, flows = frame.flat_name(step.weight), [*flows_in(value)]
-        node = TraceNode("assign", name, "assign", frame.group, step.place, flows, [])
-        self._values.record(node, None, frame)
 
     def _if(self, step: If, frame: Frame) -> None:
         condition = self._values.value(step.condition, frame)
@@ -426,23 +317,11 @@ class _Walker:
                 frame.made[each.name] = None
 
 
-def _values_read(check: Check, frame: Frame) -> str | None:
-    """Say what the variables in a failed check hold."""
-    names = dict.fromkeys(read.name.id for read in reads(check.failure))
-    held = {name: frame.variables[name] for name in names if name in frame.variables}
-    parts = [f"`{name}` is {format_value(value)}" for name, value in held.items()]
-    return f"here {', '.join(parts)}" if parts else None
-
-
 def _holds(value: Any, items: Any) -> bool:
     """Whether a value is that very list, or has it somewhere inside."""
     if not isinstance(value, list | tuple):
         return False
     return value is items or any(_holds(each, items) for each in value)
-
-
-def _is_size(size: Any) -> bool:
-    return size is None or (type(size) is int and size > 0)
 
 
 def _assigned_at(label: str, block: Block) -> Place:

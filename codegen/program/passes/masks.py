@@ -9,16 +9,13 @@ uses it, as the next cross-attention of a decoder is.
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial, reduce
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from codegen.catalog import lookup
 from codegen.catalog.flags import MASK_ARGUMENTS
 from codegen.expr.kinds import Kind, function_flags, kind_of
-from codegen.namespace import Namespace
-from codegen.program.lowering.step_names import DefaultNames
 from codegen.program.nodes import (
     PREVIOUS,
     Block,
@@ -28,23 +25,20 @@ from codegen.program.nodes import (
     If,
     Let,
     Mask,
-    Object,
     Op,
     Producer,
     Program,
     Step,
-    Target,
     Use,
     Value,
     all_steps,
     all_values,
     nodes_of,
-    variable,
 )
 from codegen.program.passes.bodies import blocks_of_model, callees_first, roots
-from codegen.program.passes.conditions import parsed
-from codegen.program.passes.dataflow import Analysis, Nesting, nested_steps, rewrite
+from codegen.program.passes.dataflow import Analysis, Nesting
 from codegen.program.passes.effects import gives_mask
+from codegen.program.passes.mask_copies import insert_copies
 from codegen.program.passes.reads import reads
 
 # Where a tensor was made: a step, or the label of an input.
@@ -54,7 +48,6 @@ _ATTENDED = frozenset({"query", "value", "key"})
 # A tensor of more possible sources than this is taken to be any tensor.
 _MAX_SOURCES = 32
 _ANY = "<any>"
-_COPY = "masked_copy"
 
 
 class _Summary(NamedTuple):
@@ -97,7 +90,7 @@ def protect_masks(program: Program) -> None:
         analysis = _Ancestry(block, summaries)
         contested, summaries[block] = analysis.contested()
         if block not in unchanged:
-            _insert_copies(
+            insert_copies(
                 block, contested, [program.model] if block in roots(program)[1:] else []
             )
 
@@ -348,80 +341,3 @@ def _handed_on(tree: ast.expr, block: Block) -> Iterator[str]:
             for part in ast.iter_child_nodes(tree):
                 if isinstance(part, ast.expr):
                     yield from _handed_on(part, block)
-
-
-def _insert_copies(
-    block: Block, contested: dict[Step, list[str]], beside: list[Block]
-) -> None:
-    """The copies' names differ from those of the layers in the blocks `beside` it too."""
-    depths = {
-        step: sum(isinstance(each.step, For) for each in nesting)
-        for body in [block, *beside]
-        for step, nesting in nested_steps(body.steps)
-    }
-    names = DefaultNames()
-    for step, depth in depths.items():
-        if isinstance(step, Call | Mask) and isinstance(step.name, str):
-            names.reserve(step.name, depth)
-        if step in contested:
-            names.expect(_COPY, depth)
-    variables = Namespace(block.variables)
-
-    def new_variable(stem: str) -> str:
-        block.variables[name := variables.claim(stem)] = Kind.TENSOR
-        return name
-
-    copies: dict[Step, list[Step]] = {
-        step: _copies(
-            step,
-            contested[step],
-            block.optional,
-            partial(names.choose, _COPY, depth),
-            new_variable,
-        )
-        for step, depth in depths.items()
-        if isinstance(step, Call | Use) and step in contested
-    }
-    rewrite(
-        block.steps,
-        lambda steps: [each for s in steps for each in (*copies.get(s, ()), s)],
-    )
-
-
-def _copies(
-    step: Call | Use,
-    keys: list[str],
-    optional: list[str],
-    new_name: Callable[[], str],
-    new_variable: Callable[[str], str],
-) -> list[Step]:
-    """Give the step copies for the arguments `keys`; return the steps that make them."""
-    place = step.place
-    # Multiplying by 1 is the plainest layer that gives a new tensor the same mask.
-    rescaling = lookup.find("layer", "Rescaling")
-    assert rescaling
-    originals: dict[str, tuple[Value, list[str]]] = {}
-    for key in keys:
-        if isinstance(value := step.inputs[key], Expression):
-            originals.setdefault(ast.unparse(value.tree), (value, []))[1].append(key)
-    copies: list[Step] = []
-    # `_` goes first, while it is still the step's own.
-    for source in sorted(originals, key=lambda source: (source != PREVIOUS, source)):
-        original, arguments = originals[source]
-        label = new_variable(_COPY)
-        layer = Object(
-            rescaling, {"scale": Expression(ast.Constant(1.0), place)}, place
-        )
-        inputs = {"inputs": original}
-        copy = Call(layer, new_name(), None, inputs, Target((label,)), place)
-        if source in optional:
-            is_given = Expression(parsed(f"{source} is not None"), place)
-            copies += [Let(label, original, place), If(is_given, [copy], [], place)]
-        else:
-            copies.append(copy)
-        step.inputs |= dict.fromkeys(arguments, variable(label, place))
-    if all(each.name.id != PREVIOUS for each in reads(*step.values)):
-        return copies
-    previous = new_variable("previous")
-    keep = Op(variable(PREVIOUS, place), Target((previous,)), place)
-    return [keep, *copies, Op(variable(previous, place), Target(), place)]
