@@ -16,7 +16,6 @@ from codegen.program.nodes import (
     For,
     If,
     Let,
-    Mask,
     Object,
     Op,
     Step,
@@ -43,7 +42,7 @@ def insert_copies(
     }
     names = DefaultNames()
     for step, depth in depths.items():
-        if isinstance(step, Call | Mask) and isinstance(step.name, str):
+        if isinstance(step, Call) and isinstance(step.name, str):
             names.reserve(step.name, depth)
         if step in contested:
             names.expect(_COPY, depth)
