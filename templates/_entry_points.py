@@ -106,7 +106,17 @@ def entry_point(
 
 def entry_model(model: keras.Model, make: Callable[..., keras.Model]) -> keras.Model:
     """Return the model that `make` builds over this one's layers. It is built once."""
-    return _prepared(model, make.__name__, make)
+
+    def prepare(model: keras.Model) -> keras.Model:
+        entry, known = make(model), set(map(id, model._flatten_layers()))
+        for _, layer in named_layers(entry):
+            # In a user's `call`, Keras finds seeds and losses only in the model's layers.
+            adds_loss = layer.activity_regularizer or _is_a(layer, "GeneratedLayer")
+            if id(layer) not in known and (layer.variables or adds_loss):
+                model._layers.append(layer)
+        return entry
+
+    return _prepared(model, make.__name__, prepare)
 
 
 def _prepared(

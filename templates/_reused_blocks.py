@@ -41,7 +41,7 @@ class _ReusedBlock(SharedBlock):
 
     def __call__(self, *args: Any, mode: bool | None = None, **kwargs: Any) -> Any:
         given = _in_order(self._block, *args, **kwargs)
-        fresh = as_model(self._block, *given, name=self._name)
+        fresh = as_model(self._reading_all, *given, name=self._name)
         later, first = _needs(fresh), {}
         for name in later.keys() & self._layers.keys():
             layer, need = self._layers[name], later[name]
@@ -52,6 +52,13 @@ class _ReusedBlock(SharedBlock):
         _require_same_weights(self._name, first, later)
         tensors = [x for x in given if x is not None]
         return self._unnest(fresh, self._pinned, tensors, mode)
+
+    def _reading_all(self, *inputs: Any) -> Any:
+        """Before Keras 3.14, a model refuses an input that no layer is called on."""
+        for x in inputs:
+            if x is not None:
+                keras.layers.Identity()(x)
+        return self._block(*inputs)
 
     def _original_of(self, fresh: keras.Layer) -> keras.Layer:
         if self._reads_shapes or fresh.name not in self._layers:

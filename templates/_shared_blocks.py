@@ -71,7 +71,7 @@ def _arguments(made: Any) -> dict[str, Any]:
 
 def _without_names(config: dict[str, Any]) -> dict[str, Any]:
     """Leave out the names of layers, which Keras numbers anew for each one."""
-    ends = ("input_layers", "output_layers") if "layers" in config else ()
+    ends = ("input_layers", "output_layers", "places") if "layers" in config else ()
     names = ("name", *ends)
     return {key: _plain(value) for key, value in config.items() if key not in names}
 

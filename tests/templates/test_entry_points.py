@@ -135,6 +135,24 @@ def test_a_users_own_call_may_use_the_methods(package_of):
     assert_allclose(model.predict_on_batch(X), expected, atol=1e-5)
 
 
+def test_an_entry_points_own_seeds_and_losses_count_in_a_users_call(package_of):
+    package = package_of("""
+        inputs: {x: [4]}
+        blocks: {Noise: {layers: [loss: ops.mean(random.uniform(ops.shape(inputs))), op: _]}}
+        layers: [{Dense: 4, name: dense}]
+        entry_points: {noisy: {layers: [use: dense, Noise]}}
+    """)
+
+    class Noisy(package.subclass.Net):
+        def call(self, x, training=None):
+            return 0 * self.noisy(x, training)
+
+    model = Noisy()
+    model.compile("sgd", "mse")
+    losses = model.fit(X, 0 * X, epochs=3, verbose=0).history["loss"]
+    assert len(set(losses)) == 3
+
+
 CACHED = """
     structure: list
     inputs: {x: [null, 4], gain: [1, 1]}
@@ -224,6 +242,30 @@ def test_an_entry_point_refuses_what_the_weights_cannot_serve(package_of, style)
     model = build(package, style, {"length": 3})
     with pytest.raises(ValueError, match="`fit_dense` with `units` set to 3"):
         package.other_model(model)
+
+
+@each_style
+def test_an_entry_point_reloads_with_a_fixed_mode_and_an_unread_input(
+    package_of, tmp_path, style
+):
+    package = package_of("""
+        inputs: {x: [4]}
+        blocks:
+          Unit:
+            inputs: [x, position]
+            optional: [past]
+            layers:
+              - {Dense: 4, name: dense, from: x}
+              - Dropout: 0.5
+              - {if: past is not None, then: [op: _ + past * position]}
+        layers: [{Unit: , name: unit, from: [x, x]}]
+        entry_points:
+          fixed: {layers: [{use: unit, from: {x: x, position: x, training: false}}]}
+    """)
+    model = build(package, style)
+    fixed = reloaded(package.fixed_model(model), tmp_path)
+    expected = dense(values(package, model), X, "unit_dense")
+    assert_allclose(run(fixed, X, training=True), expected, 1e-5)
 
 
 def test_a_cut_takes_the_inputs_that_the_model_was_built_on(package_of):

@@ -123,6 +123,8 @@ class _ReusingWriter(FunctionalWriter):
             self.block_calls.append(step)
             variable = self.variable_for(step, is_found=step not in self.traits.calls)
             options = self.sharing_options(step, self.is_pinned(step))
+            if self.has_models_inputs(step):
+                options.pop("reads_shapes", None)
             self._before += [
                 py.assign(variable, self.closure_call(step, block, name)),
                 py.assign(
@@ -133,6 +135,11 @@ class _ReusingWriter(FunctionalWriter):
         if self.is_pinned(step):
             return py.call(f"{self.shared}.pinned", name)
         return py.item(self.shared, name)
+
+    def has_models_inputs(self, step: Call) -> bool:
+        """Whether its layer is called only on what the model calls it on."""
+        is_cut = self.block is not self.plan.program.model and step in self.traits.calls
+        return is_cut and step not in self.traits.uses
 
     def is_frozen_later(self, step: Call) -> bool:
         return step not in self.model_calls and super().is_frozen_later(step)
