@@ -9,6 +9,7 @@ from typing import NamedTuple
 from codegen.catalog.releases import Release
 from codegen.expr.names import names_in
 from codegen.program.nodes import Entries, Value
+from codegen.program.passes.bodies import blocks_of_model
 from codegen.program.requirements import requirements
 from codegen.render.functions import PythonFunction, python_function
 from codegen.render.inputs import declared_inputs
@@ -121,7 +122,10 @@ class Package:
 
     @cached_property
     def classes(self) -> list[Class]:
-        return [ClassWriter(self._plan, block).write() for block in self._inline_blocks]
+        # An entry point's own blocks are only ever functions.
+        used = blocks_of_model(self._program)
+        blocks = [block for block in self._inline_blocks if block in used]
+        return [ClassWriter(self._plan, block).write() for block in blocks]
 
     @cached_property
     def custom_layers(self) -> list[Class]:

@@ -71,17 +71,6 @@ def trains_by_default(layer: Object) -> bool:
     )
 
 
-def counter_of(loop: For) -> str | None:
-    """Return the spec's own variable that counts a loop's rounds from 0, if any."""
-    match loop.variables, loop.over.tree:
-        case (ast.Name(name), ast.Call(ast.Name("range"), [_])) | (
-            ast.Tuple([ast.Name(name), _]),
-            ast.Call(ast.Name("enumerate"), [_], []),
-        ) if name not in assigned_in(list(all_steps(loop.body))):
-            return name
-    return None
-
-
 def arm_conditions(branch: If, is_then: bool) -> dict[bool, ast.expr]:
     """Return the modes in which an arm may run, each with what is then left to test."""
     tree = branch.condition.tree if is_then else negated(branch.condition.tree)

@@ -39,6 +39,7 @@ CENTRE = """
       - {Centre: , name: centre, trainable: =not frozen}
 """
 X, Y = sample(2, 4), -sample(2, 4)
+WEIGHTS = ("kernel", "bias")
 
 
 class Centre(keras.Layer):
@@ -157,6 +158,24 @@ def test_the_layers_of_both_modes_are_built(package_of, tmp_path, style):
     assert len(build(package, style, {"extra": True}).weights) == 9
 
 
+@pytest.mark.parametrize(("plain", "weights"), [(True, 0), (False, 2)])
+def test_a_layer_that_no_mode_reaches_is_not_built(package_of, plain, weights):
+    package = package_of("""
+        params: {plain: false}
+        inputs: {x: [4]}
+        blocks:
+          Either:
+            params: {plain: bool}
+            layers:
+              - {if: training and plain, then: [op: _ * 2]}
+              - {elif: training, then: [Dense: 4]}
+        layers: [Either: =plain]
+    """)
+    model = build(package, "functional", {"plain": plain})
+    assert len(model.weights) == weights
+    assert run(model, X, training=True).shape == X.shape
+
+
 @pytest.mark.parametrize(("training", "rounds"), [(True, [0, 1, 2]), (False, [1])])
 def test_a_mode_that_skips_rounds_calls_each_rounds_own_layer(
     package_of, training, rounds
@@ -180,6 +199,3 @@ def test_a_mode_that_skips_rounds_calls_each_rounds_own_layer(
         kernel, bias = (weights[f"skips/{x}" + f"_{i}" * bool(i)] for x in WEIGHTS)
         expected = (expected @ np.array(kernel) + bias)[:, :4] * (4 + i)
     assert_allclose(run(model, X, training=training), expected, 1e-5)
-
-
-WEIGHTS = ("kernel", "bias")

@@ -27,11 +27,11 @@ from codegen.program.nodes import (
     Use,
     Value,
 )
-from codegen.program.passes.reads import appended_lists
+from codegen.program.passes.reads import appended_lists, counter_of
 from codegen.render.inputs import structured
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
-from codegen.render.traits import Maker, assigned_in, counter_of
+from codegen.render.traits import Maker, assigned_in
 from codegen.render.values import ValueWriter
 
 _REVERSED: dict[type[ast.cmpop], type[ast.cmpop]] = {

@@ -1,6 +1,7 @@
 """Writes the method that makes a class's layers."""
 
 import ast
+from collections.abc import Iterable
 
 from codegen.expr.kinds import Kind
 from codegen.expr.names import free_names, names_in
@@ -31,6 +32,9 @@ from codegen.render.traits import (
     takes_trainable,
 )
 
+# The modes in which a step may run, each with the condition under which it does.
+_Modes = dict[bool, ast.expr]
+
 
 class BuildWriter(MethodWriter):
     """Makes the layers. Where a later layer needs a shape, it calls them symbolically."""
@@ -48,8 +52,7 @@ class BuildWriter(MethodWriter):
         self._optional_layers = optional_layers
         self._in_constructor = in_constructor
         self._filled: dict[Slot, None] = {}
-        # The modes in which the present step may run.
-        self._modes = [True, False]
+        self._modes: _Modes = dict.fromkeys([True, False], py.constant(True))
         # The statements that come before any layer is made.
         self.preamble: list[ast.stmt] = []
 
@@ -91,22 +94,22 @@ class BuildWriter(MethodWriter):
         """Where each call chooses the arm by its mode, go through both."""
         if not step.reads_mode:
             return super().branch(step)
-        before, modes = self.previous, self._modes
+        before, outside = self.previous, self._modes
         after = self._variable_after([step], before)
+        start: list[ast.stmt] = []
         arms, tests = [], []
         for steps, is_then in ((step.then, True), (step.otherwise, False)):
             self.previous = before
-            self._modes = [
-                mode for mode in modes if mode in arm_conditions(step, is_then)
-            ]
-            tests.append(self._may_run(step, is_then))
-            arms.append(
-                (self.steps(steps), self._move_previous(after) if steps else [])
-            )
-        self._modes, self.previous = modes, after
+            reached = self._reached(step, is_then, outside)
+            tests.append(_simplified(ast.Or(), reached.values()))
+            self._modes = self._remembered(reached, start)
+            body = self.steps(steps)
+            arms.append((body, self._move_previous(after) if steps else []))
+        self._modes, self.previous = outside, after
         (then, then_end), (otherwise, other_end) = arms
         saving, restoring = self._set_aside([*then, *then_end], otherwise)
-        start = [py.assign(after, before)] if after == self._unlabelled else []
+        if after == self._unlabelled:
+            start.append(py.assign(after, before))
         return [
             *start,
             *saving,
@@ -114,11 +117,24 @@ class BuildWriter(MethodWriter):
             *_under(tests[1], [*restoring, *otherwise, *other_end]),
         ]
 
-    def _may_run(self, step: If, is_then: bool) -> ast.expr:
-        """Return the condition under which an arm runs in any of the present modes."""
-        tests = arm_conditions(step, is_then)
-        either = ast.BoolOp(ast.Or(), [tests[mode] for mode in self._modes])
-        return self.test(Expression(in_mode(either, False), step.place))
+    def _reached(self, step: If, is_then: bool, outside: _Modes) -> _Modes:
+        reached = {}
+        for mode, tree in arm_conditions(step, is_then).items():
+            if mode in outside:
+                test = self.test(Expression(tree, step.place))
+                reached[mode] = _simplified(ast.And(), [outside[mode], test])
+        return reached
+
+    def _remembered(self, reached: _Modes, statements: list[ast.stmt]) -> _Modes:
+        """Return the modes as an arm sees them, and add the assignments that this needs."""
+        inside = dict.fromkeys(reached, py.constant(True))
+        if len(set(map(ast.dump, reached.values()))) > 1:
+            for mode, test in reached.items():
+                if not isinstance(test, ast.Constant):
+                    name = self.new_variable("in_training" if mode else "in_inference")
+                    statements.append(py.assign(name, test))
+                    inside[mode] = py.name(name)
+        return inside
 
     def _set_aside(
         self, first: list[ast.stmt], second: list[ast.stmt]
@@ -215,6 +231,11 @@ class BuildWriter(MethodWriter):
             [], [ast.arg(n) for n in names], None, [], [], None, []
         )
         return py.call("infer", ast.Lambda(arguments, written), *names)
+
+
+def _simplified(operator: ast.boolop, tests: Iterable[ast.expr]) -> ast.expr:
+    """Join tests that no longer read the mode, without their constants and repeats."""
+    return in_mode(ast.BoolOp(operator, list(tests)), False)
 
 
 def _under(test: ast.expr, body: list[ast.stmt]) -> list[ast.stmt]:

@@ -15,12 +15,12 @@ from itertools import pairwise
 from codegen.expr.names import free_names
 from codegen.namespace import Namespace, identifier
 from codegen.program.nodes import Block, Call, For, If, Let, Step, all_steps
-from codegen.program.passes.reads import appended_lists
+from codegen.program.passes.reads import appended_lists, counter_of
 from codegen.render.constants import Constant
 from codegen.render.identifiers import CELL_ATTRIBUTES, RESERVED_ATTRIBUTES
 from codegen.render.layer_names import kind_word
 from codegen.render.python import syntax as py
-from codegen.render.traits import Traits, arm_conditions, counter_of
+from codegen.render.traits import Traits, arm_conditions
 
 
 class Access(Enum):
