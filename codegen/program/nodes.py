@@ -226,8 +226,6 @@ class Use(Producer):
 class Mask(Producer):
     """Gives `_` a mask. It follows the step that has the `mask` key."""
 
-    # Unique among the block's layers, as a `Call`'s is.
-    name: str
     # Always `_`.
     tensor: Expression
     # The mask itself or, if `is_kept`, the tensor whose mask to take.

@@ -48,7 +48,6 @@ def masked(
     target: Target,
     source: Expression,
     written: Node[str],
-    name: str,
     scope: Scope,
 ) -> list[Step]:
     """Return the steps, which share the `target`, and a `Mask` that takes it over."""
@@ -61,7 +60,7 @@ def masked(
     if any(read.name.id in (PREVIOUS, *target.labels) for read in reads(source)):
         held = scope.add_variable("masked" if keeps else "step_mask", Kind.TENSOR)
         before, source = [Let(held, source, place)], variable(held, place)
-    mask = Mask(name, variable(PREVIOUS, place), source, keeps, own, place)
+    mask = Mask(variable(PREVIOUS, place), source, keeps, own, place)
     return [*before, *steps, mask]
 
 

@@ -87,10 +87,6 @@ class StepNames:
         self._origins.setdefault(name, None)
         return name
 
-    def unwritten(self, stem: str, depth: int) -> str:
-        """Return a name for a layer that is no step of the spec."""
-        return self._defaults.choose(stem, depth)
-
     def remember(self, call: Call, depth: int) -> None:
         if not isinstance(call.name, str):
             self._steps.append(NamedStep(call, depth))

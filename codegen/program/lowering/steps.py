@@ -139,8 +139,7 @@ class StepLowering:
         if first is None or step.damaged or scope.mistakes() > before:
             steps = [Op(broken(step.place), target, step.place)]
         elif key and source:
-            name = self._names.unwritten("with_mask", self._depth)
-            steps = masked(steps, target, source, key, name, scope)
+            steps = masked(steps, target, source, key, scope)
         self._assign(step, kind)
         return steps
 
