@@ -79,7 +79,7 @@ class ArgumentWriter:
             return arguments or None
         ((key, value),) = arguments.items()
         is_plain = value is not None and not isinstance(value, dict)
-        return value if is_plain and key == _obvious_argument(layer) else arguments
+        return value if is_plain and key == obvious_argument(layer) else arguments
 
     def _arguments(self, layer: Layer) -> dict[str, Any]:
         return {key: self.value(v) for key, v in stated_arguments(layer).items()}
@@ -104,7 +104,7 @@ def stated_arguments(layer: Layer) -> dict[str, Any]:
     return {k: v for k, v in arguments.items() if k not in defaults or v != defaults[k]}
 
 
-def _obvious_argument(layer: Layer) -> str | None:
+def obvious_argument(layer: Layer) -> str | None:
     """Return the first argument, if a reader would know it without its name."""
     if layer.graph or layer.type in BLOCKS:
         parameters = (
@@ -119,6 +119,9 @@ def _obvious_argument(layer: Layer) -> str | None:
             key if argument.positional and (argument.required or key in SIZES) else None
         )
     return None
+
+
+_obvious_argument = obvious_argument
 
 
 def once(size: Any) -> Any:

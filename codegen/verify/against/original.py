@@ -21,6 +21,8 @@ class Original(ABC):
     has_own_weights: bool
     # Whether its layers can be made to draw the same random numbers as the spec's.
     shares_seeds = False
+    # Whether it draws the same random numbers in training too, and is compared in it.
+    runs_in_training = False
     # For each weight of some layers, whether `assign` cannot change what it computes with.
     fixed: Mapping[Layer, list[bool]] = {}
 

@@ -23,7 +23,14 @@ from codegen.verify.checks.outputs import compare_all
 from codegen.verify.probes.random_inputs import Inputs
 from codegen.verify.probes.search import find_probes
 from codegen.verify.results import MismatchError, UnrunnableError
-from codegen.verify.subject import Subject, each, to_arrays, to_tensors
+from codegen.verify.subject import (
+    ForwardPass,
+    Subject,
+    each,
+    to_array,
+    to_arrays,
+    to_tensors,
+)
 
 _RANDOM = "the model draws random numbers in inference"
 
@@ -90,6 +97,8 @@ class OutputsCheck:
                 raise CannotRunError(_RANDOM, can_record=False)
             share_and_check("with random weights", probes.first)
             check("with random weights", probes.second)
+            if original.runs_in_training:
+                self._check_training(subject, probes.first)
             with suppress(CannotRunError):
                 check_large_inputs(self._first, inputs, probes.first, share_and_check)
             self._transfer.assign_own()
@@ -103,6 +112,19 @@ class OutputsCheck:
             raise CannotRunError(
                 f"they prove nothing ({notes[-1]})", help, can_record=False
             )
+
+    def _check_training(self, original: Subject, batch: Any) -> None:
+        visits = self._first.run(batch, training=True).visits
+        # A shared layer's state may depend on the order of its calls.
+        state = [
+            key
+            for key, weight in self._first.weights.items()
+            if not weight.trainable
+            and not visits.get(self._first.owner(key) or "", [])[1:]
+        ]
+        subjects = [_InTraining(one, state) for one in (original, *self._styles)]
+        gap = check_inference(subjects, "in training", batch)
+        self.difference = max(self.difference, gap)
 
     def _share(self, original: Original | None = None) -> None:
         for other in self._styles[1:]:
@@ -134,6 +156,24 @@ class OutputsCheck:
                     to_arrays(self._first.model(to_tensors(batch), training=False))
                 )
         return bool(compare_all(runs[0], runs[1], self._first.rtol, "").problem)
+
+
+class _InTraining(Subject):
+    """Runs in training, and gives the new values of its `state` among the outputs."""
+
+    def __init__(self, subject: Subject, state: Sequence[str]) -> None:
+        super().__init__(subject.name, subject.model, subject.layers, subject.weights)
+        self.rtol, self._state = subject.rtol, state
+
+    def run(self, inputs: Any, **keywords: Any) -> ForwardPass:
+        run = super().run(inputs, training=True)
+        state = {
+            f" (`{key}` after the call)": run.moved.get(
+                key, to_array(self.weights[key])
+            )
+            for key in self._state
+        }
+        return run._replace(outputs=run.outputs | state)
 
 
 def random_inputs(spec_model: Any, original: Model, ends: Ends) -> Inputs:

@@ -145,7 +145,7 @@ def refuse_unpaired(saved: list[str], spare: list[str]) -> None:
                 "some layers with weights have no certain partner in the other model",
                 help="give each such step the `name` that its layer has in the original; write a custom layer as one block of that name",
                 notes=tuple(
-                    f"in {side}: {_listed(names)}"
+                    f"in {side}: {listed(names)}"
                     for side, names in sides.items()
                     if names
                 ),
@@ -153,7 +153,7 @@ def refuse_unpaired(saved: list[str], spare: list[str]) -> None:
         )
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     more = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
     return ", ".join(f"`{name}`" for name in names[:_MOST_LISTED]) + more
 

@@ -67,6 +67,11 @@ class Transfer:
             raise FindingsError(Finding(message, notes=notes))
         self._variables[saved], self.own_values[saved] = variables, values
 
+    def add_paired(self, saved: Layer, variables: list[Any], weights: Weights) -> None:
+        """`variables` stand for the weights of `saved`, one by one."""
+        self._variables[saved] = variables
+        self.own_values[saved] = [weight.value for weight in weights[saved]]
+
     def assign_own(self) -> None:
         """Give the spec's model the original's own weights."""
         variables = (one for some in self._variables.values() for one in some)

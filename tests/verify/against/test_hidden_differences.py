@@ -177,3 +177,13 @@ def test_recordings_of_a_masked_model_need_padding(tmp_path):
     assert outcome.status == "equivalent"
     assert "recorded outputs alone, of 8 rows" in said(outcome)
     assert "settings were not compared for `same`" in said(outcome)
+
+
+def test_a_difference_in_a_long_sequence(tmp_path):
+    """Its loop runs as a graph, which must read each set of weights anew."""
+    parts = [keras.Input((40, 2)), layers.Masking(), layers.SimpleRNN(3)]
+    keras.Sequential(parts).save(path := tmp_path / "model.keras")
+    text = "inputs: {x: [40, 2]}\nlayers: [Masking, SimpleRNN: 3]"
+    assert against(written(tmp_path, text), path).status == "equivalent"
+    unmasked = written(tmp_path, text.replace("Masking", "Identity"))
+    assert against(unmasked, path).status == "failed"
