@@ -83,11 +83,11 @@ def init(folder: AnyPath = ".") -> "SetUp":
 def _run(request: Request, *, write: bool) -> Outcome:
     builder = request.builder()
     outcome = run(request, builder, write=write)
-    if not outcome.edited:
+    if not outcome.committed:
         return outcome
     from codegen.diff.history import shifted_since_last_commit
 
-    warnings = shifted_since_last_commit(outcome.edited, builder.settings)
+    warnings = shifted_since_last_commit(outcome.committed, builder.settings)
     return outcome._replace(findings=(*outcome.findings, *dict.fromkeys(warnings)))
 
 

@@ -35,15 +35,14 @@ def command(
         for spec in specs:
             ExistingPath(dir_okay=True).convert(spec, None, None)
     from codegen.api.review import diff
-    from codegen.diff import formats
+    from codegen.diff.formats.json_data import as_json
+    from codegen.diff.formats.markdown import as_markdown
 
     result = diff(specs, base=base, overrides=overrides)
     if format == "json":
-        print_json(
-            formats.as_json(result) | {"findings": findings_as_json(result.findings)}
-        )
+        print_json(as_json(result) | {"findings": findings_as_json(result.findings)})
     elif format == "markdown":
-        click.echo(formats.as_markdown(result))
+        click.echo(as_markdown(result))
         print_findings(each for each in result.findings if each.severity == "error")
     else:
         click.echo(result)

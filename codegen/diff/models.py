@@ -50,7 +50,7 @@ class Diff(NamedTuple):
         return not has_errors(self.findings)
 
     def __str__(self) -> str:
-        from codegen.diff.formats import as_text  # It imports this module.
+        from codegen.diff.formats.text import as_text  # It imports this module.
 
         return as_text(self)
 

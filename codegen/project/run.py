@@ -63,8 +63,8 @@ class Outcome(NamedTuple):
     rendered: tuple[Path, ...] = ()
     # The command that makes the pending changes.
     fix: str | None = None
-    # In a hook, the specs of which the commit changes a source.
-    edited: tuple[Path, ...] = ()
+    # In a hook, the specs that read a file which the commit changes.
+    committed: tuple[Path, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -115,8 +115,8 @@ def run(request: Request, builder: Builder, *, write: bool) -> Outcome:
     packages = {b.spec: settings.package_folder(b.name) for b in plan.builds if b.name}
     # A mistake in a library is found once for each spec that imports it.
     unique = tuple(dict.fromkeys(findings))
-    edited = tuple(b.spec for b in plan.builds if commit and commit.edits(b))
-    return Outcome(packages, tuple(made), pending, unique, rendered, fix, edited)
+    committed = tuple(b.spec for b in plan.builds if commit and commit.edits(b))
+    return Outcome(packages, tuple(made), pending, unique, rendered, fix, committed)
 
 
 def _apply(plan: OutputPlan, *, force: bool) -> list[Change]:

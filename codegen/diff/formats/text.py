@@ -1,13 +1,11 @@
-"""A diff as text, as Markdown and as JSON data."""
+"""A diff as plain text. The Markdown is made of the same lines."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
-from typing import Any
 
 from codegen.diff.layers import Difference, LayerChange
 from codegen.diff.models import Diff, ModelDiff
-from codegen.findings import Finding, Place, harmless
+from codegen.findings import Place, harmless
 from codegen.project.paths import shown
 from codegen.report.columns import aligned
 from codegen.report.totals import TITLES, Totals
@@ -19,9 +17,6 @@ _EFFECTS = ("name", "from", "params", "output")
 _MOST_NAMES = 3
 _MOST_KEYS = 8
 _WIDEST_VALUE = 200
-# GitHub refuses a comment of over 65,536 characters.
-_LONGEST_MARKDOWN = 60_000
-_MOST_MARKDOWN_LINES = 60
 
 
 def as_text(diff: Diff) -> str:
@@ -29,39 +24,19 @@ def as_text(diff: Diff) -> str:
     parts = []
     for model in diff.models:
         lines = [f"{model.name} ({harmless(shown(model.spec))}): {model.status}"]
-        for title, rows in _sections(model):
+        for title, rows in sections(model):
             lines += [f"  {title}", *(f"    {row}" for row in rows)]
-        headings, *figures = _figures(model)
+        headings, *figures = figure_table(model)
         lines += (f"  {row}" for row in aligned([headings, *figures], "<>>>>"))
-        lines += (f"  {row}" for row in _verdicts(model))
+        lines += (f"  {row}" for row in verdicts(model))
         parts.append("\n".join(lines))
-    return "\n\n".join([*parts, _conclusion(diff)])
+    return "\n\n".join([*parts, conclusion(diff)])
 
 
-def as_markdown(diff: Diff) -> str:
-    """Users' text stands only in code spans and code blocks."""
-    own = {warning for model in diff.models for warning in model.warnings}
-    parts = [_conclusion(diff)]
-    if others := [finding for finding in diff.findings if finding not in own]:
-        parts.append(_fenced(_findings(others), "text"))
-    room = _LONGEST_MARKDOWN - sum(map(len, parts))
-    for count, model in enumerate(diff.models):
-        part = "\n\n".join(_markdown_parts(model))
-        if (room := room - len(part) - 2) < 0:
-            parts.append(f"{_models(len(diff.models) - count)} left out, for length.")
-            break
-        parts.append(part)
-    return "\n\n".join(parts)
-
-
-def as_json(diff: Diff) -> dict[str, Any]:
-    return {"ok": diff.ok, "models": [_model_json(model) for model in diff.models]}
-
-
-def _conclusion(diff: Diff) -> str:
+def conclusion(diff: Diff) -> str:
     statuses = [model.status for model in diff.models]
     counts = [
-        f"{_models(statuses.count(status))} {status}"
+        f"{models_text(statuses.count(status))} {status}"
         for status in ("changed", "added", "removed")
         if status in statuses
     ]
@@ -71,11 +46,11 @@ def _conclusion(diff: Diff) -> str:
     return " ".join(sentences) or "No model changed."
 
 
-def _models(count: int) -> str:
+def models_text(count: int) -> str:
     return f"{count} model{'s' * (count != 1)}"
 
 
-def _where(place: Place) -> str:
+def where(place: Place) -> str:
     return harmless(shown(place.path)) + f":{place.line}" * bool(place.line)
 
 
@@ -96,27 +71,27 @@ def _from_difference(old: str, new: str) -> tuple[str, str]:
     )
 
 
-def _sections(model: ModelDiff) -> Iterator[tuple[str, list[str]]]:
+def sections(model: ModelDiff) -> Iterator[tuple[str, list[str]]]:
     ends = [*_ends("input", model.inputs), *_ends("output", model.outputs)]
-    sections = {
+    parts = {
         "Edits": [*_edits(model)],
         "Layers": [*_layers(model.layers)],
         "Inputs and outputs": ends,
     }
-    return ((title, rows) for title, rows in sections.items() if rows)
+    return ((title, rows) for title, rows in parts.items() if rows)
 
 
 def _edits(model: ModelDiff) -> Iterator[str]:
     for kind, old, new, place in model.edits:
         if kind == "moved":
-            yield f"> {_cut(new or '')}  ({_where(place)}, moved)"
+            yield f"> {_cut(new or '')}  ({where(place)}, moved)"
             continue
         if old and new:
             old, new = _from_difference(old, new)
         if old is not None:
-            yield f"- {_cut(old)}" + f"  ({_where(place)})" * (new is None)
+            yield f"- {_cut(old)}" + f"  ({where(place)})" * (new is None)
         if new is not None:
-            yield f"+ {_cut(new)}  ({_where(place)})"
+            yield f"+ {_cut(new)}  ({where(place)})"
 
 
 def _layers(changes: Sequence[LayerChange]) -> Iterator[str]:
@@ -136,7 +111,7 @@ def _layers(changes: Sequence[LayerChange]) -> Iterator[str]:
             details.append(
                 _difference(first) if first and is_uniform else f"{what} changed"
             )
-        line = f"{_MARKS[kind]} {names} ({type}, {_where(place)})"
+        line = f"{_MARKS[kind]} {names} ({type}, {where(place)})"
         yield f"{line}: {', '.join(details)}" if details else line
 
 
@@ -161,7 +136,7 @@ def _listed(names: Sequence[str], most: int) -> str:
     return ", ".join(map(_cut, names[:most])) + more
 
 
-def _figures(model: ModelDiff) -> list[list[str]]:
+def figure_table(model: ModelDiff) -> list[list[str]]:
     """Return a table, with its headings."""
     before, after = model.before, model.after
     sides = {"Before": before, "After": after}
@@ -190,7 +165,7 @@ def _ceiling(sides: Iterable[Totals], key: str) -> str:
     return "" if ceilings == [None] else " -> ".join(texts)
 
 
-def _verdicts(model: ModelDiff) -> Iterator[str]:
+def verdicts(model: ModelDiff) -> Iterator[str]:
     before, after = model.before, model.after
     if after and (after.budget or after.problems or (before and before.problems)):
         verdict = "fits" if after.fits else "does not fit"
@@ -213,78 +188,3 @@ def _verdicts(model: ModelDiff) -> Iterator[str]:
     for title in ("fresh", "unused", "unknown"):
         if keys := getattr(weights, title):
             yield f"  {title}: {_listed(keys, _MOST_KEYS)}"
-
-
-def _findings(findings: Iterable[Finding]) -> Iterator[str]:
-    for message, place, help, notes, severity in findings:
-        where = f"{_where(place)}: " if place else ""
-        yield f"{severity}: {where}{harmless(message)}"
-        yield from (f"  note: {harmless(note)}" for note in notes)
-        yield from [f"  help: {harmless(help)}"] if help else []
-
-
-def _markdown_parts(model: ModelDiff) -> Iterator[str]:
-    path = harmless(shown(model.spec))
-    ticks = "`" * (_longest_run(path) + 1)
-    span = f"{ticks} {path} {ticks}" if "`" in path else f"`{path}`"
-    yield f"### `{model.name}` {model.status} ({span})"
-    headings, *rows = _figures(model)
-    rule = ["---", *["---:"] * (len(headings) - 1)]
-    yield "\n".join(f"| {' | '.join(row)} |" for row in [headings, rule, *rows])
-    if verdicts := [*_verdicts(model), *_findings(model.warnings)]:
-        yield _fenced(verdicts, "text")
-    for title, lines in _sections(model):
-        yield f"**{title}**"
-        yield _fenced(lines, "diff")
-
-
-def _fenced(lines: Iterable[str], language: str) -> str:
-    kept = [*lines]
-    if (surplus := len(kept) - _MOST_MARKDOWN_LINES) > 0:
-        kept[_MOST_MARKDOWN_LINES:] = [f"... and {surplus} more lines"]
-    text = "\n".join(kept)
-    fence = "`" * max(3, _longest_run(text) + 1)
-    return f"{fence}{language}\n{text}\n{fence}"
-
-
-def _longest_run(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
-
-
-def _model_json(model: ModelDiff) -> dict[str, Any]:
-    return {
-        "name": model.name,
-        "spec": shown(model.spec),
-        "status": model.status,
-        "edits": [
-            {"kind": kind, "old": old, "new": new, **_place_json(place)}
-            for kind, old, new, place in model.edits
-        ],
-        "layers": [
-            {
-                "kind": change.kind,
-                "name": change.name,
-                "type": change.type,
-                **_place_json(change.place),
-                "differences": _differences_json(change.differences),
-            }
-            for change in model.layers
-        ],
-        "inputs": _differences_json(model.inputs),
-        "outputs": _differences_json(model.outputs),
-        "before": _totals_json(model.before),
-        "after": _totals_json(model.after),
-        "weights": {"loads": model.weights.loads, **model.weights._asdict()},
-    }
-
-
-def _place_json(place: Place) -> dict[str, Any]:
-    return {"file": shown(place.path), "line": place.line or None}
-
-
-def _differences_json(differences: Iterable[Difference]) -> dict[str, Any]:
-    return {what: {"old": old, "new": new} for what, old, new in differences}
-
-
-def _totals_json(totals: Totals | None) -> dict[str, Any] | None:
-    return totals and {**totals.as_json(), "budget": totals.budget}

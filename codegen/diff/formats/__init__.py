@@ -1,0 +1,1 @@
+"""Writes a diff as text, as Markdown and as JSON data."""
