@@ -114,12 +114,14 @@ def _verify(
 ) -> tuple[bool, dict[str, Any]]:
     """Return whether the styles agree, and the keys to add to the JSON output."""
     from codegen.api.verification import verify
+    from codegen.cli.status_line import StatusLine
     from codegen.cli.verify import print_report, progress_printer, report_as_json
     from codegen.verify.results import Report
 
     try:
-        progress = progress_printer(format)
-        report = verify(specs, output=output, cache=cache, progress=progress)
+        with StatusLine("Starting Keras") as status:
+            progress = progress_printer(format, status)
+            report = verify(specs, output=output, cache=cache, progress=progress)
     except FindingsError as error:
         report = Report((), error.findings)
     if format != "json":

@@ -1,6 +1,7 @@
 """`keras-codegen sweep`."""
 
 import sys
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import click
 
 from codegen.cli.options import ExistingPath, format_option, spec_argument
 from codegen.cli.printing import print_json
+from codegen.cli.status_line import StatusLine
 from codegen.findings import quote
 from codegen.micro import TARGETS
 
@@ -106,15 +108,16 @@ def command(
     from codegen.api.candidates import sweep
     from codegen.report import sweep_formats
 
-    result = sweep(
-        spec,
-        axes,
-        params=files,
-        overrides=settings,
-        target=target,
-        sort=sort,
-        progress=_show_progress if sys.stderr.isatty() else None,
-    )
+    with StatusLine("Reading the spec") as status:
+        result = sweep(
+            spec,
+            axes,
+            params=files,
+            overrides=settings,
+            target=target,
+            sort=sort,
+            progress=partial(_show_progress, status),
+        )
     if format == "json":
         print_json(sweep_formats.as_json(result))
     elif format == "csv":
@@ -124,9 +127,7 @@ def command(
     sys.exit(0 if any(each.totals for each in result.candidates) else 1)
 
 
-def _show_progress(done: int, total: int) -> None:
-    line = f"{done:,} of {total:,} candidates"
-    if done == total:
-        click.echo(f"\r{' ' * len(line)}\r", nl=False, err=True)
-    elif done % _PROGRESS_STEP == 1:
-        click.echo(f"\r{line}", nl=False, err=True)
+def _show_progress(status: StatusLine, done: int, total: int) -> None:
+    if done % _PROGRESS_STEP == 1:
+        with status.cleared(f"{done:,} of {total:,} candidates"):
+            pass

@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
+from functools import partial
 from hashlib import sha256
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from codegen.catalog.tensor import Variable
 from codegen.diff.values import is_known, value_text
+from codegen.program.interpret.dropped_layers import whole_layer
 from codegen.program.interpret.trace import Group, InnerBlock, Trace, TraceNode
 from codegen.program.nodes import Program
 from codegen.program.param_types import constant
@@ -80,13 +82,9 @@ def inventory(program: Program, trace: Trace) -> Inventory:
     custom = {block.name for block in program.blocks if block.is_layer}
     lister = _Lister(trace)
 
-    def owner(node: TraceNode) -> Group | TraceNode:
-        groups = node.group.lineage() if node.group else []
-        return next((group for group in groups if group.block in custom), node)
-
     found: Inventory = {}
     addresses, keys = Counter[Any](), Counter[str]()
-    for layer, nodes in groupby(trace.nodes, owner):
+    for layer, nodes in groupby(trace.nodes, partial(whole_layer, custom)):
         if isinstance(layer, Group):
             weights = lister.of_block([*nodes], layer, (layer.name,))
         else:
