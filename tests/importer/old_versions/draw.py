@@ -11,6 +11,7 @@ import itertools
 import random
 import sys
 import warnings
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -310,6 +311,11 @@ def save(keras, folder, seed):
         model.save_weights(stem.with_suffix(".hdf5"))
     else:
         model.save(stem.with_suffix(suffix))
+    if drawing.is_keras_2 and suffix == ".h5":
+        with suppress(
+            Exception
+        ):  # TensorFlow cannot trace every model that Keras runs.
+            model.save(stem)
     arrays = {
         f"{letter}{number}": array
         for letter, some in {"x": examples, "y": outputs, "t": targets}.items()

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from codegen import api
-from codegen.verify.against.compare import _Comparison, compare
+from codegen.verify.against import with_config
+from codegen.verify.against.compare import compare
 from codegen.verify.package_loader import loaded_package, styles_in
 from tests.importer.checks import FILES, generated, imported_spec
 
@@ -60,7 +61,7 @@ def test_every_style_gives_what_was_recorded(tmp_path, monkeypatch, data):
     folder, weights = in_every_style(spec), tmp_path / "moved.weights.h5"
     # The weights then go through this project's own readers, as for any file that
     # cannot be run.
-    monkeypatch.setattr(_Comparison, "_open", lambda *_: None)
+    monkeypatch.setattr(with_config, "_open", lambda *_: None)
     model = file_of(data, ".h5", ".keras", ".hdf5")
     outcome = compare(spec, (), folder, {}, model, weights, data=data)
     assert outcome.status == "equivalent", outcome.findings
@@ -89,3 +90,16 @@ def test_the_original_itself_agrees(tmp_path, data):
     spec = imported_spec(tmp_path, model)
     outcome = compare(spec, (), generated(spec), {}, model, None)
     assert outcome.status == "equivalent", outcome.findings
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pytest.param(file.parent, id=file.parent.name, marks=pytest.mark.sweep)
+        for file in sorted(DRAWN.glob("*/saved_model.pb"))
+    ],
+)
+def test_the_graph_of_a_saved_model_agrees(tmp_path, model):
+    spec, data = imported_spec(tmp_path, model), model.with_suffix(".npz")
+    outcome = compare(spec, (), generated(spec), {}, model, None, data=data)
+    assert (outcome.status, outcome.findings) == ("equivalent", ())
