@@ -5,8 +5,10 @@ aborts on some models. Each line of standard output is a JSON object.
 """
 
 import json
+import multiprocessing
 import os
 import re
+import resource
 import sys
 from bisect import bisect_left
 from math import prod
@@ -65,11 +67,13 @@ def _used_bytes(interpreter: Any) -> int:
 
 
 def _starts(content: bytes, arena_bytes: int) -> bool:
-    try:
-        runtime.Interpreter.from_bytes(content, arena_size=arena_bytes)
-    except RuntimeError:
-        return False
-    return True
+    """Try in a copy of this process, since some kernels crash when memory runs out."""
+    attempt = multiprocessing.get_context("fork").Process(
+        target=runtime.Interpreter.from_bytes, args=(content, None, arena_bytes)
+    )
+    attempt.start()
+    attempt.join()
+    return attempt.exitcode == 0
 
 
 def _float_operators(model: Any) -> set[str]:
@@ -92,4 +96,5 @@ def _say(**facts: object) -> None:
 
 
 if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash leaves no core file.
     main(Path(sys.argv[1]).read_bytes())

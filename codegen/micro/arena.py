@@ -4,7 +4,12 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from codegen.micro.graph import Graph, Operator, Value
-from codegen.micro.kernels import aligned, persistent_bytes, scratch_buffers
+from codegen.micro.kernels import (
+    aligned,
+    persistent_bytes,
+    preparing_bytes,
+    scratch_buffers,
+)
 
 # Measured on a 64-bit host.
 _INTERPRETER_BYTES = 516
@@ -12,9 +17,6 @@ _BYTES_PER_TENSOR = 24
 _BYTES_PER_INPUT_OR_OUTPUT = 96
 _PLANNING_BYTES_PER_TENSOR = 32
 _PLANNING_BYTES_PER_BUFFER = 40
-# A kernel unpacks its tensors to prepare, with a zero point per channel of kernel and bias.
-_PREPARING_BYTES = 300
-_PREPARING_BYTES_PER_CHANNEL = 8
 
 
 class Buffer(NamedTuple):
@@ -56,9 +58,7 @@ def plan_arena(graph: Graph, tensors: int) -> Arena:
     planning = _PLANNING_BYTES_PER_TENSOR * (
         tensors + scratch
     ) + _PLANNING_BYTES_PER_BUFFER * len(buffers)
-    widest = max((x.scales for op in operators for x in op.inputs), default=0)
-    preparing = _PREPARING_BYTES + _PREPARING_BYTES_PER_CHANNEL * widest
-    workspace = aligned(max(planning, preparing))
+    workspace = aligned(max([planning, *map(preparing_bytes, operators)]))
     return Arena(place_greedily(buffers), aligned(tail), workspace, peak, most)
 
 

@@ -73,6 +73,10 @@ class Footprint(NamedTuple):
 def estimate(graph: Graph) -> Footprint:
     """Convert the graph in place, as the converter would, and add up what it takes."""
     graph.drop_unread()
+    if len(graph.operators) > (most := limits.MAX_MICRO_OPERATORS):
+        cause = f"with it the model has over {most:,} operators"
+        step = graph.operators[most].step
+        return Footprint(obstacles=(Obstacle("unknown", step, cause, _MEASURE),))
     sort_operators(graph)
     fuse(graph)
     quantize(graph)
@@ -117,7 +121,3 @@ def _obstacles(graph: Graph) -> Iterator[Obstacle]:
                 _ALTERNATIVES.get(code),
                 code,
             )
-    if len(graph.operators) > limits.MAX_MICRO_OPERATORS:
-        step = graph.operators[limits.MAX_MICRO_OPERATORS].step
-        cause = f"with it the model has over {limits.MAX_MICRO_OPERATORS:,} operators"
-        yield Obstacle("unknown", step, cause, _MEASURE)

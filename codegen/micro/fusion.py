@@ -1,6 +1,7 @@
 """The converter's optimisations: it folds, fuses and drops operators."""
 
 from collections.abc import Callable
+from itertools import permutations
 
 from codegen.micro.graph import Graph, Operator, Shape, Value, new_operator
 
@@ -70,7 +71,7 @@ class _Fusion:
         made = new_operator(
             code or operator.code, inputs, [output], operator.step, operator.options
         )
-        made.has_activation = operator.has_activation
+        made.activation = operator.activation
         for value in inputs:
             value.uses += 1
         return self._add(made)
@@ -140,9 +141,9 @@ class _Fusion:
         if not host or x.uses > 1 or host.code not in _TAKES_ACTIVATION:
             return None
         is_unbiased_transpose = host.code == "TRANSPOSE_CONV" and len(host.inputs) < 4
-        if is_unbiased_transpose or (host.has_activation and activation.code != "RELU"):
+        if is_unbiased_transpose or (host.activation and activation.code != "RELU"):
             return None
-        host.has_activation = True
+        host.activation = host.activation or activation.code
         x.origins = _joined(x.origins, activation.outputs[0].origins)
         return x
 
@@ -150,7 +151,7 @@ class _Fusion:
         """A constant factor or offset per channel goes into the kernel and bias before it."""
         x, constant = operator.inputs
         host = x.producer
-        if not host or host.code not in _WEIGHTED or host.has_activation or x.uses > 1:
+        if not host or host.code not in _WEIGHTED or host.activation or x.uses > 1:
             return None
         if not _is_per_channel(constant) or operator.outputs[0].shape != x.shape:
             return None
@@ -159,7 +160,7 @@ class _Fusion:
             x.origins = _joined(x.origins, origins)
         else:
             x.origins = origins = _joined(x.origins, origins, constant.origins)
-        host.has_activation = operator.has_activation
+        host.activation = operator.activation
         if operator.code == "MUL":
             _rewrite_kernel(host, origins)
         else:
@@ -176,7 +177,7 @@ class _Fusion:
         if (
             not earlier
             or earlier.code not in ("ADD", "MUL", "SUB")
-            or earlier.has_activation
+            or earlier.activation
         ):
             return None
         source, constant = earlier.inputs
@@ -225,6 +226,32 @@ class _Fusion:
         inverse = self._copy(root, root.inputs, b.shape, code="RSQRT")
         return self._copy(division, [a, inverse], division.outputs[0].shape, code="MUL")
 
+    def square_a_difference(self, square: Operator) -> Value | None:
+        difference = square.inputs[0].producer
+        if not difference or difference.code != "SUB" or difference.activation:
+            return None
+        shape = square.outputs[0].shape
+        return self._copy(square, difference.inputs, shape, code="SQUARED_DIFFERENCE")
+
+    def find_hard_swish(self, product: Operator) -> Value | None:
+        """It is the product of `x`, `relu6(x + 3)` and `1 / 6`, in any order."""
+        for outer, inner in permutations(product.inputs):
+            partial = _sole_producer(inner, "MUL")
+            for x, gate, sixth in (
+                permutations([outer, *partial.inputs]) if partial else ()
+            ):
+                shift = gate.producer
+                if (
+                    self._graph.is_number(sixth, 1 / 6)
+                    and shift
+                    and (shift.code, shift.activation) == ("ADD", "RELU6")
+                    and shift.inputs[0] is x
+                    and self._graph.is_number(shift.inputs[1], 3)
+                    and not product.activation
+                ):
+                    return self._copy(product, [x], x.shape, code="HARD_SWISH")
+        return None
+
     def cancel_transposes(self, transpose: Operator) -> Value | None:
         earlier = transpose.inputs[0].producer
         if not earlier or earlier.code != "TRANSPOSE":
@@ -239,15 +266,17 @@ _FOLD = (_Fusion.fold_into_earlier_weights,)
 _MOVE = (_Fusion.move_before_reshape,)
 _BINARY = (*_MOVE, _Fusion.skip_broadcast_reshape)
 _REWRITES: _Rewrites = {
-    **dict.fromkeys(["ADD", "MUL", "SUB"], (*_FOLD, *_BINARY)),
+    **dict.fromkeys(["ADD", "SUB"], (*_FOLD, *_BINARY)),
     **dict.fromkeys(["MAXIMUM", "MINIMUM"], _MOVE),
-    **dict.fromkeys(["ABS", "LOGISTIC", "NEG", "SQRT", "SQUARE", "TANH"], _MOVE),
+    **dict.fromkeys(["ABS", "LOGISTIC", "NEG", "SQRT", "TANH"], _MOVE),
     **dict.fromkeys(["RELU", "RELU6"], (_Fusion.fuse_activation, *_MOVE)),
     **dict.fromkeys(
         _CONVOLUTIONS, (_Fusion.fuse_padding, _Fusion.fold_into_later_weights)
     ),
     "DIV": (_Fusion.divide_by_root, *_BINARY),
     "FULLY_CONNECTED": (_Fusion.fold_into_later_weights, _Fusion.skip_flattening),
+    "MUL": (*_FOLD, *_BINARY, _Fusion.find_hard_swish),
+    "SQUARE": (_Fusion.square_a_difference, *_MOVE),
     "RESHAPE": (_Fusion.merge_reshapes,),
     "TRANSPOSE": (_Fusion.cancel_transposes,),
 }

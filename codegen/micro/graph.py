@@ -57,7 +57,8 @@ class Operator:
     step: Step
     # What a rewrite needs to know of it. For `NO_RULE`, the cause.
     options: Any = None
-    has_activation: bool = False
+    # The code of the activation that is fused into it.
+    activation: str | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -75,6 +76,9 @@ class Graph:
         if key not in self.shared:
             self.shared[key] = Value((len(items),), "int32", origins, None, True, 0)
         return self.shared[key]
+
+    def is_number(self, value: Value, number: float) -> bool:
+        return self.shared.get(("numbers", number)) is value
 
     def drop_unread(self) -> None:
         """Remove the operators that lead to no output, and count each value's uses."""

@@ -63,6 +63,7 @@ FLOAT_OPERATORS = {"COS", "ELU", "NEG", "SIN", "SQUARE"}
 _FLOAT_KERNELS = {"EXP", "LOG", "SQRT"}
 _PER_CHANNEL = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
 _MAX_CONCATENATED = 10
+_MAX_SLICED_AXES = 4
 
 
 def aligned(size: int) -> int:
@@ -76,6 +77,8 @@ def lack(operator: Operator) -> str | None:
         return f"an int8 {code}"
     if code == "CONCATENATION" and len(operator.inputs) > _MAX_CONCATENATED:
         return f"a {code} of more than {_MAX_CONCATENATED} tensors"
+    if code == "STRIDED_SLICE" and len(operator.inputs[0].shape) > _MAX_SLICED_AXES:
+        return f"a {code} of more than {_MAX_SLICED_AXES} axes"
     return None if code in _RECORD_BYTES else code
 
 
@@ -88,6 +91,18 @@ def persistent_bytes(operator: Operator) -> int:
     elif operator.code == "BATCH_MATMUL":
         size += aligned(operator.inputs[1].bytes)  # It keeps a transposed copy.
     return size
+
+
+def preparing_bytes(operator: Operator) -> int:
+    """Return what a kernel takes for a moment at the start, to unpack its tensors."""
+    if operator.code not in _PER_CHANNEL:
+        return 0
+    channels = operator.outputs[0].shape[-1]
+    return (
+        240 + 4 * channels
+        if operator.code == "FULLY_CONNECTED"
+        else 640 + 12 * channels
+    )
 
 
 def scratch_buffers(operator: Operator) -> list[int]:

@@ -61,7 +61,8 @@ class Lowering:
         rule = RULES.get((signature.family, signature.name))
         if rule is None:
             return self.unknown(step, f"there is no rule for `{name}`", read, results)
-        dtypes = [result.dtype for result in results]
+        # A function of float32 tensors and a list of numbers has no dtype in the trace.
+        dtypes = [result.dtype for result in results if result.dtype or is_layer]
         if self._other_dtypes and signature.name != "Embedding":
             dtypes += [self._other_dtypes.get(value, "float32") for value in read]
         for dtype in dtypes:

@@ -43,7 +43,7 @@ def _rescale_joined(graph: Graph) -> None:
                 *(sources.get(x, [x.producer]) for x in operator.inputs if x.scales)
             )
             sources |= dict.fromkeys(operator.outputs, joined)
-            if len({each and each.code for each in joined}) > 1:
+            if len(joined) > 1:
                 rescaled |= {op for op in joined if op and op.code in _FIXED_SCALE}
     operators = []
     for operator in graph.operators:

@@ -27,7 +27,7 @@ def binary(call: Call) -> Value:
     if code == "POW" and b in (-1, -0.5, 0.5, 1):
         raise NotKnownError  # The converter has a special form for each.
     if code == "DIV" and call.tensor(b).is_constant:
-        code = "MUL"
+        code, b = "MUL", 1 / b if b and isinstance(b, int | float) else b
     if code == "MAXIMUM" and b == 0:
         return call.emit("RELU", [call.tensor(a)])
     return call.binary(code, a, b)

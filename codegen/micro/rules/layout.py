@@ -1,5 +1,6 @@
 """Layers and functions that move, cut, join or repeat values."""
 
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -68,10 +69,9 @@ def crop(call: Call) -> Value:
     x, shape = call.x, call.result_shape
     if x.shape == shape:
         return x
-    # The true positions would only tell which of these three lists are equal.
-    rank = len(x.shape)
-    bounds = [[0] * rank, [-size for size in x.shape], [1] * rank]
-    return call.emit("STRIDED_SLICE", [x, *map(call.indices, bounds)], shape)
+    strides = call.indices([1] * len(x.shape))
+    begin, end = replace(strides), replace(strides)  # Only their size counts.
+    return call.emit("STRIDED_SLICE", [x, begin, end, strides], shape)
 
 
 def get_item(call: Call) -> Value:

@@ -72,7 +72,7 @@ def multi_head_attention(call: Call) -> Value:
     scores = _contracted(
         call, "aqhd,akhd->ahqk", [heads(query, "query", call["key_dim"]), key]
     )
-    scores = call.emit("SOFTMAX", [call.binary("MUL", scores, 0.5)])
+    scores = call.emit("SOFTMAX", [call.binary("MUL", scores, call["key_dim"] ** -0.5)])
     value = heads(value, "value", call["value_dim"] or call["key_dim"])
     y = _contracted(call, "ahqk,akhd->aqhd", [scores, value])
     y = call.reshape(y, (*y.shape[:2], prod(y.shape[2:])))

@@ -1,0 +1,188 @@
+"""A budget with a target, and `summary --target`, without Keras."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from codegen import api, limits
+from codegen.findings import FindingsError
+from codegen.micro.arena import Buffer, place_greedily
+from tests.models.packages import PATHS
+from tests.report.conftest import run as run
+
+NET = """\
+params: {width: 8}
+inputs: {image: [16, 16, 3]}
+layers:
+  - Conv2D: {filters: =width, kernel_size: 3, activation: relu}
+  - Conv2D: {filters: =2 * width, kernel_size: 3}
+    name: wide
+  - STEP
+  - GlobalAveragePooling2D
+  - Dense: 2
+"""
+
+
+def net(step="ReLU", budget=None):
+    text = NET.replace("STEP", step)
+    return (
+        text
+        if budget is None
+        else f"{text}budget: {{target: litert-micro, {budget}}}\n"
+    )
+
+
+def data(run, text, *options):
+    return json.loads(run("summary", text, "--format", "json", *options).output)
+
+
+def test_without_a_target_nothing_is_added(run):
+    assert "flash_bytes" not in data(run, net())
+    assert "LiteRT" not in run("summary", net()).output
+    assert api.summary("net.yaml").flash_bytes is None
+
+
+def test_the_figures_of_a_chain(run):
+    found = data(run, net(), "--target", "litert-micro")
+    assert found["operators"] == ["CONV_2D", "FULLY_CONNECTED", "MEAN"]
+    live = 14 * 14 * 8 + 12 * 12 * 16
+    assert found["peak"] == {
+        "name": "wide",
+        "file": "net.yaml",
+        "line": 5,
+        "tensor_bytes": live,
+    }
+    assert live < found["arena_bytes"] == found["min_arena_bytes"] < live + 2500
+    assert (found["measured"], found["obstacles"]) == (False, [])
+    summary = api.summary("net.yaml", target="litert-micro")
+    assert summary.flash_bytes == found["flash_bytes"] > summary.total_params
+    [row] = [line for line in str(summary).splitlines() if line.endswith("peak")]
+    assert row.startswith("wide (Conv2D)")
+
+
+@pytest.mark.parametrize("command", ["generate", "check", "summary"])
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (
+            "Activation: gelu",
+            "`activation` cannot run on the target: LiteRT Micro lacks GELU",
+        ),
+        ("ELU", "`elu` is not all int8: its ELU stays in float"),
+        ("GroupNormalization: 2", "no rule for `GroupNormalization`"),
+    ],
+)
+def test_an_obstacle_is_an_error_at_its_step(run, command, step, message):
+    result = run(command, net(step, ""))
+    assert result.exit_code == 1
+    [error] = [line for line in result.output.splitlines() if "error" in line]
+    assert "net.yaml:7:" in error and message in error
+
+
+@pytest.mark.parametrize(
+    ("key", "figure"),
+    [("flash_bytes", "flash_bytes"), ("arena_bytes", "min_arena_bytes")],
+)
+def test_a_ceiling_holds_to_the_byte(run, key, figure):
+    size = data(run, net(budget=""))[figure]
+    assert run("generate", net(budget=f"{key}: {size}")).exit_code == 0
+    assert (
+        run("summary", net(budget=f"{key}: {size}"), "--set", "width=9").exit_code == 1
+    )
+    result = run("generate", net(budget=f"{key}: {size - 1}"))
+    assert result.exit_code == 1
+    assert f"about {size:,} bytes" in result.output
+    assert "`wide` on line 5" in result.output
+
+
+def test_the_arena_must_be_large_enough_to_start(run):
+    text = "inputs: {x: [4]}\nlayers: [{repeat: 9, do: [Dense: 4]}]\n"
+    found = data(run, text, "--target", "litert-micro")
+    assert found["min_arena_bytes"] > found["arena_bytes"]
+    budget = f"budget: {{target: litert-micro, arena_bytes: {found['arena_bytes']}}}"
+    assert run("summary", text + budget).exit_code == 1
+
+
+def test_a_step_in_a_loop_is_one_error(run):
+    found = data(run, net("{repeat: 3, do: [Activation: gelu]}", ""))
+    assert (len(found["obstacles"]), len(found["findings"])) == (3, 1)
+    assert found["flash_bytes"] and found["arena_bytes"] is None
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "RandomZoom: 0.1",
+        "{Conv2D: {filters: 2, kernel_size: 1, data_format: channels_first}}",
+        "{Dense: {units: 2, dtype: mixed_float16}}",
+        "{Dropout: 0.1, from: {inputs: _, training: true}}",
+        "op: ops.cumsum(_, axis=1)",
+        "op: ops.reshape(_, (-1, 6, 6, 16))",
+        "op: ops.concatenate([_, _], axis=0)",
+    ],
+)
+def test_what_no_rule_covers_is_unknown(run, step):
+    found = data(run, net(step), "--target", "litert-micro")
+    assert found["flash_bytes"] is found["arena_bytes"] is found["operators"] is None
+    assert (found["obstacles"][0]["kind"], found["obstacles"][0]["line"]) == (
+        "unknown",
+        7,
+    )
+    assert "--measure" in run("summary", net(step), "--target", "litert-micro").output
+
+
+def test_only_what_runs_in_inference_counts(run):
+    block = """\
+blocks:
+  Noisy:
+    layers:
+      - loss: ops.mean(ops.cumsum(inputs, axis=1))
+      - if: training
+        then: [{op: _ + random.normal(ops.shape(_))}]
+"""
+    found = data(run, net("Noisy", "") + block)
+    assert found["operators"] == ["CONV_2D", "FULLY_CONNECTED", "MEAN"]
+
+
+def test_a_free_axis_is_blamed_alone():
+    [obstacle] = api.summary(PATHS["tcn"], target="litert-micro").footprint.obstacles
+    assert (obstacle.step, obstacle.kind) == ("signal", "unknown")
+    with pytest.raises(FindingsError, match="axis of any length"):
+        api.summary(PATHS["tcn"], measure=True)
+
+
+def test_too_many_operators(run):
+    step = f"{{repeat: {limits.MAX_MICRO_OPERATORS}, do: [Activation: tanh]}}"
+    [obstacle] = data(run, net(step), "--target", "litert-micro")["obstacles"]
+    assert "over 3,000 operators" in obstacle["message"]
+
+
+def test_an_unknown_target():
+    with pytest.raises(FindingsError, match="unknown target `micro`"):
+        api.summary(PATHS["cnn"], target="micro")
+
+
+@pytest.mark.parametrize("name", PATHS)
+def test_a_spec_has_figures_or_a_reason(name):
+    footprint = api.summary(PATHS[name], target="litert-micro").footprint
+    kinds = {obstacle.kind for obstacle in footprint.obstacles}
+    assert (footprint.flash_bytes is None) == ("unknown" in kinds)
+    assert (footprint.arena_bytes is None) == bool(kinds - {"float"})
+
+
+def test_greedy_placement_can_leave_a_gap():
+    # At most 96 bytes are live at once, but the last buffer placed finds no gap.
+    buffers = [Buffer(64, 0, 0), Buffer(32, 0, 1), Buffer(32, 1, 2), Buffer(48, 2, 2)]
+    assert place_greedily(buffers) == 112
+
+
+def test_estimating_imports_no_keras():
+    code = f"""
+import sys
+from codegen import api
+assert api.summary({str(PATHS["small_resnet"])!r}, target="litert-micro").arena_bytes
+assert not {{"keras", "tensorflow", "numpy", "tflite_micro"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
