@@ -12,7 +12,7 @@ _MODELS = {
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    project = bench.project().copy("small_resnet", "mobilenet_v2", "blocks")
+    project = bench.project(keras=True).copy("small_resnet", "mobilenet_v2", "blocks")
     for name, arguments in _MODELS.items():
         estimate = project.command(
             f"`summary --target litert-micro` of {name}",
@@ -21,11 +21,9 @@ def rows(bench: Bench) -> Iterator[Row]:
             "Memory peak",
         )
         measure = project.command(
-            "`summary --measure`", f"summary {arguments} --measure", "(measured)"
+            "`summary --measure`", f"summary {arguments} --measure"
         )
-        measure.processes = [
-            [bench.programs.keras / "keras-codegen", *measure.processes[0][1:]]
-        ]
+        measure.check = lambda out: "(measured)" in out and "Cannot run" not in out
         measure.most_runs = 3
         times = bench.time(estimate, measure)
         yield compared(times[estimate], times[measure], faster(20))

@@ -3,8 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from codegen.findings import Finding, FindingsError, has_errors, nearest_or_all, quote
-from codegen.micro import TARGETS
+from codegen.findings import Finding, FindingsError
 from codegen.program.interpret.budget import footprint, overruns
 from codegen.program.interpret.trace import Trace
 from codegen.program.interpret.walk import walk
@@ -14,6 +13,7 @@ from codegen.project.models import model_program
 from codegen.project.settings import settings_for
 from codegen.report.diagram import DiagramFormat, draw
 from codegen.report.summary import Summary
+from codegen.report.totals import check_target, model_errors
 
 
 def summary(
@@ -33,9 +33,7 @@ def summary(
         target: "litert-micro" adds estimates of flash and RAM. Default: the budget's.
         measure: Run that target's converter and interpreter, for exact figures.
     """
-    if target not in (None, *TARGETS):
-        help = nearest_or_all(str(target), TARGETS, "choose from")
-        raise FindingsError(Finding(f"unknown target {quote(str(target))}", help=help))
+    check_target(target)
     program, warnings = model_program(Path(spec))
     params = parse_overrides(program, overrides)
     trace = walk(program, params)
@@ -66,6 +64,6 @@ def graph(
 def _findings(trace: Trace, warnings: list[Finding]) -> list[Finding]:
     """Return all findings, or raise them if the model has errors beside its budget's."""
     findings = [*warnings, *trace.findings]
-    if has_errors(set(trace.findings).difference(trace.overruns)):
+    if model_errors(trace):
         raise FindingsError(*findings)
     return findings

@@ -1,5 +1,6 @@
 """Converts a Keras model to a full-int8 LiteRT file. Imports TensorFlow."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from codegen.findings import Finding, FindingsError, listing
 from codegen.project.memory_package import import_package
 from codegen.verify.probes.random_weights import calibrate, randomise
 from codegen.verify.results import CaseOutcome
@@ -55,4 +57,12 @@ def convert(build_model: Callable[..., Any], params: Any = None) -> bytes:
         tf.lite.OpsSet.TFLITE_BUILTINS,
     ]
     converter.inference_input_type = converter.inference_output_type = tf.int8
-    return bytes(converter.convert())
+    try:
+        return bytes(converter.convert())
+    except Exception as error:
+        # Its own message holds the whole graph, and its class is private.
+        missing = set(re.findall(r"'tf\.(\w+)' op is neither a custom op", str(error)))
+        if not missing:
+            raise
+        message = f"LiteRT has no operator for TensorFlow's {listing(sorted(missing))}"
+        raise FindingsError(Finding(f"{message} on these tensors")) from None

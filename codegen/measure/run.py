@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from codegen.findings import Finding, FindingsError, Place, harmless
+from codegen.findings import Finding, FindingsError, Place, harmless, quote
 from codegen.micro.footprint import Footprint, Obstacle
 from codegen.micro.lowering import FREE_AXIS
 from codegen.program.nodes import Program
@@ -54,7 +54,8 @@ def measure(
         )
         for finding in outcome.findings:
             message = f"the model could not be converted to int8: {finding.message}"
-            raise FindingsError(finding._replace(message=message, place=model.place))
+            help = finding.help or _help_with_converting(estimate)
+            raise FindingsError(Finding(message, model.place, help, finding.notes))
         facts, size = interpret(file), file.stat().st_size
     return estimate._replace(
         flash_bytes=size,
@@ -64,6 +65,17 @@ def measure(
         obstacles=tuple(_obstacles(facts, estimate, model)),
         is_measured=True,
     )
+
+
+def _help_with_converting(estimate: Footprint) -> str | None:
+    for obstacle in estimate.obstacles:
+        if obstacle.kind == "unknown":
+            line = obstacle.place.line
+            return (
+                f"look first at {quote(obstacle.step)} on line {line}; the converter needs"
+                " layers in float32, and recurrent ones with `unroll: true`"
+            )
+    return None
 
 
 def interpret(file: Path) -> dict[str, Any]:

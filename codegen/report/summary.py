@@ -17,13 +17,14 @@ from codegen.program.interpret.trace import (
     TraceNode,
     total,
 )
+from codegen.report.columns import aligned
 from codegen.report.footprint import footprint_json, footprint_lines, marks
+from codegen.report.totals import figure_name
 from codegen.report.units import bytes_text, count_text, shapes_text, total_text
 
 if TYPE_CHECKING:
     from codegen.micro.footprint import Footprint
 
-_TOTAL_KEYS = {"params": "total_params"}
 _HEADINGS = (
     "Layer (type)",
     "Output shape",
@@ -82,7 +83,7 @@ class Summary(NamedTuple):
         return known if is_complete else None
 
     def as_json(self) -> dict[str, Any]:
-        keys = {measure: _TOTAL_KEYS.get(measure, measure) for measure in MEASURES}
+        keys = {measure: figure_name(measure) for measure in MEASURES}
         names = _names(self.trace.nodes)
         totals = {key: self._exact(measure) for measure, key in keys.items()}
         return {
@@ -113,16 +114,11 @@ class Summary(NamedTuple):
 
 def _table(nodes: Sequence[TraceNode], marked: dict[TraceNode, str]) -> list[str]:
     """Return the heading, and the rows between two rules. An empty column is left out."""
-    columns = []
-    for alignment, *cells in zip(
-        _ALIGNMENTS, _HEADINGS, *_rows(nodes, marked), strict=True
-    ):
-        if any(cells[1:]):
-            width = max(map(len, cells))
-            columns.append([f"{cell:{alignment}{width}}" for cell in cells])
-    heading, *rows = ("  ".join(cells) for cells in zip(*columns, strict=True))
-    rule = "=" * len(heading)
-    return [heading.rstrip(), rule, *map(str.rstrip, rows), rule]
+    columns = zip(_ALIGNMENTS, _HEADINGS, *_rows(nodes, marked), strict=True)
+    alignments, *cells = zip(*(each for each in columns if any(each[2:])), strict=True)
+    heading, *rows = aligned(cells, "".join(alignments))
+    rule = "=" * max(map(len, [heading, *rows]))
+    return [heading, rule, *rows, rule]
 
 
 def _tensor_json(tensor: Tensor) -> dict[str, Any]:

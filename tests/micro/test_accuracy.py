@@ -20,7 +20,6 @@ FAMILIES = {
     "mobileone": ("mobileone", {}),
     "mobileone on a signal": ("mobileone", {"shape": [250, 6]}),
     "mobileone fused": ("mobileone", {"fused": True, "shape": [48, 48, 3]}),
-    "tsmixer": ("tsmixer", {}),
     "small_resnet": ("small_resnet", {}),
     "unet": ("unet", {}),
     "mobilenet_v2": ("mobilenet_v2", {"size": 64, "width": 0.25, "num_classes": 4}),
@@ -41,6 +40,16 @@ def test_an_edge_family(family, tmp_path):
     print(f"\n{family}:", *(f"{f} {comparison.error(f):.1%}" for f in FIGURES))
     assert comparison.worst_error < TOLERANCE, comparison
     assert set(comparison.estimate.operators) >= set(comparison.real["operators"])
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("name", ["convmixer", "tsmixer"])
+def test_whether_a_family_runs_is_foreseen(name, tmp_path):
+    estimate, real = comparison = compare(PATHS[name], tmp_path)
+    assert (estimate.arena_bytes is None) == ("complaint" in real)
+    figures = [figure for figure in FIGURES if figure in real]
+    print(f"\n{name}:", *(f"{f} {comparison.error(f):.1%}" for f in figures))
+    assert max(map(comparison.error, figures)) < TOLERANCE
 
 
 @pytest.mark.sweep

@@ -50,7 +50,8 @@ def test_a_model_that_cannot_be_converted(run):
     )
     assert result.exit_code == 1
     assert (
-        "could not be converted" in result.output and "Traceback" not in result.output
+        "no operator for TensorFlow's `BiasAdd`" in result.output
+        and "Traceback" not in result.output
     )
 
 
