@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +60,8 @@ def convert(build_model: Callable[..., Any], params: Any = None) -> bytes:
     ]
     converter.inference_input_type = converter.inference_output_type = tf.int8
     try:
-        return bytes(converter.convert())
+        with redirect_stdout(StringIO()):  # It would list every weight.
+            return bytes(converter.convert())
     except Exception as error:
         # Its own message holds the whole graph, and its class is private.
         missing = set(re.findall(r"'tf\.(\w+)' op is neither a custom op", str(error)))

@@ -97,6 +97,10 @@ class Summary(NamedTuple):
                 for label, flows in self.trace.outputs.items()
             },
             "layers": [_node_json(node, names) for node in self.trace.nodes],
+            "entry_points": {
+                name: Summary(trace).as_json()
+                for name, trace in self.trace.entry_points.items()
+            },
         }
 
     def __str__(self) -> str:
@@ -109,6 +113,14 @@ class Summary(NamedTuple):
         if footprint:
             spec = trace.nodes[0].place
             lines += ["", *footprint_lines(footprint, _names(trace.nodes), spec)]
+        for name, entry_point in trace.entry_points.items():
+            lines += [
+                "",
+                f'Entry point: "{name}"',
+                *_table(entry_point.nodes, {}),
+                f"Params used: {total_text(entry_point.total('params'))}",
+                f"MACs per example: {total_text(entry_point.total('macs'))}",
+            ]
         return "\n".join(lines)
 
 
@@ -143,6 +155,7 @@ def _node_json(node: TraceNode, names: dict[TraceNode, str]) -> dict[str, Any]:
         "inputs": [names[source] for source in node.sources()],
         "outputs": [_tensor_json(tensor) for tensor in node.outputs],
         "shared": node.is_shared,
+        "runs_in_inference": node.runs_in_inference,
         **{measure: getattr(node.cost, measure) for measure in MEASURES},
     }
 
@@ -177,7 +190,7 @@ def _rows(
 
 def _type(node: TraceNode) -> str:
     if node.role != "op":
-        return node.type
+        return node.type if node.runs_in_inference else f"{node.type}, in training"
     is_long = len(node.name) > _MAX_EXPRESSION
     return f"{node.name[: _MAX_EXPRESSION - 3]}..." if is_long else node.name
 

@@ -90,3 +90,18 @@ def test_it_loads_nothing_heavy(tmp_path):
     ).split()
     assert "codegen.report.summary" in loaded
     assert {"black", "jinja2", "keras", "numpy"}.isdisjoint(loaded)
+
+
+def test_an_entry_point_has_a_table_and_totals_of_its_own(tmp_path):
+    spec = tmp_path / "coder.yaml"
+    spec.write_text(
+        "inputs: {x: [4]}\n"
+        "layers: [{Dense: 2, as: code}, Dense: 4]\n"
+        "entry_points: {encode: {outputs: [code]}}\n"
+    )
+    summary = api.summary(spec)
+    model, encode = str(summary).split('Entry point: "encode"')
+    assert "Total params: 22" in model and "dense_1" not in encode
+    assert encode.endswith("Params used: 10\nMACs per example: 8")
+    data = summary.as_json()["entry_points"]["encode"]
+    assert data["outputs"] == {"code": [{"shape": [None, 2], "dtype": "float32"}]}
