@@ -54,8 +54,8 @@ def measure(
         )
         for finding in outcome.findings:
             message = f"the model could not be converted to int8: {finding.message}"
-            help = finding.help or _help_with_converting(estimate)
-            raise FindingsError(Finding(message, model.place, help, finding.notes))
+            hint = finding.help or _help_with_converting(estimate)
+            raise FindingsError(Finding(message, model.place, hint, finding.notes))
         facts, size = interpret(file), file.stat().st_size
     return estimate._replace(
         flash_bytes=size,

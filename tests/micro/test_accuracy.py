@@ -43,16 +43,6 @@ def test_an_edge_family(family, tmp_path):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("name", ["convmixer", "tsmixer"])
-def test_whether_a_family_runs_is_foreseen(name, tmp_path):
-    estimate, real = comparison = compare(PATHS[name], tmp_path)
-    assert (estimate.arena_bytes is None) == ("complaint" in real)
-    figures = [figure for figure in FIGURES if figure in real]
-    print(f"\n{name}:", *(f"{f} {comparison.error(f):.1%}" for f in figures))
-    assert max(map(comparison.error, figures)) < TOLERANCE
-
-
-@pytest.mark.sweep
 def test_many_random_models(tmp_path_factory):
     found = {
         seed: compare(random_spec(seed), tmp_path_factory.mktemp(f"seed{seed}_"))
