@@ -10,6 +10,7 @@ from codegen import api
 from codegen.cli import options
 from codegen.cli.printing import counted, findings_as_json, print_findings, print_json
 from codegen.cli.status_line import StatusLine
+from codegen.program.override_sources import Override
 from codegen.project.paths import shown
 from codegen.verify.results import Progress, Report, Result
 from codegen.verify.workers.backends import BACKENDS
@@ -50,6 +51,13 @@ _LABELS = {
     metavar="FILE",
     help="With --against, write that model's weights for the generated code.",
 )
+@click.option(
+    "--module",
+    "modules",
+    multiple=True,
+    metavar="NAME",
+    help="With --against, a module that defines the file's custom classes. May be repeated.",
+)
 @click.option("--force", is_flag=True, help="Overwrite the file of --save-weights.")
 @options.cache_option
 @options.format_option("text", "json", "github")
@@ -57,10 +65,11 @@ def command(
     specs: tuple[Path, ...],
     output: Path | None,
     backends: tuple[str, ...],
-    overrides: list[Any],
+    overrides: list[Override],
     data: Path | None,
     against: str | None,
     save_weights: Path | None,
+    modules: tuple[str, ...],
     force: bool,
     cache: bool,
     format: str,
@@ -80,6 +89,8 @@ def command(
     if against is None:
         if save_weights:
             raise click.UsageError("--save-weights needs --against.")
+        if modules:
+            raise click.UsageError("--module needs --against.")
         with status:
             report = api.verify(
                 specs,
@@ -105,6 +116,7 @@ def command(
                 data=data,
                 save_weights=save_weights,
                 force=force,
+                modules=modules,
             )
         for result in report.results:
             progress(0, 0, result)

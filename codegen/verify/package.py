@@ -68,7 +68,7 @@ def verify_package(
     with tempfile.TemporaryDirectory() as files:
         outcome = _Verification(task).compare(data, Path(files), saved.append)
         if saved and outcome.status == "equivalent":
-            return outcome.followed_by(_Verification(task).reload(*saved))
+            return outcome.followed_by(_Verification(task).reload(data, *saved))
         return outcome
 
 
@@ -80,7 +80,7 @@ def compare_job(
 
     def reload(files: Path) -> None:
         saved.append(files)
-        start(Job(f"{__name__}:reload_job", (task, files)))
+        start(Job(f"{__name__}:reload_job", (task, data, files)))
 
     arrays, files = read_data(data) if data else None, Path(tempfile.mkdtemp())
     outcome = _Verification(task).compare(arrays, files, reload)
@@ -89,9 +89,9 @@ def compare_job(
     return outcome._replace(imported=users_files(sys.modules.keys() - known))
 
 
-def reload_job(task: Task, files: Path) -> CaseOutcome:
+def reload_job(task: Task, data: Path | None, files: Path) -> CaseOutcome:
     try:
-        return _Verification(task).reload(files)
+        return _Verification(task).reload(read_data(data) if data else None, files)
     finally:
         shutil.rmtree(files)
 
@@ -121,8 +121,10 @@ class _Verification:
         """`on_saved` is called as soon as `files` holds what `reload` checks."""
         return self._guarded(partial(self._compare, data, files, on_saved))
 
-    def reload(self, files: Path) -> CaseOutcome:
-        return self._guarded(lambda package: check_reloads(package, self._task, files))
+    def reload(self, data: Arrays | None, files: Path) -> CaseOutcome:
+        return self._guarded(
+            lambda package: check_reloads(package, self._task, data, files)
+        )
 
     def _guarded(self, checks: Callable[[ModuleType], None]) -> CaseOutcome:
         try:

@@ -1,5 +1,6 @@
 """Damage to entry points, state and the other code that a spec's steps bring."""
 
+import numpy as np
 import pytest
 
 from codegen.verify.package import verify_package
@@ -70,3 +71,21 @@ def test_every_style_must_refuse_what_an_assert_does(project):
     MUTATIONS["`assert` left out"].write(folder)
     outcome = verify_package(folder, {"width": 3}, level="refused")
     assert said(outcome) == "subclass builds, though an `assert` refuses these values"
+
+
+def test_an_entry_point_that_needs_real_inputs_gets_them(project):
+    spec = """\
+inputs: {x: [2]}
+layers: [Dense: 2]
+entry_points:
+  long:
+    inputs: {z: [null, 2]}
+    layers: [op: "ops.reshape(_, (-1, 37, 2))", use: dense]
+"""
+    folder = project("net", spec)
+    outcome = verify_package(folder, level="light")
+    assert outcome.status == "inconclusive"
+    assert "fails when called in the entry point `long`" in said(outcome)
+    draw = np.random.default_rng(0).normal
+    data = {"x": draw(size=(4, 2)), "z": draw(size=(4, 37, 2))}
+    assert verify_package(folder, data=data).status == "equivalent"

@@ -60,16 +60,14 @@ def check_entry_point(
     return comparison
 
 
-def check_reloaded(entry: EntryPoint) -> None:
+def check_reloaded(entry: EntryPoint, whole: Inputs, data: Arrays | None) -> None:
     """Compare the forms over models that hold the same loaded weights."""
     with in_entry_point(entry.name, entry.place):
-        inputs = Inputs(entry.model)
-        # The comparison reports an entry point that takes no made-up inputs.
-        with suppress(UnrunnableError):
-            batch = find_probes(entry.subjects[0], inputs, keep_weights=True).first
-            passes = Passes(entry.subjects)
-            passes.check("after loading", batch)
-            passes.check("in training, after loading", batch, training=True)
+        inputs = _inputs(entry, whole, data)
+        batch = find_probes(entry.subjects[0], inputs, keep_weights=True).first
+        passes = Passes(entry.subjects)
+        passes.check("after loading", batch)
+        passes.check("in training, after loading", batch, training=True)
 
 
 def _naming(entry: EntryPoint, finding: Finding) -> Finding:

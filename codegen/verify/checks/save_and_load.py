@@ -17,6 +17,7 @@ from codegen.verify.checks.structure import check_settings, check_training_rules
 from codegen.verify.entry_points import build_entry_points
 from codegen.verify.errors import describe
 from codegen.verify.package_loader import PACKAGE_NAME, styles_in
+from codegen.verify.probes.random_inputs import Inputs
 from codegen.verify.results import MismatchError
 from codegen.verify.style_models import (
     as_subject,
@@ -69,7 +70,9 @@ def unregistered(subject: Subject) -> dict[str, type]:
     }
 
 
-def check_reloads(package: ModuleType, task: Task, folder: Path) -> None:
+def check_reloads(
+    package: ModuleType, task: Task, data: Arrays | None, folder: Path
+) -> None:
     """Load what `save_styles` wrote: each model, and all weights into each style.
 
     In a thorough task, each style also gets the next one's weights in the other ways.
@@ -98,7 +101,7 @@ def check_reloads(package: ModuleType, task: Task, folder: Path) -> None:
     check_training_rules([built[0], *loaded])
     check_settings([built[0], *loaded])
     for entry in build_entry_points(package, [built[0], *loaded], task.facts):
-        check_reloaded(entry)
+        check_reloaded(entry, Inputs(built[0].model, data), data)
     for subject in loaded:
         if not isinstance(subject.model, keras.Function | keras.Sequential):
             _check_policy_is_kept(package, subject)
