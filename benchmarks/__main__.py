@@ -15,6 +15,7 @@ from benchmarks.bench import Bench
 from benchmarks.groups import (
     daily,
     generating,
+    microcontrollers,
     reviewing,
     scaling,
     training,
@@ -32,12 +33,13 @@ _GROUPS = {
     "scale": scaling.rows,
     "daily": daily.rows,
     "review": reviewing.rows,
+    "micro": microcontrollers.rows,
     "keras": without_keras.rows,
     "verify": verifying.rows,
     "train": training.rows,
     "weights": weights.rows,
 }
-_NEED_KERAS = {"review", "keras", "verify", "train", "weights"}
+_NEED_KERAS = {"review", "micro", "keras", "verify", "train", "weights"}
 _HOME = environments.ROOT / "build" / "bench"
 
 

@@ -20,7 +20,7 @@ class Environments(NamedTuple):
 
     # The base install, without Keras.
     tool: Path
-    # With the `verify` extra alone: JAX beside it would slow down importing Keras.
+    # With TensorFlow alone: JAX beside it would slow down importing Keras.
     keras: Path
     peers: Path
 
@@ -37,7 +37,7 @@ def install(home: Path, *, with_keras: bool) -> None:
         [wheel] = Path(built).glob("*.whl")
         _pip(tool, "--constraint", _CONSTRAINTS, wheel)
         if with_keras:
-            _pip(keras, "--constraint", _CONSTRAINTS, f"{wheel}[verify]")
+            _pip(keras, "--constraint", _CONSTRAINTS, f"{wheel}[micro]")
     _pip(peers, "--constraint", _CONSTRAINTS, *_SHARED)
     _pip(peers, "--no-deps", "--requirement", ROOT / "benchmarks" / "peers.txt")
 

@@ -139,6 +139,8 @@ def test_the_limits_of_importing_are_those_of_the_code():
 
 def test_the_other_limits_are_those_of_the_code():
     assert_limits("sweeping.md", {"Combinations": [limits.MAX_CANDIDATES]})
+    page = (ROOT / "docs/microcontrollers.md").read_text("utf-8")
+    assert f"at most {limits.MAX_MICRO_OPERATORS:,} operators" in page
 
 
 def test_every_limit_is_held_to_the_docs():

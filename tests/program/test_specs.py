@@ -19,3 +19,8 @@ def test_a_spec_has_the_parameters_that_it_states(spec):
         return
     stated = int(re.search(r"([\d,]+) parameters", text)[1].replace(",", ""))
     assert walk(program, {}).total("params") == (stated, True)
+
+
+def test_a_trace_prints_without_following_every_path():
+    program = compile_spec(SPECS / "resnet50.yaml").program
+    assert len(repr(walk(program, {}).nodes[-1])) < 5000

@@ -30,7 +30,7 @@ class Group:
     is_shared: bool = False
     outputs: list[Tensor] = field(default_factory=list)
     # The step that made the block, and the arguments that it gave.
-    origin: Call | None = None
+    origin: Call | None = field(default=None, repr=False)
     arguments: dict[str, Any] = field(default_factory=dict)
     # The dtype policy that the step gives, if it gives one.
     dtype: Any = None
@@ -60,7 +60,7 @@ class TraceNode:
     arguments: dict[str, Any] = field(default_factory=dict)
     # The step that made the layer, and its weights, shared or not. A block inside a
     # wrapper stands among them as an `InnerBlock`.
-    origin: Call | None = None
+    origin: Call | None = field(default=None, repr=False)
     variables: Variables = ()
     # An expression's calls, in order. Its `outputs` are among their results.
     operations: list[Operation] = field(default_factory=list)
@@ -98,7 +98,8 @@ class InnerBlock(NamedTuple):
 class Flow(Tensor):
     """A tensor and the node that made it, which is None inside an expression."""
 
-    node: TraceNode | None = None
+    # Printing it would print every path that leads here.
+    node: TraceNode | None = field(default=None, repr=False)
     # Its position in the node's `outputs`.
     index: int = 0
     # What stands in its place in the mode that inference does not take, if that differs.

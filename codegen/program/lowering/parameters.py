@@ -14,7 +14,7 @@ from codegen.expr.annotations import (
     union,
 )
 from codegen.expr.evaluator import evaluate
-from codegen.expr.functions import CONSTANTS
+from codegen.expr.functions import CONSTANTS, function_of, method_of
 from codegen.expr.names import free_names
 from codegen.expr.parser import (
     as_written,
@@ -200,7 +200,17 @@ def _computed(node: Node[Any], scope: Scope) -> Node[Any]:
     if not is_expression(node.value):
         return node
     try:
-        tree = parse_expression(node.value, node.place)
+        tree = parse_expression(node.value, node.place, any_call=True)
+        for call in ast.walk(tree):
+            if isinstance(call, ast.Call) and not (
+                function_of(call) or method_of(call)
+            ):
+                help = "compute it in a `let` step"
+                message = (
+                    "a default is constant, so it can call only built-in functions"
+                )
+                scope.report(message, place_of(call.func, node.place), help)
+                return node
         names = (name for name in free_names(tree) if name.id not in CONSTANTS)
         if name := next(names, None):
             help = "compute it in a `let` step, which can read parameters"

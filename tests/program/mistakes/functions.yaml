@@ -19,7 +19,7 @@ functions:
   pong: {value: ping()}
   on_tensors: {value: "ops.ones((2,))"}
 
-params: {depth: 2, rates: {default: {a: 0.1}}}
+params: {depth: 2, width: =divisible(9), rates: {default: {a: 0.1}}}
 inputs: {x: [4]}
 layers:
   - Dense: =divisibel(8)
