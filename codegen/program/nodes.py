@@ -305,10 +305,12 @@ class Check(Step):
     help: str | None = None
     # Whether the spec wrote it as an `assert`.
     is_assert: bool = False
+    # Gives the text to raise in place of `message`.
+    computed_message: Expression | None = None
 
     @property
     def values(self) -> Sequence[Value | None]:
-        return [self.failure]
+        return [self.failure, self.computed_message]
 
 
 @dataclass(eq=False, slots=True)

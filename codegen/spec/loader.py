@@ -191,17 +191,17 @@ class _SpecLoader:
                 first = brought.setdefault(name, inherited.get(name, definition))
                 if first is not definition:
                     self._report_clash(name, reference.place, first, definition)
-        defined = _definitions(written)
         types = {
-            name
-            for name, each in (brought | inherited | defined).items()
+            name: each
+            for name, each in (brought | inherited | _definitions(written)).items()
             if isinstance(each, Record | Alias)
         }
-        own = _definitions(_with_named_types(written, types))
+        written = _with_named_types(written, types)
+        own = _definitions(written)
         for name in sorted(own.keys() & brought.keys() - inherited.keys()):
             self._report_clash(name, own[name].place, own[name], brought[name])
         for name, each in [*written.types.items(), *written.functions.items()]:
-            if (last := defined[name]) is not each:
+            if (last := own[name]) is not each:
                 self._report_clash(name, last.place, each, last)
         every = (brought | inherited | own).items()
         spec = written.changed(
@@ -227,16 +227,18 @@ def _definitions(spec: Spec) -> dict[str, Definition]:
     return {**spec.types, **spec.functions, **spec.blocks}
 
 
-def _with_named_types(spec: Spec, types: set[str]) -> Spec:
+def _with_named_types(spec: Spec, types: dict[str, Record | Alias]) -> Spec:
     """Read `stage: Stage` as a type in the spec's own blocks, functions and records.
 
-    In the model's `params` it stays text, since those need a default.
+    In the model's `params`, which need a default, a record's name stays text.
     """
 
     def typed(parameters: dict[str, Parameter]) -> dict[str, Parameter]:
         return {n: each.with_named_type(types) for n, each in parameters.items()}
 
+    aliases = {name for name, each in types.items() if isinstance(each, Alias)}
     return spec.changed(
+        params={n: each.with_named_type(aliases) for n, each in spec.params.items()},
         types={
             n: t.changed(fields=typed(t.fields)) if isinstance(t, Record) else t
             for n, t in spec.types.items()

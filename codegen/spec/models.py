@@ -11,7 +11,7 @@ from pydantic import Field
 from codegen import limits
 from codegen.expr.annotations import is_type
 from codegen.findings import Finding
-from codegen.spec.field_types import Description, Formula, Labels, Mapping, Text, listed
+from codegen.spec.field_types import Description, Labels, Mapping, Text, listed
 from codegen.spec.sections import Free, ReadWith, Section, Written
 from codegen.spec.steps import Step, Steps
 from codegen.spec.text.tree import Node
@@ -174,7 +174,7 @@ class Block(Section):
     dtype: Text | None = None
     params: Parameters = {}
     states: Annotated[
-        dict[str, Formula], Written("a mapping of labels to sizes, such as `h: =units`")
+        dict[str, Free], Written("a mapping of labels to sizes, such as `h: =units`")
     ] = {}
     # By label, a node whose value is the mapping of `add_weight`'s arguments.
     weights: Annotated[

@@ -10,7 +10,7 @@ from pydantic import Field
 from codegen.catalog import lookup
 from codegen.findings import Finding, Place, did_you_mean, format_value, quote
 from codegen.limits import MAX_STEP_DEPTH, check_count
-from codegen.spec.field_types import Description, Formula, Label, Labels, Mapping, Text
+from codegen.spec.field_types import Formula, Label, Labels, Mapping, Text
 from codegen.spec.sections import Entries, Free, ReadWith, Section, Unchecked, Written
 from codegen.spec.text.scalars import TIGHT_COLON
 from codegen.spec.text.tree import Node
@@ -53,7 +53,9 @@ class BadStep(ResultStep):
 class MaskedStep(ResultStep):
     """A step whose result can be given a mask."""
 
-    mask: Text | None = None
+    mask: (
+        Annotated[Node[str], Written("`keep`, or an expression", located=str)] | None
+    ) = None
 
 
 class CallStep(MaskedStep):
@@ -142,7 +144,7 @@ class AssertStep(Step):
     needs = ("assert",)
 
     condition: Formula | None = Field(None, alias="assert")
-    message: Description | None = None
+    message: Text | None = None
 
 
 class IfStep(Step):

@@ -106,7 +106,10 @@ class SingleSteps:
         fails = self._values.value(step.failure, frame)
         if fails is not UNKNOWN and fails:
             help = step.help or _values_read(step, frame)
-            self._values.report(step.message, step.place, frame, help)
+            text = step.computed_message
+            message = self._values.value(text, frame) if text else UNKNOWN
+            message = step.message if message is UNKNOWN else str(message)
+            self._values.report(message, step.place, frame, help)
 
     def mask(self, step: Mask, frame: Frame) -> Any:
         values, key = self._values, "like" if step.is_kept else "mask"

@@ -7,10 +7,9 @@ from codegen.catalog.rules.weights import ADD_WEIGHT
 from codegen.expr.kinds import Kind
 from codegen.expr.parser import is_expression
 from codegen.findings import Place, did_you_mean, quote
-from codegen.program.argument_checks import BLOCK_CALL
 from codegen.program.lowering.expressions import value_formula
 from codegen.program.lowering.modes import values_that_follow_mode
-from codegen.program.lowering.objects import argument_value, construct
+from codegen.program.lowering.objects import block_policy, construct
 from codegen.program.lowering.parameters import declared_type, lower_parameter
 from codegen.program.lowering.scope import Definitions, Scope
 from codegen.program.lowering.step_names import StepNames
@@ -71,7 +70,7 @@ def _policy(node: Node[str], scope: Scope) -> str | None:
         help = "to choose it by a parameter, write `dtype` on a step"
         scope.report("this `dtype` cannot be an expression", node.place, help)
         return None
-    policy = constant(argument_value(BLOCK_CALL, "dtype", node, scope))
+    policy = constant(block_policy(node, scope))
     return policy if isinstance(policy, str) else None
 
 
@@ -104,7 +103,11 @@ def lower_block(section: models.Block, block: Block, definitions: Definitions) -
             message = f"`{parameter.name}` is a key of every step, so it cannot be a block's parameter"
             scope.report(message, parameter.place, "choose another name")
     for state, node in zip(block.states, section.states.values(), strict=True):
-        state.size = value_formula(node, scope, "a state's size")
+        if isinstance(node.value, str | int):
+            state.size = value_formula(node, scope, "a state's size")
+        else:
+            help = "keep a matrix flat, and reshape it in the cell"
+            scope.report("a state's size is one whole number", node.place, help)
     _declare_inputs(section, block, scope)
     scope.variables[PREVIOUS] = Kind.TENSOR
     for state in block.states:

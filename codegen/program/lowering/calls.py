@@ -5,12 +5,12 @@ from typing import Any
 
 from codegen.catalog.signature import Signature
 from codegen.expr.parser import is_expression
-from codegen.program.argument_checks import BLOCK_CALL
 from codegen.program.lowering.call_inputs import call_inputs
 from codegen.program.lowering.expressions import value_formula
 from codegen.program.lowering.objects import (
     Maker,
     argument_value,
+    block_policy,
     construct,
     find_maker,
     refuse_cell,
@@ -109,9 +109,7 @@ def _set_dtype(call: Call, node: Node[Any], scope: Scope) -> None:
     if isinstance(maker, Foreign):
         arguments["dtype"] = plain_value(node, scope)
     elif not isinstance(maker, Signature):
-        if isinstance(
-            dtype := argument_value(BLOCK_CALL, "dtype", node, scope), Expression
-        ):
+        if isinstance(dtype := block_policy(node, scope), Expression):
             call.dtype = dtype
     elif "dtype" in maker.arguments:
         arguments["dtype"] = argument_value(maker, "dtype", node, scope)

@@ -25,7 +25,7 @@ from codegen.expr.names import (
     tested_for_none,
 )
 from codegen.expr.parser import parse_expression, place_of, unknown_call
-from codegen.expr.tensor_forms import tensor_form
+from codegen.expr.tensor_forms import CONDITION_HELP, tensor_form
 from codegen.findings import (
     FindingsError,
     Place,
@@ -71,6 +71,22 @@ def value_formula(
         return expression
     scope.report(f"{what} cannot be a tensor", node.place, help)
     return broken(node.place)
+
+
+def condition(node: Node[Any], scope: Scope) -> Expression:
+    """Lower what an `if` or an `assert` tests."""
+    text = str(node.value).removeprefix("=").removeprefix("not ").strip()
+    is_optional = scope.block and text in scope.block.optional
+    help = f"write `{text} is not None`" if is_optional else CONDITION_HELP
+    expression = value_formula(node, scope, "a condition", help)
+    match expression.tree:
+        case ast.Tuple([_, *_]) | ast.List([_, *_]) | ast.JoinedStr():
+            help = (
+                "join conditions with `and`; an `assert` takes its text under `message`"
+            )
+            scope.report("this condition is always true", node.place, help)
+            return broken(node.place)
+    return expression
 
 
 def resolved(tree: ast.expr, place: Place, scope: Scope) -> Expression:

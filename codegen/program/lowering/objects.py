@@ -9,7 +9,7 @@ from codegen.catalog.signature import Family, Signature
 from codegen.catalog.tensor import InvalidCallError
 from codegen.expr.parser import is_expression
 from codegen.findings import Place, did_you_mean, listing, nearest_or_all, quote
-from codegen.program.argument_checks import complaint, spelt, string_options
+from codegen.program.argument_checks import BLOCK_CALL, complaint, spelt, string_options
 from codegen.program.lowering.parameters import literal_parts, plain_value, typed_value
 from codegen.program.lowering.scope import Scope, modules_help
 from codegen.program.nodes import Block, Foreign, Items, Object, Value, broken
@@ -228,6 +228,16 @@ def argument_value(owner: Signature, name: str, node: Node[Any], scope: Scope) -
         scope.report(message, node.place, help)
         return broken(node.place)
     return plain_value(node, scope)
+
+
+def block_policy(node: Node[Any], scope: Scope) -> Value:
+    """Lower the `dtype` of a block or of the model."""
+    value = argument_value(BLOCK_CALL, "dtype", node, scope)
+    if isinstance(policy := constant(value), str) and "float" not in policy:
+        help = "write one such as `float32` or `mixed_float16`; for integers, quantize the trained model"
+        scope.report(f"layers cannot be built in {quote(policy)}", node.place, help)
+        return broken(node.place)
+    return value
 
 
 def _is_own_path(text: str) -> bool:

@@ -111,7 +111,9 @@ class StepNames:
             return None
         if name in self._visible or (depth and name in self._origins):
             return self._origins[name]
-        if name in self._origins:
+        if name.startswith(("f'", 'f"')):
+            help = f"an expression starts with `=`: write `={name}`"
+        elif name in self._origins:
             help = "it is in the other arm of the `if`, so it is never made when this step runs"
         elif name in self._written:
             help = f"it is named on line {self._written[name].line}; `use` calls an earlier step"

@@ -8,11 +8,15 @@ from typing import Any
 from codegen import limits
 from codegen.expr.kinds import Kind, loop_kinds
 from codegen.expr.names import names_in
-from codegen.expr.parser import is_expression, parse_loop, place_of
-from codegen.expr.tensor_forms import CONDITION_HELP
+from codegen.expr.parser import is_expression, parse_loop, place_of, unescape
 from codegen.findings import FindingsError, Place, nearest_or_all, quote
 from codegen.program.lowering.calls import lower_call
-from codegen.program.lowering.expressions import formula, resolved, value_formula
+from codegen.program.lowering.expressions import (
+    condition,
+    formula,
+    resolved,
+    value_formula,
+)
 from codegen.program.lowering.mask_key import mask_source, masked
 from codegen.program.lowering.parameters import plain_value
 from codegen.program.lowering.scope import Scope, without_none
@@ -183,15 +187,18 @@ class StepLowering:
         return Assign(label, broken(place), place)
 
     def _assertion(self, step: written.AssertStep) -> Check:
-        holds = broken(step.place)
-        if step.condition:
-            holds = value_formula(step.condition, self._scope, "an assertion")
-        if is_broken(holds.tree) or step.condition is None:
+        node, said = step.condition, step.message
+        holds = condition(node, self._scope) if node else broken(step.place)
+        if node is None or is_broken(holds.tree):
             return Check(holds, "", step.place)
-        text = " ".join(str(step.condition.value).removeprefix("=").split())
+        text = " ".join(str(node.value).removeprefix("=").split())
         failure = Expression(ast.UnaryOp(ast.Not(), holds.tree), holds.place)
-        message = step.message or f"expected `{text}`"
-        return Check(failure, message, holds.place, is_assert=True)
+        check = Check(failure, f"expected `{text}`", holds.place, is_assert=True)
+        if said and is_expression(said.value):
+            check.computed_message = value_formula(said, self._scope, "a message")
+        elif said:
+            check.message = unescape(said.value)
+        return check
 
     def _tensor(self, node: Node[Any], key: str) -> Expression:
         expression = formula(node, self._scope.per_call())
@@ -292,11 +299,9 @@ class StepLowering:
 
     def _if(self, step: written.IfStep) -> If:
         scope = self._scope
-        condition = broken(step.place)
+        test = broken(step.place)
         if step.condition:
-            condition = value_formula(
-                step.condition, scope.per_call(), "a condition", CONDITION_HELP
-            )
+            test = condition(step.condition, scope.per_call())
         previous = scope.variables[PREVIOUS]
         mark = self._names.mark()
         then = self.lower(step.then)
@@ -304,9 +309,9 @@ class StepLowering:
         scope.variables[PREVIOUS] = previous
         otherwise = self.lower(step.otherwise)
         if step.damaged:
-            condition = broken(step.place)
+            test = broken(step.place)
         self._names.restore(hidden)
-        return If(condition, then, otherwise, step.place)
+        return If(test, then, otherwise, step.place)
 
     def _header(self, step: written.ForStep) -> tuple[ast.expr | None, Expression]:
         scope, header = self._scope, step.header

@@ -8,14 +8,17 @@ from collections.abc import Iterator
 from codegen.catalog.signature import Signature
 from codegen.findings import Finding
 from codegen.program.nodes import (
+    TRAINING,
     Assign,
     Block,
+    Call,
     Loss,
     Object,
     Program,
     all_steps,
     all_values,
 )
+from codegen.program.param_types import constant
 from codegen.program.passes.bodies import blocks_in, callers_first, values_of
 
 
@@ -43,3 +46,16 @@ def time_step_mistakes(program: Program) -> Iterator[Finding]:
                     step.place,
                     "move it to a block that is called on the whole sequence",
                 )
+            elif block in in_cell and isinstance(step, Call) and _updates_state(step):
+                yield Finding(
+                    "this layer updates its weights in training, which it cannot do in a recurrent cell",
+                    step.place,
+                    "use `LayerNormalization`, or freeze it with `trainable: false`",
+                )
+
+
+def _updates_state(step: Call) -> bool:
+    is_off = (step.trainable, step.inputs.get(TRAINING))
+    return "updates_state" in step.layer.flags and not any(
+        each and constant(each) is False for each in is_off
+    )

@@ -9,6 +9,8 @@ layers:
   - assert: width % heads == 0
   - assert: width > 16
     message: The width must be above 16.
+  - assert: heads > 8
+    message: =f"{heads} heads are too few."
   - Dense: =divisible("wide")
   - Dense: =divisible(width, 0)
   - Dense: =divisible(width, 8.0)

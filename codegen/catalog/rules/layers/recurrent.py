@@ -112,7 +112,9 @@ def bidirectional(call: RuleCall) -> Any:
         result if forward["return_state"] else [result] for result in results
     )
     states = [*first_states, *second_states]
-    _check_states(call, call.inputs.get("initial_state"), states or None)
+    if (given := call.inputs.get("initial_state")) is not None:
+        ways = "layer", "layer" if backward is forward else "backward_layer"
+        _check_states(call, given, states or [_states(call, way) for way in ways])
     outputs = [*_merged(call, first, second), *_retyped(call, states)]
     return outputs if len(outputs) > 1 else outputs[0]
 
@@ -122,6 +124,12 @@ def _direction(call: RuleCall, argument: str) -> RuleCall:
     if not isinstance(layer, Instance) or layer.name not in _SEQUENCE_LAYERS:
         raise call.bad(argument, "a recurrent layer, such as LSTM or GRU")
     return inner_call(argument, layer, call.input)
+
+
+def _states(call: RuleCall, argument: str) -> list[Any]:
+    layer = call[argument]
+    returning = Instance(layer.name, {**layer.arguments, "return_state": True})
+    return list(inner_call(argument, returning, call.input).result[1:])
 
 
 def _merged(call: RuleCall, first: Tensor, second: Tensor) -> list[Tensor]:
