@@ -11,6 +11,7 @@ import keras
 
 from codegen.catalog import lookup
 from codegen.findings import shortened
+from codegen.importer.readers import hdf5, keras_file
 from codegen.importer.readers.source import Source, refusal
 
 # Other modules of Keras hold functions such as `get_file`.
@@ -20,7 +21,7 @@ _KERAS_MODULES = re.compile(
     r"|regularizers)(\.\w+)*"
 )
 # Loading one of these runs code from the file, or opens another file.
-_UNSAFE = ("__lambda__", "FlaxLayer", "JaxLayer", "TFSMLayer", "TorchModuleWrapper")
+UNSAFE = ("__lambda__", "FlaxLayer", "JaxLayer", "TFSMLayer", "TorchModuleWrapper")
 
 
 def defined_in(modules: list[ModuleType]) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def defined_in(modules: list[ModuleType]) -> dict[str, Any]:
 
 def own_layers(source: Source, modules: list[ModuleType]) -> dict[str, str]:
     """Return a dotted path for each class of layer that the file has and a module defines."""
-    names = {_name(entry) for entry in _objects(source.entry["config"])}
+    names = {_name(entry) for entry in objects_in(source.entry["config"])}
     return {
         name: f"{module.__name__}.{name}"
         for module in reversed(modules)
@@ -51,8 +52,14 @@ def rebuilt(source: Source, modules: list[ModuleType]) -> Any:
     """Return the model that a file holds, with its weights if it has any."""
     objects = defined_in(modules)
     top = {key: value for key, value in source.entry.items() if key != "compile_config"}
-    for entry in _objects(top):
+    for entry in objects_in(top):
         _check(entry, objects, source)
+    # Opening them refuses links to other files, and data that unpacks to a huge size.
+    if opener := {"h5": hdf5.open_checked, "keras": keras_file.open_weights}.get(
+        source.form
+    ):
+        with opener(source.path):
+            pass
     try:
         if source.form in ("h5", "keras"):
             return keras.saving.load_model(source.path, objects, compile=False)
@@ -67,13 +74,13 @@ def rebuilt(source: Source, modules: list[ModuleType]) -> Any:
         raise refusal(source.path, message) from error
 
 
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
+def objects_in(value: Any) -> Iterator[dict[str, Any]]:
     if isinstance(value, dict):
         if isinstance(value.get("class_name"), str):
             yield value
         value = list(value.values())
     for item in value if isinstance(value, list) else ():
-        yield from _objects(item)
+        yield from objects_in(item)
 
 
 def _name(entry: dict[str, Any]) -> str:
@@ -88,7 +95,7 @@ def _check(entry: dict[str, Any], objects: dict[str, Any], source: Source) -> No
     name, module, config = _name(entry), entry.get("module"), entry.get("config")
     config = config if isinstance(config, dict) else {}
     has_bytecode = name == "Lambda" and not isinstance(config.get("function"), dict)
-    if name in _UNSAFE or has_bytecode or isinstance(config.get("vocabulary"), str):
+    if name in UNSAFE or has_bytecode or isinstance(config.get("vocabulary"), str):
         what = "Lambda" if name == "__lambda__" else name
         help = (
             "import the code that builds the model, or import the file without --module"

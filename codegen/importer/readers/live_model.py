@@ -5,7 +5,7 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -96,9 +96,12 @@ def own_module(name: str) -> ModuleType:
 
 def _build(name: str) -> Any:
     module, _, path = name.partition(":") if ":" in name else name.partition(".")
-    with _running(name):
+    with _running(name), ExitStack() as stack:
         import keras
 
+        from codegen.importer.tracing import first_calls
+
+        stack.enter_context(first_calls.noting())
         found = _attribute(importlib.import_module(module.removesuffix(".py")), path)
         if callable(found) and not isinstance(found, keras.Model):
             is_application = name.startswith(_APPLICATIONS)

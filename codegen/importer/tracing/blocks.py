@@ -72,7 +72,9 @@ class _Writer:
         self.steps: list[Merged] = [self.start, *body]
         self.end = self._end(runs)
         join_operations(self.steps)
+        # The name for each symbol, and those that have been written.
         self.names: dict[str, str] = {}
+        self.used: set[str] = set()
         self.namespace = Namespace(
             ["ops", "random", "training", "pi", "inf"], first_number=2
         )
@@ -122,11 +124,25 @@ class _Writer:
         states = (
             self._states(layers, inputs, outputs) if self.calls[0].is_cell else None
         )
+        written_states = states and self._value(dict(zip(states, sizes, strict=True)))
+        written_weights = self._value(declared)
+        arguments = {
+            k: {name: v for name, v in own.items() if name in self.used}
+            for k, own in arguments.items()
+        }
+        absent = {path for call in self.calls for path in call.absent}
         sections = {
-            "params": params,
+            "params": {
+                name: kind for name, kind in params.items() if name in self.used
+            },
             "inputs": inputs if inputs != ["inputs"] and not states else None,
-            "states": states and self._value(dict(zip(states, sizes, strict=True))),
-            "weights": self._value(declared),
+            "optional": [
+                label
+                for label, path in zip(inputs, self.calls[0].inputs, strict=True)
+                if path in absent
+            ],
+            "states": written_states,
+            "weights": written_weights,
             "layers": layers,
             "outputs": outputs[:1] if states else outputs,
         }
@@ -212,6 +228,7 @@ class _Writer:
             depth = int(name.partition(":")[2]) if name.startswith("round") else None
             word = _word(name) if depth is None else _COUNTERS[depth % len(_COUNTERS)]
             self.names[name] = self.namespace.claim(word)
+        self.used.add(self.names.get(name, name))
         return self.names.get(name, name)
 
     def _text(self, step: Step | None, tree: ast.expr) -> str:
@@ -255,9 +272,11 @@ class _Writer:
         is_negative = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
         if not then or (otherwise and is_negative):
             test, then, otherwise = negated(test), otherwise, then
-        data = {"if": self._text(None, test), "then": self._steps(then, depth)}
-        rest = self._steps(otherwise, depth)
-        if len(otherwise) == 1 and isinstance(otherwise[0], Choice) and rest:
+        first, rest = self._steps(then, depth), self._steps(otherwise, depth)
+        if first == rest:  # They differed only in the length of a list.
+            return first
+        data = {"if": self._text(None, test), "then": first}
+        if len(otherwise) == 1 and isinstance(otherwise[0], Choice) and "if" in rest[0]:
             rest[0] = {"elif": rest[0].pop("if"), **rest[0]}
             return [data, *rest]
         return [data | {"else": rest} if rest else data] if then else []
@@ -271,7 +290,8 @@ class _Writer:
         assert variables.count
         if not body:
             return []
-        if not variables.columns:
+        used = {k: v for k, v in variables.columns.items() if k in self.names}
+        if not used:
             if counter is None:
                 return [{"repeat": self._value(variables.count), "do": body}]
             return [
@@ -280,8 +300,8 @@ class _Writer:
                     "do": body,
                 }
             ]
-        columns = list(variables.columns.values())
-        names = [self._name(key) for key in variables.columns]
+        columns = list(used.values())
+        names = [self._name(key) for key in used]
         self.namespace.taken -= set(names)  # A later loop may have the same variables.
         items: ast.expr = columns[0]
         if columns[1:] and all(isinstance(column, ast.List) for column in columns):
@@ -345,9 +365,8 @@ class _Writer:
             if key.startswith("from:")
         }
         source: Any = call
-        if "training" not in call and (
-            (node.frame and "." not in node.type) or len(call) == 1
-        ):
+        is_whole = node.frame and "." not in node.type and not node.frame.absent
+        if "training" not in call and (is_whole or len(call) == 1):
             values = list(call.values())
             source = (
                 values

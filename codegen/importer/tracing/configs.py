@@ -129,7 +129,7 @@ def plain_arguments(layer: Any) -> dict[str, Any]:
 def initializers_of(layer: Any) -> dict[int, Any]:
     """Return the initializer of each of a layer's own weights, by id, where it is found.
 
-    Keras forgets them, so a second layer is made, whose weights get no values.
+    Keras forgets them, so a second layer is made, and watched.
     """
     made: dict[int, Any] = {}
 
@@ -140,11 +140,7 @@ def initializers_of(layer: Any) -> dict[int, Any]:
         original(weight, initializer, *args, **kwargs)
 
     try:
-        with (
-            unnoticed(),
-            keras.StatelessScope(initialize_variables=False),
-            hooks.diverted_method(Variable, "__init__", noting),
-        ):
+        with unnoticed(), hooks.diverted_method(Variable, "__init__", noting):
             twin = _twin(layer)
     except Exception:
         return {}
@@ -167,19 +163,21 @@ def _twin(layer: Any) -> Any:
 
 @contextmanager
 def unnoticed() -> Iterator[None]:
-    """Make layers without using up names and random numbers."""
-    kept = ("object_name_uids", "uninitialized_variables")
-    state = {key: global_state.get_global_attribute(key) for key in kept}
+    """Make layers whose weights are zeros, and that use up no names or random numbers."""
+
+    def zeros(_: Any, weight: Any, initializer: Any) -> None:
+        weight._initialize(keras.ops.zeros(weight._shape, weight._dtype))
+
+    names = global_state.get_global_attribute("object_name_uids")
     numbers, numpy_numbers = random.getstate(), np.random.get_state()
-    for key in kept:
-        global_state.set_global_attribute(key, None)
+    global_state.set_global_attribute("object_name_uids", None)
     try:
-        yield
+        with hooks.diverted_method(Variable, "_initialize_with_initializer", zeros):
+            yield
     finally:
         random.setstate(numbers)
         np.random.set_state(numpy_numbers)
-        for key, value in state.items():
-            global_state.set_global_attribute(key, value)
+        global_state.set_global_attribute("object_name_uids", names)
 
 
 def weight_object(family: Family, thing: Any) -> Any:
@@ -203,6 +201,6 @@ def constant_initializer(value: Any) -> Any:
     if (array == array.flat[0]).all():
         number = plain_values(array.flat[0])
         return {0: "zeros", 1: "ones"}.get(number) or {"Constant": {"value": number}}
-    if array.size > MOST_VALUES // 20:
+    if array.size > MOST_VALUES // 5:
         raise InexpressibleError("it starts from an array")
     return {"Constant": {"value": plain_values(array)}}

@@ -38,7 +38,7 @@ class Slot:
 class Template:
     """Collects the operands of one node."""
 
-    def __init__(self, constant: Callable[[Any], Any]) -> None:
+    def __init__(self, constant: Callable[[Any, str], Any]) -> None:
         self.operands: list[Any] = []
         # Makes a step of an array, and returns its value.
         self._constant = constant
@@ -90,7 +90,7 @@ class Template:
             array = np.asarray(keras.ops.convert_to_numpy(value))
             if array.ndim == 0:
                 return self.slot(array.item())
-            return self.slot(self._constant(array))
+            return self.slot(self._constant(array, getattr(value, "label", "constant")))
         raise UntraceableError(f"passes on a `{kind}`, which a spec cannot hold")
 
     def call(self, signature: Signature, args: Any, kwargs: dict[str, Any]) -> str:

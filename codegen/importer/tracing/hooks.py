@@ -56,6 +56,28 @@ def diverted_method(owner: type, name: str, handler: Handler) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def diverted_attribute(module: Any, name: str, handler: Handler) -> Iterator[None]:
+    original = getattr(module, name)
+    setattr(module, name, _in_this_thread(original, handler))
+    try:
+        yield
+    finally:
+        setattr(module, name, original)
+
+
+@contextmanager
+def added_globals(namespace: dict[str, Any], values: dict[str, Any]) -> Iterator[None]:
+    """Shadow built-in names in one module."""
+    added = values.keys() - namespace.keys()
+    namespace.update({name: values[name] for name in added})
+    try:
+        yield
+    finally:
+        for name in added:
+            del namespace[name]
+
+
 def _trampoline(*args: Any, _diverted: Any, **kwargs: Any) -> Any:
     return _diverted(*args, **kwargs)
 

@@ -9,13 +9,13 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import keras
-from keras.src.backend import Variable
 
 from codegen.findings import Finding, FindingsError, Place, did_you_mean, shortened
 from codegen.importer.document import Document
 from codegen.importer.labels import label_for
 from codegen.importer.readers.source import Source
 from codegen.importer.tracing import configs, hooks, stand_ins
+from codegen.importer.tracing.applications import application_of
 from codegen.importer.tracing.blocks import Data, Ends
 from codegen.importer.tracing.call_sites import defined_at
 from codegen.importer.tracing.inlining import (
@@ -46,8 +46,8 @@ from codegen.importer.writer.compile_section import compile_section
 from codegen.namespace import Namespace
 from codegen.spec.text.yaml_writer import dump_spec
 
-# Those of the survey, the trace and the check.
-_BATCHES = (2, 3, 4)
+# The batch sizes of the survey, the trace and the check.
+_BATCHES = (2, 3, 2)
 
 
 class Request(NamedTuple):
@@ -66,10 +66,7 @@ def trace_document(
     model: Any, request: Request, saved: Source | None = None
 ) -> Document:
     """`saved` is the model's file, which says what it was compiled with."""
-    try:
-        return _Import(model, request, saved).document()
-    finally:
-        stand_ins.forget()
+    return _Import(model, request, saved).document()
 
 
 class _Import:
@@ -88,6 +85,10 @@ class _Import:
         self.warnings: list[str] = []
         # Why a layer is left to the user, by its id.
         self.causes = self._kept_classes()
+        layers = model._flatten_layers(include_self=False)
+        found = {} if request.flat else {id(x): application_of(x) for x in layers}
+        self.applications = {key: step for key, step in found.items() if step}
+        self.options = self.options._replace(applications=self.applications)
         self._trace_first(declared)
         self.inlined = layers_to_inline(self.traces)
 
@@ -119,6 +120,10 @@ class _Import:
                     each.dtype = guess
                 try:
                     self._trace()
+                    if inputs.is_guessed:
+                        self.warnings.append(
+                            "the model does not know its inputs, so those of its first layer are taken; if they are wrong, declare them with --input"
+                        )
                     return
                 except Exception as error:
                     failure = failure or error
@@ -159,11 +164,11 @@ class _Import:
         traces: dict[bool, Frame] = {}
 
         def survey(length: int, mode: bool = False) -> None:
-            surveys[mode] = Recorder(None, opened)
+            surveys[mode] = Recorder(None, opened, self.applications)
             traces[mode] = self._run(surveys[mode], _BATCHES[0], length, mode)
 
         def trace(length: int, mode: bool = False) -> None:
-            recorder = Recorder(surveys[mode].observations, opened)
+            recorder = Recorder(surveys[mode].observations, opened, self.applications)
             traces[mode] = self._run(recorder, _BATCHES[1], length, mode)
             self.warnings += recorder.notes
 
@@ -350,7 +355,7 @@ class _Import:
     def _original_run(
         self, root: Frame, weights: Any, lowering: Lowering
     ) -> tuple[Comparison, list[Any]]:
-        """Run the model on a third size, with other weights if its outputs stay finite."""
+        """Run the model on another size, with other weights if its outputs stay finite."""
         last = None
         for values in (weights, weights[:0]):
             for length in self.lengths:
@@ -416,18 +421,11 @@ class _Import:
 
 @contextmanager
 def _plain_building() -> Iterator[None]:
-    """Build under the default dtype policy, and spend no time on values that get replaced."""
-
-    def zeros(_: Any, weight: Any, initializer: Any) -> None:
-        weight._initialize(keras.ops.zeros(weight.shape, weight.dtype))
-
+    """Build under the default dtype policy, whatever the user's code has set."""
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32")
     try:
-        with (
-            configs.unnoticed(),
-            hooks.diverted_method(Variable, "_initialize_with_initializer", zeros),
-        ):
+        with configs.unnoticed():
             yield
     finally:
         keras.config.set_dtype_policy(policy)

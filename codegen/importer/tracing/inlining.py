@@ -16,6 +16,8 @@ from codegen.importer.tracing.trace import Frame, Node, Position, Value, WeightR
 
 # A Sequential of the model's own with fewer layers than this is not worth a block.
 _FEWEST_IN_BLOCK = 4
+# Nodes that the tracer adds in case they are needed.
+_SILENT = ("_0.mask", "ops.copy(", "ops.shape(")
 
 
 def _walk(
@@ -101,6 +103,7 @@ def flattened(frame: Frame, inlined: Container[int], causes: dict[int, str]) -> 
         return replace(frame, cause=cause, nodes=[])
     nodes: list[Node] = []
     outputs = _splice(frame, {}, (), nodes, inlined, causes)
+    _skip_idle_copies(nodes)
     nodes, outputs = _with_kept_masks(nodes, outputs)
     return replace(frame, nodes=_needed(nodes, outputs), outputs=outputs)
 
@@ -142,6 +145,18 @@ def _splice(
             ]
             nodes.append(copy)
     return [same.get(value, value) for value in frame.outputs]
+
+
+def _skip_idle_copies(nodes: list[Node]) -> None:
+    """A copy only takes a mask off, and an op has no use for masks."""
+    copies = {
+        n.outputs[0]: n.operands[0] for n in nodes if n.template == "ops.copy(_0)"
+    }
+    for node in nodes:
+        if not node.layer and not node.mask and node.template not in ("_0", "_0.mask"):
+            node.operands = [
+                copies.get(x, x) if isinstance(x, Value) else x for x in node.operands
+            ]
 
 
 def _with_kept_masks(
@@ -190,4 +205,18 @@ def _needed(nodes: list[Node], outputs: list[Value]) -> list[Node]:
         if _has_effect(node) or not read.isdisjoint(node.outputs):
             read.update(x for x in node.operands if isinstance(x, Value))
             kept.append(node)
-    return kept[::-1]
+    # The last round of a loop keeps the ops of the others, so that all rounds are alike.
+    sites = {(node.origin, node.template) for node in kept if node.kind == "op"}
+    needed, dropped = set(kept), set[Value]()
+    for node in nodes:
+        is_like_others = (
+            node.origin,
+            node.template,
+        ) in sites and not node.template.startswith(_SILENT)
+        if is_like_others and dropped.isdisjoint(
+            x for x in node.operands if isinstance(x, Value)
+        ):
+            needed.add(node)
+        elif node not in needed:
+            dropped.update(node.outputs)
+    return [node for node in nodes if node in needed]

@@ -11,6 +11,7 @@ import numpy as np
 from codegen.catalog import lookup
 from codegen.findings import Finding, FindingsError, did_you_mean, format_value
 from codegen.importer.labels import authors_name, label_for
+from codegen.importer.tracing import first_calls
 from codegen.importer.tracing.layer_kinds import is_container
 from codegen.importer.tracing.proxies import leaves, mapped
 from codegen.importer.tracing.trace import Frame, Value
@@ -36,6 +37,7 @@ class Input:
 class Inputs:
     # The arguments of `call` by name, with an `Input` for each tensor.
     arguments: dict[str, Any]
+    is_guessed: bool = False
 
     @property
     def flat(self) -> list[Input]:
@@ -131,7 +133,9 @@ def _parameters(model: Any) -> list[str]:
 def possible_inputs(model: Any, declared: Mapping[str, Input]) -> Iterator[Inputs]:
     """Yield the ways in which the model may take its inputs, the likeliest first."""
     parameters = _parameters(model)
-    if known := _known(model, parameters):
+    known = _known(model, parameters)
+    # Of a subclass's several arguments, Keras may have kept only the first one's shape.
+    if known and (len(declared) <= len(known.flat) or is_container(model)):
         flat = known.flat
         labels = [each.label for each in flat]
         in_order = len(declared) == len(flat) and not declared.keys() & set(labels)
@@ -156,6 +160,11 @@ def possible_inputs(model: Any, declared: Mapping[str, Input]) -> Iterator[Input
     given_inputs = {
         label: replace(each, label=label) for label, each in declared.items()
     }
+    # Keras keeps no shape if it could not trace `call`, but the first layer has one.
+    inner = (_build_shapes(layer) for layer in model._flatten_layers() if model.built)
+    if not given_inputs and (shapes := next(filter(None, inner), None)):
+        yield Inputs({parameters[0]: next(iter(shapes.values()))}, is_guessed=True)
+        return
     if not given_inputs:
         kind = "a model" if is_container(model) else "a subclassed model"
         message = f"`{model.name}` is {kind} that has not been called, so its inputs are not known"
@@ -172,14 +181,52 @@ def possible_inputs(model: Any, declared: Mapping[str, Input]) -> Iterator[Input
 
 
 def _known(model: Any, parameters: list[str]) -> Inputs | None:
-    def of_tensor(tensor: Any) -> Input:
-        name = (
-            authors_name(tensor.name, "InputLayer")
-            if not tensor.name.startswith("keras_tensor")
-            else None
-        )
-        return Input(tuple(tensor.shape[1:]), tensor.dtype, name, tensor.shape[0])
+    arguments = _declared_by(model, parameters[0]) or _called_with(model, parameters)
+    if not arguments:
+        return None
+    stateful = [
+        x
+        for x in model._flatten_layers()
+        if getattr(x, "stateful", False) and getattr(x, "states", None)
+    ]
+    for path, each in leaves(arguments):
+        key = path.rpartition("[")[2].rstrip("]")
+        if (path.count("[") > 1 or len(arguments) > 1) and not key.isdecimal():
+            each.label = key
+        if stateful:
+            each.batch_size = next(leaves(stateful[0].states))[1].shape[0]
+    return Inputs(arguments)
 
+
+def _declared_by(model: Any, parameter: str) -> dict[str, Any]:
+    """Return the inputs of a model that has `keras.Input`s."""
+
+    def of_tensor(tensor: Any) -> Input:
+        is_named = not tensor.name.startswith("keras_tensor")
+        name = authors_name(tensor.name, "InputLayer") if is_named else None
+        # A Sequential takes the batch size of its first call for its own.
+        batch_size = None if isinstance(model, keras.Sequential) else tensor.shape[0]
+        return Input(tuple(tensor.shape[1:]), tensor.dtype, name, batch_size)
+
+    if not (tensors := model.built and getattr(model, "inputs", None)):
+        return {}
+    structure = getattr(model, "_inputs_struct", None)
+    if structure is None:
+        structure = tensors[0] if len(tensors) == 1 else model.input
+    return {parameter: mapped(of_tensor, structure)}
+
+
+def _called_with(model: Any, parameters: list[str]) -> dict[str, Any]:
+    """Return the inputs of a subclass's first call."""
+    if noted := first_calls.ARGUMENTS.get(model):
+        return dict(mapped(lambda x: Input(tuple(x.shape[1:]), x.dtype), noted))
+    named = _build_shapes(model)
+    if len(named) == 1:
+        return {parameters[0]: next(iter(named.values()))}
+    return {key: named[key] for key in parameters if key in named}
+
+
+def _build_shapes(layer: Any) -> dict[str, Any]:
     def of_shape(shape: Any) -> Any:
         if isinstance(shape, dict):
             return {key: of_shape(item) for key, item in shape.items()}
@@ -187,45 +234,12 @@ def _known(model: Any, parameters: list[str]) -> Inputs | None:
             return [of_shape(item) for item in shape]
         return Input(tuple(shape[1:]))
 
-    if tensors := getattr(model, "inputs", None) if model.built else None:
-        structure = getattr(model, "_inputs_struct", None)
-        if structure is None:
-            structure = tensors[0] if len(tensors) == 1 else model.input
-        arguments = {parameters[0]: mapped(of_tensor, structure)}
-        if isinstance(model, keras.Sequential) and not any(
-            isinstance(x, keras.layers.InputLayer) and x.batch_shape[0] is None
-            for x in model._layers
-        ):
-            arguments[parameters[0]].batch_size = (
-                None
-                if not any(
-                    getattr(x, "stateful", False) for x in model._flatten_layers()
-                )
-                else tensors[0].shape[0]
-            )
-    elif shapes := getattr(model, "_build_shapes_dict", None):
-        named = {
-            key.removesuffix("_shape"): shape
-            for key, shape in shapes.items()
-            if shape is not None
-        }
-        if len(named) == 1:
-            named = {parameters[0]: next(iter(named.values()))}
-        arguments = {key: of_shape(named[key]) for key in parameters if key in named}
-        stateful = [
-            x
-            for x in model._flatten_layers()
-            if getattr(x, "stateful", False) and getattr(x, "states", None)
-        ]
-        for _, each in leaves(arguments) if stateful else ():
-            each.batch_size = next(leaves(stateful[0].states))[1].shape[0]
-    else:
-        return None
-    for path, each in leaves(arguments):
-        key = path.rpartition("[")[2].rstrip("]")
-        if (path.count("[") > 1 or len(arguments) > 1) and not key.isdecimal():
-            each.label = key
-    return Inputs(arguments) if arguments else None
+    shapes = getattr(layer, "_build_shapes_dict", None) or {}
+    return {
+        k.removesuffix("_shape"): of_shape(v)
+        for k, v in shapes.items()
+        if v is not None
+    }
 
 
 def is_index(value: Value, frame: Frame) -> bool:

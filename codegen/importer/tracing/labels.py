@@ -6,6 +6,7 @@ changes none of them.
 
 import ast
 import bisect
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -44,6 +45,10 @@ def _executed(steps: list[Merged], run: Run) -> Iterator[tuple[Step, Run]]:
                 yield from _executed(step.body, (*run, number))
         elif run in step.runs:
             yield step, run
+
+
+def _kind(step: Step) -> tuple[str, str]:
+    return step.node.type, step.node.template.partition("(")[0]
 
 
 def _original(value: Value | None) -> Value | None:
@@ -139,6 +144,15 @@ class Labels:
             for step, read in self._reads()
             if len(results := self._results(read.values.values())) == 1
             and not self._holds(results, step, read.values)
+        }
+        # So does the same step in a round where the list has only one item yet.
+        kinds = {(_kind(step), result) for step, result in self.listed}
+        self.listed |= {
+            (step, result)
+            for step, read in self._reads()
+            for result in self._results(read.values.values())[:1]
+            if (_kind(step), result) in kinds
+            and "[" in step.node.template + "".join(step.node.call.values())
         }
         for step, read in self._reads():
             read.source, results = None, self._results(read.values.values())
@@ -322,7 +336,10 @@ class Labels:
         node = results[-1][0].node
         if node.kind == "let":
             return "size"
-        stem = "".join(piece for piece in node.name or () if isinstance(piece, str))
+        pieces = [
+            x for x in node.name or () if isinstance(x, str) or not results[-1][0].loops
+        ]
+        stem = re.sub("_+", "_", "".join(map(str, pieces)))
         return label_for(stem) if len(results) == 1 else "x"
 
 

@@ -1,95 +1,55 @@
-"""Records the call of a layer: as one step, and for a layer with its own code, its frame."""
+"""Records the call of a layer as one step of its caller."""
 
 from __future__ import annotations
 
 import inspect
 import sys
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from itertools import count
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import keras
-import numpy as np
-from keras.src.backend import Variable
 
 from codegen.importer.config import operations
 from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.graph import GraphTensor, InputRef
-from codegen.importer.tracing import call_sites, hooks
-from codegen.importer.tracing.expressions import Slot, Template, is_variable
+from codegen.importer.tracing import hooks
+from codegen.importer.tracing.expressions import Slot, Template
+from codegen.importer.tracing.frames import Frames, Running, tensors_in
 from codegen.importer.tracing.layer_kinds import (
-    code_of,
+    by_name,
     first_step,
     is_split_activation,
     reads_mode,
     stock_class,
     wrapped_code,
 )
-from codegen.importer.tracing.proxies import Proxy, Table, Tensor, leaves, mapped, real
+from codegen.importer.tracing.proxies import (
+    Proxy,
+    Tensor,
+    is_tensor,
+    leaves,
+    mapped,
+    real,
+)
 from codegen.importer.tracing.trace import Frame, Node, UntraceableError, Value
 
 if TYPE_CHECKING:
     from codegen.importer.tracing.recorder import Recorder
 
-_TENSOR = object()
 
-
-@dataclass(slots=True)
-class Running:
-    """A `call` that is being followed."""
-
-    frame: Frame
-    # The tracer's Python frame that made the call.
-    caller: FrameType | None = None
-    calls: Counter[int] = field(default_factory=Counter)
-    # The inputs that came in a list, until a variable is seen to hold them.
-    unnamed: list[Tensor] = field(default_factory=list)
-
-
-def is_tensor(value: Any) -> bool:
-    """Whether a layer would take it for a tensor."""
-    if isinstance(value, Tensor | Variable | np.ndarray):
-        return True
-    return not isinstance(value, int | float | str | None) and keras.ops.is_tensor(
-        value
-    )
-
-
-def by_name(layer: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Return the arguments of a layer's call, in the order of its parameters."""
-    signature = inspect.signature(type(layer).call)
-    named = {
-        k: v for k, v in kwargs.items() if k != "training" or k in signature.parameters
-    }
-    arguments = dict(signature.bind(None, *args, **named).arguments)
-    del arguments[next(iter(arguments))]
-    for name, parameter in signature.parameters.items():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            arguments |= arguments.pop(name, {})
-    return arguments
+_MASK_PASSERS = (
+    keras.layers.Bidirectional,
+    keras.layers.RNN,
+    keras.layers.TimeDistributed,
+)
 
 
 class LayerCalls:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        # Attributes that hold proxies, with what they held before.
-        self._stored: list[tuple[Any, str, Any]] = []
-
-    def run_model(self, model: Any, args: Any, kwargs: Any, mode: bool) -> Frame:
-        frame = Frame(model, (), mode)
-        given = by_name(model, args, kwargs)
-        try:
-            with self._following(frame, dict(_paths(given))):
-                model(*args, **kwargs, training=mode)
-        finally:
-            for layer, key, value in reversed(self._stored):
-                vars(layer)[key] = value
-        return frame
+        self.frames = Frames(recorder)
 
     def call(self, original: Any, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
         recorder, running = self.recorder, self.recorder.running
@@ -101,20 +61,18 @@ class LayerCalls:
         if isinstance(mode, Proxy):
             raise UntraceableError("computes `training` from a tensor")
         given = self._without_evident_masks(given)
-        tensors = dict(_paths(given))
+        tensors = dict(tensors_in(given))
         template = recorder.template()
-        template.operands += [self._argument(tensor) for tensor in tensors.values()]
+        template.operands += [recorder.argument(tensor) for tensor in tensors.values()]
         node.operands, node.tensor_count = template.operands, len(tensors)
-        node.repack = partial(
-            _repacked, mapped(lambda x: _TENSOR if is_tensor(x) else real(x), given)
-        )
-        if stock_class(layer) and id(layer) not in recorder.opened:
+        is_named = stock_class(layer) or id(layer) in recorder.applications
+        if is_named and id(layer) not in recorder.opened:
             node.call = _call_templates(layer, given, template)
             return self._stock(original, node, given, args, kwargs)
         with suppress(UntraceableError):
             node.named_call = _call_templates(layer, given, template)
         node.frame = Frame(layer, path, running.frame.mode if mode is None else mode)
-        with self._following(node.frame, tensors):
+        with self.frames.following(node.frame, tensors):
             results = recorder.compute(original, layer, *args, **kwargs)
         node.mode = node.frame.mode
         proxies = self._wrapped(results, node)
@@ -132,11 +90,40 @@ class LayerCalls:
             lambda x: self.recorder.wrap(x, node) if is_tensor(x) else x, results
         )
 
+    def _outputs(self, results: Any, node: Node) -> Any:
+        """Add the node of one of Keras' layers. A cell's list of states is one result."""
+        recorder = self.recorder
+        parts = results if isinstance(results, list | tuple) else ()
+        if not any(isinstance(part, list | tuple) for part in parts):
+            proxies = self._wrapped(results, node)
+            recorder.add(node)
+            return proxies
+        self._wrapped(results, node)
+        node.outputs = [Value() for _ in parts]
+        recorder.add(node)
+
+        def items(part: Any, whole: Value) -> Any:
+            if not isinstance(part, list | tuple):
+                return Tensor(recorder, part, whole)
+            whole.name = whole.name or "states"
+            picks = [
+                Node("op", f"_0[{n}]", [whole], [Value()]) for n in range(len(part))
+            ]
+            recorder.add(*picks, is_named=False)
+            return [
+                Tensor(recorder, x, pick.outputs[0])
+                for x, pick in zip(part, picks, strict=True)
+            ]
+
+        return tuple(map(items, parts, node.outputs))
+
     def _without_evident_masks(self, given: dict[str, Any]) -> dict[str, Any]:
         """Leave out a `mask` that Keras would pass by itself."""
         if "mask" in given:
             rest = {key: value for key, value in given.items() if key != "mask"}
-            holders = [value for value in rest.values() if list(_paths({"": value}))]
+            holders = [
+                value for value in rest.values() if list(tensors_in({"": value}))
+            ]
             own = [self.recorder.mask_on(x) for _, x in leaves(real(holders[:1]))]
             passed = [x for _, x in leaves(real(given["mask"]))]
             if all(x is None for x in passed) or (
@@ -144,15 +131,6 @@ class LayerCalls:
             ):
                 return rest
         return given
-
-    def _argument(self, tensor: Any) -> Value:
-        recorder = self.recorder
-        had_mask = isinstance(tensor, Tensor) and tensor.had_mask
-        if had_mask and recorder.mask_on(tensor.actual) is None:  # Attention took it.
-            _without_mask(recorder, tensor)
-        return recorder.value_of(tensor)
-
-    # ---- Keras' own layers
 
     def _stock(
         self, original: Any, node: Node, given: dict[str, Any], args: Any, kwargs: Any
@@ -164,13 +142,15 @@ class LayerCalls:
         had_mask = (
             isinstance(first, Tensor) and recorder.mask_on(first.actual) is not None
         )
-        call, activation = layer.call, vars(layer).get("activation")
+        call = layer.call
 
         def observed(*args: Any, **kwargs: Any) -> Any:
             if "training" in parameters and reads_mode(layer):
                 node.mode = bool(kwargs.get("training", parameters["training"].default))
+            masks.append(kwargs.get("mask"))
             return call(*args, **kwargs)
 
+        masks: list[Any] = []
         is_split = is_split_activation(layer)
         with ExitStack() as stack:
             stack.enter_context(hooks.replaced(layer, "call", observed))
@@ -182,18 +162,21 @@ class LayerCalls:
         node.wrapped = [
             self._wrapped_call(original, *place, first) for place in wrapped_code(layer)
         ]
-        proxies = self._wrapped(results, node)
-        recorder.add(node)
-        if had_mask and isinstance(
-            layer, keras.layers.RNN | keras.layers.Wrapper | keras.layers.Bidirectional
-        ):
+        is_recurrent = had_mask and isinstance(layer, _MASK_PASSERS)
+        if is_recurrent and masks[-1] is None:
+            # Beside an initial state Keras passes no mask, and a spec would.
+            unmasked = Tensor(recorder, first.actual, node.operands[0])
+            recorder.drop_mask(unmasked)
+            node.operands[0] = unmasked.operand
+        proxies = self._outputs(results, node)
+        if is_recurrent and masks[-1] is not None:
             output = next(leaves(proxies))[1]
             # Keras 3.16.0 drops the mask here, and a spec would pass it on.
             if output.ndim > 2 and recorder.mask_on(output.actual) is None:
-                _without_mask(recorder, output)
+                recorder.drop_mask(output)
         if is_split:
             mask = recorder.mask_on(results)
-            linear, proxies = proxies, activation(proxies)
+            linear, proxies = proxies, layer.activation(proxies)
             if mask is not None:
                 recorder.set_mask(proxies, recorder.mask_of(linear))
         return proxies
@@ -239,153 +222,6 @@ class LayerCalls:
             text, template, recorder.compute(original, op, *args, **kwargs)
         )
 
-    # ---- Layers with their own code
-
-    @contextmanager
-    def _following(self, frame: Frame, tensors: dict[str, Any]) -> Iterator[None]:
-        """Record into `frame` when Keras gets to the layer's `call` and `compute_mask`."""
-        recorder, layer, running = self.recorder, frame.layer, Running(frame)
-        call, compute_mask = layer.call, layer.compute_mask
-        given: dict[str, Any] = {}
-        outputs: list[Tensor] = []
-        frame.inputs = {path: Value(_input_name(path)) for path in tensors}
-
-        def traced_call(*args: Any, **kwargs: Any) -> Any:
-            if (
-                any(isinstance(x, keras.KerasTensor) for _, x in leaves([args, kwargs]))
-                or not layer.built
-            ):
-                return call(*args, **kwargs)  # Keras is building the layer.
-            frame.nodes.clear()
-            if kwargs.get("training") is not None:
-                frame.mode = bool(kwargs["training"])
-            try:
-                with _attributes_kept(layer, self._stored), recorder.inside(running):
-                    running.caller = sys._getframe()
-                    args_in, kwargs_in = self._proxies(running, tensors, args, kwargs)
-                    given.update(by_name(layer, args_in, kwargs_in))
-                    with self._constants_as_proxies(layer):
-                        results = call(*args_in, **kwargs_in)
-                    outputs[:] = [
-                        recorder.tensor(x) for _, x in leaves(results) if is_tensor(x)
-                    ]
-                    frame.outputs = [self._argument(x) for x in outputs]
-                    if not outputs:
-                        raise UntraceableError("returns no tensor")
-            except Exception as error:
-                frame.cause = call_sites.cause_of(error, code_of(layer))
-                frame.nodes.clear()
-                results = call(*args, **kwargs)
-            frame.structure = mapped(is_tensor, results)
-            return real(results)
-
-        def traced_compute_mask(inputs: Any, mask: Any) -> Any:
-            if frame.cause or not outputs:
-                return compute_mask(inputs, mask)
-            try:
-                with recorder.inside(running):
-                    running.caller = sys._getframe()
-                    return self._masks(frame, compute_mask, given, outputs, mask)
-            except Exception as error:
-                frame.cause = call_sites.cause_of(error, code_of(layer))
-                return compute_mask(inputs, mask)
-
-        with (
-            hooks.replaced(layer, "call", traced_call),
-            hooks.replaced(layer, "compute_mask", traced_compute_mask),
-        ):
-            yield
-
-    @contextmanager
-    def _constants_as_proxies(self, layer: Any) -> Iterator[None]:
-        """Let `self.table[:length]` be recorded, though the table is not a proxy's result."""
-        with ExitStack() as stack:
-            for key, value in list(vars(layer).items()):
-                if isinstance(value, np.ndarray):
-                    view = value.view(Table)
-                    view.as_tensor = partial(self.recorder.attribute, key)
-                    stack.enter_context(hooks.replaced(layer, key, view))
-                elif (
-                    is_tensor(value)
-                    and not is_variable(value)
-                    and not isinstance(value, Tensor)
-                    and value.shape
-                ):
-                    with suppress(UntraceableError):  # `call` may not read it.
-                        proxy = self.recorder.attribute(key, value)
-                        stack.enter_context(hooks.replaced(layer, key, proxy))
-            yield
-
-    def _proxies(
-        self, running: Running, tensors: dict[str, Any], args: Any, kwargs: Any
-    ) -> Any:
-        """Return the arguments of `call`, with a proxy for each tensor."""
-        recorder, frame = self.recorder, running.frame
-        arguments = by_name(frame.layer, args, kwargs)
-        frame.options = {
-            k: v
-            for k, v in arguments.items()
-            if isinstance(v, bool | int | float | str)
-        }
-        # One tensor may be given twice, so they are told apart by their order.
-        proxies: dict[int, list[Tensor]] = {}
-        found = dict(_paths(arguments))
-        for path in tensors:
-            proxy = Tensor(recorder, found[path], frame.inputs[path])
-            frame.shapes.append(recorder.sizes(proxy.actual))
-            running.unnamed += [proxy] * ("[" in path)
-            dtype = (
-                keras.backend.standardize_dtype(proxy.dtype)
-                if not proxy.is_size
-                else None
-            )
-            outer = getattr(real(tensors[path]), "dtype", None)
-            if outer is not None and dtype != keras.backend.standardize_dtype(outer):
-                cast = Node("op", "ops.cast(_0, _1)", [proxy.operand, dtype], [Value()])
-                cast.mask = "keep" if proxy.had_mask else None
-                recorder.add(cast, is_named=False)
-                proxy.operand = cast.outputs[0]
-            proxies.setdefault(id(found[path]), []).append(proxy)
-        for proxy in [proxy for same in proxies.values() for proxy in same]:
-            if (mask := recorder.mask_of(proxy)) is not None:
-                proxies.setdefault(id(mask.actual), [mask])
-
-        def proxy_for(value: Any) -> Any:
-            same = proxies.get(id(value), [value])
-            return same.pop(0) if len(same) > 1 else same[0]
-
-        return mapped(proxy_for, args), mapped(proxy_for, kwargs)
-
-    def _masks(
-        self,
-        frame: Frame,
-        compute_mask: Any,
-        given: dict[str, Any],
-        outputs: list[Tensor],
-        mask: Any,
-    ) -> Any:
-        """Record the masks that `compute_mask` gives to outputs that have none."""
-        recorder, first = self.recorder, next(iter(given.values()))
-        known = {id(x.actual): x for _, x in leaves(given) if isinstance(x, Tensor)}
-        read = {
-            id(n.operands[0]): n.outputs[0]
-            for n in reversed(frame.nodes)
-            if n.template == "_0.mask"
-        }
-        for (_, tensor), (_, own) in zip(leaves(first), leaves(mask), strict=False):
-            if own is not None and id(own) not in known and id(tensor.operand) in read:
-                known[id(own)] = Tensor(recorder, own, read[id(tensor.operand)])
-        masks = compute_mask(first, mapped(lambda x: known.get(id(x), x), mask))
-        for number, (output, (_, new)) in enumerate(
-            zip(outputs, leaves(masks), strict=False)
-        ):
-            if new is not None and recorder.mask_on(output.actual) is None:
-                operands = [frame.outputs[number], recorder.value_of(new)]
-                node = Node("op", "_0", operands, [Value()], mask="_1")
-                recorder.add(node, is_named=False)
-                node.origin, frame.outputs[number] = (), node.outputs[0]
-        return real(masks)
-
 
 def _call_templates(
     layer: Any, given: dict[str, Any], template: Template
@@ -402,33 +238,6 @@ def _call_templates(
     return texts
 
 
-def _repacked(
-    arguments: dict[str, Any], tensors: list[Any]
-) -> tuple[Any, dict[str, Any]]:
-    rest = iter(tensors)
-    named = mapped(lambda x: next(rest) if x is _TENSOR else x, arguments)
-    return (named.pop(next(iter(named))),), named
-
-
-def _without_mask(recorder: Recorder, tensor: Tensor) -> None:
-    node = Node("op", "ops.copy(_0)", [tensor.operand], [Value(tensor.operand.name)])
-    recorder.add(node, is_named=False)
-    tensor.operand, tensor.had_mask = node.outputs[0], False
-
-
-def _paths(arguments: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Yield the tensors among a call's arguments, after paths such as `inputs[0]`."""
-    for key, argument in arguments.items():
-        yield from ((path, x) for path, x in leaves(argument, key) if is_tensor(x))
-
-
-def _input_name(path: str) -> str:
-    *outer, last = path.replace("]", "").split("[")
-    return (
-        f"{outer[-1].removesuffix('s')}_{int(last) + 1}" if last.isdecimal() else last
-    )
-
-
 def _listed(value: Any) -> Any:
     """Return lists for tuples, as a saved config has."""
     if isinstance(value, dict):
@@ -436,27 +245,3 @@ def _listed(value: Any) -> Any:
     return (
         [_listed(item) for item in value] if isinstance(value, list | tuple) else value
     )
-
-
-@contextmanager
-def _attributes_kept(layer: Any, restore: list[tuple[Any, str, Any]]) -> Iterator[None]:
-    """Refuse a call that counts in an attribute, and list those that it left proxies in."""
-    before = dict(vars(layer))
-    try:
-        yield
-    finally:
-        changed = {k: v for k, v in vars(layer).items() if v is not before.get(k)}
-        counted = [
-            key
-            for key, value in changed.items()
-            if type(value) in (int, float)
-            and type(before.get(key)) in (int, float)
-            and value != before[key]
-        ]
-        for key, value in changed.items():
-            if key in counted:
-                vars(layer)[key] = before[key]
-            elif any(isinstance(x, Proxy) for _, x in leaves(value)):
-                restore.append((layer, key, before.get(key)))
-    if counted:
-        raise UntraceableError(f"changes `self.{counted[0]}`, which is no weight")

@@ -50,10 +50,13 @@ def is_container(layer: Any) -> bool:
 
 
 def has_own_activation(layer: Any) -> bool:
-    activation = vars(layer).get("activation")
-    return inspect.isfunction(activation) and (
-        getattr(keras.activations, activation.__name__, None) is not activation
+    activation = vars(layer).get(
+        "activation", vars(layer).get("_modules", {}).get("activation")
     )
+    if isinstance(activation, keras.Layer):
+        return not stock_class(activation)
+    known = getattr(keras.activations, getattr(activation, "__name__", ""), None)
+    return callable(activation) and activation is not known
 
 
 def is_split_activation(layer: Any) -> bool:
@@ -64,7 +67,7 @@ def is_split_activation(layer: Any) -> bool:
 
 def reads_mode(layer: Any) -> bool:
     """`Dense` takes `training`, for one, and has no use for it."""
-    return _reads_mode(layer.__class__)
+    return _reads_mode(layer.__class__) or bool(sublayers(layer))
 
 
 @cache
@@ -124,3 +127,17 @@ def first_step(holder: Any, name: str, sequence: Any) -> tuple[Any, ...]:
         return (step,)
     states = holder.get_initial_state(int(step.shape[0]))
     return step, [state + 0.1 * (n + 1) for n, state in enumerate(states)]
+
+
+def by_name(layer: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments of a layer's call, in the order of its parameters."""
+    signature = inspect.signature(type(layer).call)
+    named = {
+        k: v for k, v in kwargs.items() if k != "training" or k in signature.parameters
+    }
+    arguments = dict(signature.bind(None, *args, **named).arguments)
+    del arguments[next(iter(arguments))]
+    for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            arguments |= arguments.pop(name, {})
+    return arguments

@@ -21,7 +21,14 @@ from codegen.importer.tracing.layer_kinds import (
 )
 from codegen.importer.tracing.names import in_pieces, paths_from
 from codegen.importer.tracing.parameters import Parameters, UnequalCallsError
-from codegen.importer.tracing.trace import CallPath, Frame, Node, WeightRead, frames_in
+from codegen.importer.tracing.trace import (
+    CallPath,
+    Frame,
+    Node,
+    Value,
+    WeightRead,
+    frames_in,
+)
 from codegen.importer.writer.arguments import SIZES, once
 from codegen.namespace import Namespace
 from codegen.spec.default_names import camel_case, snake_case
@@ -43,6 +50,8 @@ class Options(NamedTuple):
     flat: bool
     # Whether to write stand-ins for the layers that the spec leaves to the user.
     is_for_check: bool = False
+    # The path and arguments of each model of `keras.applications`, by its id.
+    applications: Mapping[int, tuple[str, dict[str, Any]]] = {}
 
 
 class Lowering:
@@ -166,7 +175,10 @@ class Lowering:
             keys[frame] = (
                 kind,
                 depth,
-                tuple(frame.inputs),
+                # Further arguments can be optional.
+                tuple(
+                    path for n, path in enumerate(frame.inputs) if not n or "[" in path
+                ),
                 len(frame.outputs),
                 weights,
                 frame.is_cell,
@@ -193,6 +205,8 @@ class Lowering:
 
     def _block(self, calls: list[Frame]) -> None:
         first = calls[0]
+        given = {call: list(call.inputs) for call in calls}
+        _give_same_inputs(calls)
         for call in calls:
             self._fill(call, call.layer)
         labels = [label_for(value.name or "inputs") for value in first.inputs.values()]
@@ -224,8 +238,9 @@ class Lowering:
                 block.arguments[Parameters.instance(call)]
             )
             node.obvious = next(iter(node.arguments), None)
+            by_path = dict(zip(call.inputs, block.inputs, strict=True))
             node.call = {
-                label: f"_{n}" for n, label in enumerate(block.inputs)
+                by_path[path]: f"_{n}" for n, path in enumerate(given[call])
             } | node.call
 
     def _weights(self, layer: Any, read: set[int]) -> dict[str, Data]:
@@ -298,7 +313,10 @@ class Lowering:
 
     def _layer(self, node: Node, owner: Any) -> None:
         layer = node.layer
-        if node.frame is None:
+        if node.frame is None and id(layer) in self.options.applications:
+            node.type, arguments = self.options.applications[id(layer)]
+            node.arguments = dict(arguments)
+        elif node.frame is None:
             self._stock(node)
         elif node.frame.cause:
             self._left_to_user(node, node.frame.cause)
@@ -348,10 +366,13 @@ class Lowering:
         tensors = [f"_{n}" for n in range(node.tensor_count)]
         self.has_stand_ins = True
         if self.options.is_for_check:
-            node.type, node.arguments = stand_ins.PATH, {
-                "key": stand_ins.register(node)
+            shapes, dtypes = zip(*node.results, strict=True)
+            node.type, node.kind, node.name = stand_ins.PATH, "layer", None
+            node.arguments = {
+                "shapes": [list(shape) for shape in shapes],
+                "dtypes": list(dtypes),
             }
-            node.call = {"inputs": f"[{', '.join(tensors)}]"} | pinned
+            node.call = {"inputs": f"[{', '.join(tensors)}]"}
         elif target:
             node.type, node.arguments = target, configs.plain_arguments(layer)
             node.call = node.named_call | pinned
@@ -359,6 +380,17 @@ class Lowering:
             node.type, node.arguments = "TODO", {}
             node.todo = f"{type(layer).__name__}: {cause}"
             node.call = {"inputs": f"[{', '.join(tensors)}]" if tensors[1:] else "_0"}
+
+
+def _give_same_inputs(calls: list[Frame]) -> None:
+    """Give every call all the inputs that any has, and note those that it lacked."""
+    longest_first = sorted(calls, key=lambda call: -len(call.inputs))
+    paths = list(dict.fromkeys(path for call in longest_first for path in call.inputs))
+    for call in calls:
+        shapes = dict(zip(call.inputs, call.shapes, strict=False))
+        call.absent = frozenset(paths) - call.inputs.keys()
+        call.inputs = {path: call.inputs.get(path) or Value(path) for path in paths}
+        call.shapes = [shapes.get(path, ()) for path in paths]
 
 
 def description_of(layer: Any) -> Data:

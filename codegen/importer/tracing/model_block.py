@@ -2,8 +2,10 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 from codegen.importer.tracing.loops import likeness
+from codegen.importer.tracing.names import paths_from
 from codegen.importer.tracing.trace import Frame, Node, Value, WeightRead
 
 
@@ -66,6 +68,7 @@ def _as_one_block(root: Frame) -> Frame:
         frame=root,
         tensor_count=len(inputs),
     )
+    node.results = [((), "float32")] * len(outputs)
     return replace(root, inputs=inputs, nodes=[node], outputs=outputs, cause=None)
 
 
@@ -172,22 +175,19 @@ def _parted(root: Frame) -> Frame | None:
     return replace(root, nodes=nodes, outputs=outputs)
 
 
-def _title(nodes: list[Node]) -> str:
-    """Name a block after the variable that holds its loss or its result."""
+def _title(model: Any, nodes: list[Node]) -> str:
+    """Name a block after its loss, its layer or weight, or else its result."""
     last = nodes[-1]
-    names = [value.name for value in (last.outputs or _values(last))]
     if last.kind == "loss":
-        return next(filter(None, names), "added_loss")
-    weights = [
-        x.variable.name
-        for node in nodes
-        for x in node.operands
-        if isinstance(x, WeightRead)
+        return _values(last)[0].name or "added_loss"
+    paths = paths_from(model)
+    held = [node.layer for node in nodes if node.layer]
+    held += [
+        x.variable for node in nodes for x in node.operands if isinstance(x, WeightRead)
     ]
-    names += [
-        value.name for node in reversed(nodes) for value in node.outputs
-    ] + weights
-    return next((name for name in names if name and len(name) > 2), "part")
+    names = ["_".join(paths.get(id(thing)) or ()) for thing in held]
+    names += [value.name or "" for node in reversed(nodes) for value in node.outputs]
+    return next((name for name in names if len(name) > 2), "part")
 
 
 def _reading(node: Node, values: dict[Value, Value]) -> Node:
@@ -202,7 +202,10 @@ def _call(
 ) -> Node:
     inputs = {value: Value(value.name or "x") for value in taken}
     frame = Frame(
-        root.layer, ((id(root.layer), number),), root.mode, title=_title(nodes)
+        root.layer,
+        ((id(root.layer), number),),
+        root.mode,
+        title=_title(root.layer, nodes),
     )
     if len(nodes) == len(root.nodes):
         frame.title = type(root.layer).__name__

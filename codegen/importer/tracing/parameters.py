@@ -82,10 +82,16 @@ class Parameters:
             given
             | {"training": call.mode}
             | {
-                f"__input_{path}": SimpleNamespace(shape=shape)
+                f"__input_{path}": (
+                    None if path in call.absent else SimpleNamespace(shape=shape)
+                )
                 for path, shape in zip(call.inputs, call.shapes, strict=False)
             }
             for call, given in zip(calls, self.given, strict=True)
+        ]
+        optional = sorted({path for call in calls for path in call.absent})
+        self._given_tests = [
+            Formula(parsed(f"__input_{path} is not None")) for path in optional
         ]
         self._formulas = [
             *formulas_of(calls[0].layer.__class__),
@@ -185,12 +191,15 @@ class Parameters:
         formulas = self._formulas
         if hint.is_test:
             tests = [
-                f for f in formulas if f.role == "if" or isinstance(f.tree, ast.Name)
+                f
+                for f in formulas
+                if f.role == "if" or getattr(f.tree, "id", None) in self.given[0]
             ]
             formulas = [
                 either
                 for test in [
                     Formula(ast.Name("training")),
+                    *self._given_tests,
                     *sorted(tests, key=distance),
                 ]
                 for either in (test, Formula(negated(test.tree)))
@@ -349,6 +358,8 @@ def _simplified(tree: ast.expr) -> ast.expr:
     match tree:
         case ast.Compare() if not names_in(tree):
             return literal(Formula(tree).value({}))
+        case ast.BinOp(ast.Constant(int(left)), ast.Sub(), ast.Constant(1)):
+            return literal(left - 1)
         case ast.UnaryOp(ast.Not(), ast.Constant(value)):
             return literal(not value)
         case ast.IfExp(ast.Constant(value), one, other):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import keras
 import numpy as np
+from keras.src.backend import Variable
 
 from codegen.importer.tracing.trace import UntraceableError
 
@@ -164,6 +165,8 @@ def fixed(recorder: Recorder, real: float, operand: Any) -> Proxy:
 class Table(np.ndarray[Any, Any]):
     """A NumPy array that a layer holds. It becomes a tensor once a tensor indexes it."""
 
+    # The attribute that holds it.
+    label: str
     as_tensor: Callable[[Any], Tensor]
 
     def __getitem__(self, key: Any) -> Any:
@@ -224,6 +227,31 @@ for _name in OPERATORS:
 for _name in [*dict(_operators(_ARITHMETIC)), "__neg__"]:
     setattr(FixedInt, _name, _number_method(_name))
     setattr(FixedFloat, _name, _number_method(_name))
+
+
+def _extreme(builtin: Callable[..., Any], op: str) -> Callable[..., Any]:
+    def extreme(*values: Any, **options: Any) -> Any:
+        if len(values) > 1 and any(isinstance(x, Tensor) and x.is_size for x in values):
+            recorder = next(x.recorder for x in values if isinstance(x, Tensor))
+            template = recorder.template()
+            text = f"{op}({', '.join(map(template.text, values))})"
+            return recorder.step(text, template, builtin(real(values)))
+        return builtin(*values, **options)
+
+    return extreme
+
+
+# These compare their arguments, which for a size that varies would be a branch.
+BUILTINS = {"max": _extreme(max, "max"), "min": _extreme(min, "min")}
+
+
+def is_tensor(value: Any) -> bool:
+    """Whether a layer would take it for a tensor."""
+    if isinstance(value, Tensor | Variable | np.ndarray):
+        return True
+    return not isinstance(value, int | float | str | None) and keras.ops.is_tensor(
+        value
+    )
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -4,6 +4,7 @@ Keras still does all that it does around a call: building, casting, passing on m
 `training`. Only inside `call` are the tensors proxies.
 """
 
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
@@ -21,7 +22,8 @@ from codegen.catalog.signature import Signature
 from codegen.importer.tracing import call_sites, hooks
 from codegen.importer.tracing.constants import constant_source
 from codegen.importer.tracing.expressions import Template
-from codegen.importer.tracing.layer_calls import LayerCalls, Running
+from codegen.importer.tracing.frames import Running
+from codegen.importer.tracing.layer_calls import LayerCalls
 from codegen.importer.tracing.proxies import (
     OPERATORS,
     Proxy,
@@ -33,7 +35,6 @@ from codegen.importer.tracing.proxies import (
     real,
 )
 from codegen.importer.tracing.trace import (
-    CallPath,
     Frame,
     Node,
     UntraceableError,
@@ -41,23 +42,35 @@ from codegen.importer.tracing.trace import (
     WeightRead,
 )
 
-# What a run saw, in order: for each call, the shapes and constants that it read.
-Observations = dict[CallPath, list[Any]]
+# The shapes and constants that a run read, in order, by the call and the place in its code.
+Observations = dict[Any, list[Any]]
 
 # Ops that answer a question about a tensor's type, and compute nothing.
 _QUESTIONS = ("dtype", "is_tensor", "ndim")
 _NEUTRAL = {"__add__": 0, "__mul__": 1, "__sub__": 0, "__truediv__": 1}
+_RANDOM_FUNCTIONS = {
+    "numpy.random": "beta binomial choice normal permutation rand randint randn random uniform",
+    "random": "choice gauss randint random randrange uniform",
+    "tensorflow.random": "categorical normal uniform",
+    "torch": "bernoulli rand randint randn",
+}
 _CONVERSIONS = ("array", "cast", "convert_to_tensor")
 
 
 class Recorder:
     """Records one run. `survey` is a run on other sizes, and shows which sizes vary.
 
-    `opened` has the ids of Keras' own layers that are to be followed too.
+    `opened` has the ids of Keras' own layers that are to be followed too, and `applications`
+    those of models that are not.
     """
 
-    def __init__(self, survey: Observations | None, opened: Container[int]) -> None:
-        self.survey, self.opened = survey, opened
+    def __init__(
+        self,
+        survey: Observations | None,
+        opened: Container[int],
+        applications: Container[int],
+    ) -> None:
+        self.survey, self.opened, self.applications = survey, opened, applications
         self.observations: Observations = defaultdict(list)
         self.notes: list[str] = []
         self._running: Running | None = None
@@ -70,7 +83,7 @@ class Recorder:
             stack.enter_context(hooks.without_side_effects())
             for hook in self._hooks():
                 stack.enter_context(hook)
-            return self._layers.run_model(model, args, kwargs, mode)
+            return self._layers.frames.run_model(model, args, kwargs, mode)
 
     def _hooks(self) -> Iterator[Any]:
         def method(owner: type, name: str, handler: hooks.Handler) -> Any:
@@ -82,6 +95,10 @@ class Recorder:
         yield hooks.diverted_function(keras.activations.relu, self._if_recording(_relu))
         unrecorded = self._if_recording(self.compute)
         yield hooks.diverted_function(assert_input_compatibility, unrecorded)
+        for module, name in _random_functions():
+            yield hooks.diverted_attribute(
+                module, name, self._if_recording(_refuse_draw)
+            )
         yield method(keras.Layer, "__call__", self._layers.call)
         yield method(keras.Operation, "__call__", self._layers.operation)
         yield method(keras.Layer, "add_loss", self._add_loss)
@@ -133,12 +150,17 @@ class Recorder:
 
     def observe(self, seen: Any) -> Any:
         """Note something that the running call read. Return what the survey read there."""
-        path = self.running.frame.path
-        self.observations[path].append(seen)
-        surveyed = (self.survey or {}).get(path, [])
-        position = len(self.observations[path]) - 1
-        other = surveyed[position] if position < len(surveyed) else seen
-        return other if type(other) is type(seen) else seen
+        running = self.running
+        frames = call_sites.callers(running.caller)
+        site = (
+            running.frame.path,
+            type(seen),
+            tuple((f.f_code, f.f_lasti) for f in frames),
+        )
+        self.observations[site].append(seen)
+        surveyed = (self.survey or {}).get(site, [])
+        position = len(self.observations[site]) - 1
+        return surveyed[position] if position < len(surveyed) else seen
 
     def is_asserting(self, outcome: bool) -> bool:
         frame = next(call_sites.callers(None))
@@ -197,6 +219,9 @@ class Recorder:
         is_plain = isinstance(results, int | float) and all(
             getattr(operand, "is_plain", True) for operand in template.operands
         )
+        numbers = [x for x in template.operands if isinstance(x, int | float)]
+        if numbers and not is_plain and repr(self.observe(numbers)) != repr(numbers):
+            raise UntraceableError("uses a Python number that changes between calls")
         if isinstance(results, list | tuple) and len(results) == 1:
             text += "[0]"
         node = Node("let" if is_plain else "op", text, template.operands, [])
@@ -244,6 +269,20 @@ class Recorder:
         node = Node("op", text, [operand], [Value()])
         self.add(node, is_named=False)
         return node.outputs[0]
+
+    def argument(self, tensor: Any) -> Value:
+        """As `value_of`, but without a mask that attention has taken off the tensor."""
+        had_mask = isinstance(tensor, Tensor) and tensor.had_mask
+        if had_mask and self.mask_on(tensor.actual) is None:
+            self.drop_mask(tensor)
+        return self.value_of(tensor)
+
+    def drop_mask(self, tensor: Tensor) -> None:
+        node = Node(
+            "op", "ops.copy(_0)", [tensor.operand], [Value(tensor.operand.name)]
+        )
+        self.add(node, is_named=False)
+        tensor.operand, tensor.had_mask = node.outputs[0], False
 
     # ---- What traced code does
 
@@ -361,6 +400,22 @@ class Recorder:
         self.notes.append(
             f"the metric `{metric.name}`, which a layer updates, is left out"
         )
+
+
+def _random_functions() -> Iterator[tuple[Any, str]]:
+    for path, names in _RANDOM_FUNCTIONS.items():
+        package, _, inner = path.partition(".")
+        if module := sys.modules.get(package):
+            yield from (
+                (getattr(module, inner, module), name) for name in names.split()
+            )
+
+
+def _refuse_draw(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A trace would keep one draw for ever, or the branch that it chose."""
+    if call_sites.is_users(next(call_sites.callers(None))):
+        raise UntraceableError("draws random numbers, and not through `keras.random`")
+    return original(*args, **kwargs)
 
 
 def _is_neutral(tensor: Any, other: Any, number: int) -> bool:

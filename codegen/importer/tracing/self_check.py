@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-from keras.src.backend.common.masking import get_keras_mask
+from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
-from codegen.importer.tracing import hooks
+from codegen.importer.tracing import hooks, stand_ins
 from codegen.importer.tracing.layer_kinds import (
     first_step,
+    is_container,
     is_split_activation,
     own_weights,
     stock_class,
     wrapped_code,
 )
-from codegen.importer.tracing.proxies import leaves
-from codegen.importer.tracing.stand_ins import StandIn
+from codegen.importer.tracing.proxies import is_tensor, leaves
+from codegen.importer.tracing.stand_ins import StandIn, bare
 from codegen.importer.tracing.trace import CallPath, Frame, Node
 
 # Both run the same ops, so only the order of a few sums can differ.
@@ -76,10 +77,12 @@ def _array(tensor: Any) -> Any:
     return None if tensor is None else np.asarray(keras.ops.convert_to_numpy(tensor))
 
 
+def _tensors(value: Any) -> list[Any]:
+    return [x for _, x in leaves(value) if is_tensor(x)]
+
+
 def _outcome(results: Any, losses: list[Any]) -> Outcome:
-    tensors = [
-        x for _, x in leaves(results) if x is not None and keras.ops.is_tensor(x)
-    ]
+    tensors = _tensors(results)
     loss = np.float32(sum(float(_array(x).sum()) for x in losses))
     return Outcome(
         [_array(x) for x in tensors], [_array(get_keras_mask(x)) for x in tensors], loss
@@ -139,11 +142,16 @@ class Comparison:
         self.expected = list(_expected(root))
         self.outcomes: dict[CallPath, Outcome] = {}
         self.pairs: list[tuple[Any, Any, Any]] = []
+        # For the calls that a stand-in replaces: the tensors given, the results and the losses.
+        self.replays: dict[CallPath, tuple[list[Any], list[Any], list[Any]]] = {}
         self.first: Difference | None = None
 
     def run_original(self, args: Any, kwargs: dict[str, Any]) -> bool:
         """Return whether its outputs are finite, without which a comparison shows little."""
         wanted = {node.path for node, _ in self.expected}
+        replaced = {
+            node.path for node, _ in self.expected if node.type == stand_ins.PATH
+        }
         stack: list[tuple[CallPath, Counter[int]] | None] = []
 
         def call(original: Any, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -162,7 +170,10 @@ class Comparison:
                 results = original(layer, *args, **kwargs)
             finally:
                 stack.pop()
-            if path in wanted or not path:
+            if path in replaced:
+                given = [_array(x) for x in _tensors([args, kwargs])]
+                self.replays[path] = given, _tensors(results), scope.losses[start:]
+            if path in wanted:
                 self.outcomes[path] = _outcome(results, scope.losses[start:])
             return results
 
@@ -172,7 +183,8 @@ class Comparison:
             hooks.diverted_method(keras.Layer, "__call__", call),
         ):
             scope.state_mapping |= self.weights
-            self.root.layer(*args, **kwargs, training=self.root.mode)
+            results = self.root.layer(*args, **kwargs, training=self.root.mode)
+        self.outcomes[()] = _outcome(results, scope.losses)
         self.updated = scope.state_mapping
         floats = (x for x in self.outcomes[()].outputs if "float" in x.dtype.name)
         return all(np.isfinite(x.astype("float32")).all() for x in floats)
@@ -184,7 +196,7 @@ class Comparison:
 
         def call(original: Any, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
             is_block = type(layer).__module__.endswith((".subclass", ".custom_layers"))
-            is_stock = bool(stock_class(layer)) or isinstance(layer, StandIn)
+            is_stock = stock_class(layer) or isinstance(layer, StandIn | keras.Function)
             if running[-1] is None or layer is model or not (is_block or is_stock):
                 return original(layer, *args, **kwargs)
             node, caller = None, None
@@ -195,11 +207,13 @@ class Comparison:
                 or isinstance(layer, StandIn)
             ):
                 node, caller = next(pending, (None, running[-1]))
-                if (
-                    node is None
-                    or node.type.rpartition(".")[2] not in type(layer).__name__
+                if node is None or not (
+                    node.type.rpartition(".")[2] in type(layer).__name__
+                    or is_container(layer)
                 ):
                     raise self._found(caller, "other layers")
+                if isinstance(layer, StandIn):
+                    return self._replayed(node, args[0], caller, scope)
                 self._pair(node, layer, caller, scope)
             for holder, name in wrapped_code(layer):
                 getattr(holder, name)(*first_step(holder, name, _first(args, kwargs)))
@@ -256,6 +270,18 @@ class Comparison:
             ):
                 raise Difference(layer, "other values to its weights")
 
+    def _replayed(self, node: Node, inputs: list[Any], caller: Any, scope: Any) -> Any:
+        """Return what the original layer gave, if it got the same."""
+        given, results, losses = self.replays[node.path]
+        for array in map(_array, inputs):
+            if not any(_agree(other.astype(array.dtype), array) for other in given):
+                raise self._found(caller, "other outputs")
+        scope.losses += losses
+        for result, mask in zip(results, self.outcomes[node.path].masks, strict=True):
+            if mask is not None:  # A later layer of the original may have taken it off.
+                set_keras_mask(result, keras.ops.convert_to_tensor(mask))
+        return bare(results)
+
     def _found(self, layer: Any, what: str) -> Difference:
         """Return the first difference, of which later ones are only the effects."""
         self.first = self.first or Difference(layer, what)
@@ -263,8 +289,6 @@ class Comparison:
 
     def _pair(self, node: Node, layer: Any, caller: Any, scope: Any) -> None:
         """Give a generated layer the weights of the original."""
-        if isinstance(layer, StandIn):
-            return
         if node.frame:
             labelled = self.weight_labels[id(node.layer)]
             own = {weight.name: weight for weight in own_weights(layer)}
@@ -284,12 +308,15 @@ class Comparison:
                     id(weight), weight._value
                 )
                 self.pairs.append((owner, weight, twin))
-        if isinstance(layer, keras.layers.Normalization):
-            layer.finalize_state()
+        for inner in layer._flatten_layers() if not node.frame else ():
+            if isinstance(inner, keras.layers.Normalization):
+                inner.finalize_state()
 
 
 def _weights(layer: Any) -> list[Any]:
     """Return the weights and the states of a stateful layer."""
+    if is_split_activation(layer):
+        return own_weights(layer)
     return [w for each in layer._flatten_layers() for w in own_weights(each)]
 
 

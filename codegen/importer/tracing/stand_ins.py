@@ -1,58 +1,46 @@
-"""Puts the original layer where a spec has a TODO, so that the rest can be checked."""
+"""Stands where a spec has a TODO, so that the rest of it can be built and checked.
+
+The check gives the stand-in's caller what the original layer gave.
+"""
 
 from typing import Any
 
 import keras
 
-from codegen.importer.tracing.proxies import leaves
-from codegen.importer.tracing.trace import Node
-
 PATH = f"{__name__}.StandIn"
-
-_nodes: dict[int, Node] = {}
-
-
-def register(node: Node) -> int:
-    """Return the `key` of the stand-in for a layer's call."""
-    key = next(
-        (
-            k
-            for k, other in _nodes.items()
-            if (other.layer is node.layer and other.layer.weights)
-            or other.path == node.path
-        ),
-        len(_nodes),
-    )
-    _nodes.setdefault(key, node)
-    return key
-
-
-def forget() -> None:
-    _nodes.clear()
 
 
 class StandIn(keras.Layer):  # type: ignore[misc]
-    def __init__(self, key: int, **kwargs: Any) -> None:
+    """`shapes` and `dtypes` are those of its results."""
+
+    def __init__(self, shapes: list[Any], dtypes: list[str], **kwargs: Any) -> None:
         super().__init__(**kwargs | {"autocast": False})
-        self.key = key
+        self.results = [
+            (tuple(shape), dtype) for shape, dtype in zip(shapes, dtypes, strict=True)
+        ]
 
     def build(self, input_shape: Any) -> None:
-        """The original is built."""
+        """It has no weights."""
 
-    def compute_mask(self, inputs: Any, mask: Any) -> None:
-        """Keep the masks that the original gave."""
+    def compute_output_spec(self, inputs: Any) -> Any:
+        return bare([keras.KerasTensor(*result) for result in self.results])
 
-    def compute_output_spec(self, inputs: Any, training: bool | None = None) -> Any:
-        return _bare(
-            [keras.KerasTensor(*result) for result in _nodes[self.key].results]
+    def call(self, inputs: Any) -> Any:
+        """Only a custom layer that is being built gets here."""
+        sizes = keras.ops.shape(inputs[0])
+        return bare(
+            [
+                keras.ops.zeros(
+                    [
+                        sizes[min(axis, len(sizes) - 1)] if n is None else n
+                        for axis, n in enumerate(shape)
+                    ],
+                    dtype,
+                )
+                for shape, dtype in self.results
+            ]
         )
 
-    def call(self, inputs: Any, training: bool | None = None) -> Any:
-        node = _nodes[self.key]
-        args, kwargs = node.repack(inputs)
-        results = node.layer(*args, **kwargs | {"training": training})
-        return _bare([x for _, x in leaves(results) if keras.ops.is_tensor(x)])
 
-
-def _bare(results: list[Any]) -> Any:
+def bare(results: list[Any]) -> Any:
     return results if results[1:] else results[0]

@@ -70,11 +70,10 @@ class Node:
     frame: Frame | None = None
     # The calls of the layers with code of their own that one of Keras' wraps.
     wrapped: list[Node] = field(default_factory=list)
-    # For calling the layer as it is: how many of the operands are its tensors, its `call`
-    # as templates, a function from tensors to its arguments, and its results' shapes and dtypes.
+    # For a layer that is left to the user: how many of the operands are its tensors, its
+    # `call` as templates, and the shapes and dtypes of its results.
     tensor_count: int = 0
     named_call: dict[str, str] = field(default_factory=dict)
-    repack: Any = None
     results: list[tuple[Any, str]] = field(default_factory=list)
     # Filled in for writing.
     todo: str = ""
@@ -97,6 +96,8 @@ class Frame:
     mode: bool
     # Where each input is among the call's arguments, as in "inputs[0]".
     inputs: dict[str, Value] = field(default_factory=dict)
+    # The inputs of other calls of its class that this one leaves out.
+    absent: frozenset[str] = frozenset()
     # Their shapes, with None for an axis of any length.
     shapes: list[tuple[int | None, ...]] = field(default_factory=list)
     # The call's arguments that are no tensors.
