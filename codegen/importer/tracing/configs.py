@@ -30,7 +30,7 @@ from codegen.importer.tracing.layer_kinds import (
 )
 from codegen.importer.tracing.names import paths_from
 from codegen.importer.tracing.trace import Node
-from codegen.importer.writer.arguments import _obvious_argument, stated_arguments
+from codegen.importer.writer.arguments import stated_arguments
 
 
 def source_for(name: str, entry: dict[str, Any]) -> Source:
@@ -86,11 +86,6 @@ def spec_arguments(layer: Layer, wrapped: list[Node]) -> dict[str, Any]:
         return list(map(written, value)) if isinstance(value, list) else value
 
     return {key: written(value) for key, value in stated_arguments(layer).items()}
-
-
-def obvious_argument(layer: Layer) -> str | None:
-    """Return the first argument, if a reader would know it without its name."""
-    return _obvious_argument(layer)
 
 
 def constructor_arguments(layer: Any) -> dict[str, Any]:

@@ -29,7 +29,7 @@ from codegen.importer.tracing.trace import (
     WeightRead,
     frames_in,
 )
-from codegen.importer.writer.arguments import SIZES, once
+from codegen.importer.writer.arguments import SIZES, obvious_argument, once
 from codegen.namespace import Namespace
 from codegen.spec.default_names import camel_case, snake_case
 
@@ -355,7 +355,7 @@ class Lowering:
             key: once(value) if key in SIZES else value
             for key, value in stock.arguments.items()
         }
-        node.obvious = configs.obvious_argument(stock)
+        node.obvious = obvious_argument(stock)
 
     def _left_to_user(self, node: Node, cause: str) -> None:
         layer = node.layer
