@@ -35,8 +35,10 @@ def measure(
 ) -> Footprint:
     """Return the exact sizes and operators. The estimate says which steps they come from."""
     for obstacle in estimate.obstacles:
-        if obstacle.message == FREE_AXIS:
-            message = f"the input `{obstacle.step}` cannot be converted: {FREE_AXIS}"
+        if obstacle.message == FREE_AXIS.cause:
+            message = (
+                f"the input `{obstacle.step}` cannot be converted: {FREE_AXIS.cause}"
+            )
             raise FindingsError(Finding(message, obstacle.place, obstacle.help))
     if missing := [name for name in _NEEDED if find_spec(name) is None]:
         message = (

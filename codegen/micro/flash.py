@@ -7,7 +7,8 @@ from codegen.micro.graph import Graph, Step, Value
 # The tables' sizes with their padding, as averages over converted files.
 _FILE_BYTES = 650
 _BYTES_PER_CODE = 37
-_BYTES_PER_OPERATOR = 76
+_BYTES_PER_OPERATOR = 32
+_BYTES_PER_RESULT = 44
 _BYTES_PER_CONSTANT = 68
 _BYTES_PER_QUANTIZED_TENSOR = 23
 # A float32 scale and an int64 zero point.
@@ -27,6 +28,7 @@ def file_shares(graph: Graph) -> tuple[Counter[Step | None], int]:
     for operator in graph.operators:
         values = operator.inputs + operator.outputs
         size = _BYTES_PER_OPERATOR + 4 * len(values)
+        size += _BYTES_PER_RESULT * len(operator.outputs)
         for value in values:
             if value not in seen:
                 seen.add(value)

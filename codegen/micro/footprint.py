@@ -10,12 +10,10 @@ from codegen.micro.flash import file_shares
 from codegen.micro.fusion import fuse
 from codegen.micro.graph import NO_RULE, Graph, Step
 from codegen.micro.kernels import FLOAT_OPERATORS, lack
-from codegen.micro.lowering import FREE_AXIS
+from codegen.micro.lowering import TOO_LARGE
 from codegen.micro.order import sort_operators
 from codegen.micro.quantization import quantize
 
-_MEASURE = "`summary --measure` runs the real converter, and needs no rule"
-_FIX_THE_LENGTH = "give it a length, or make that a parameter and pass it with `--set`"
 _ALTERNATIVES = {
     "ELU": "`relu` and `leaky_relu` run in int8",
     "GELU": "`relu`, `silu` and `hard_silu` run in int8",
@@ -74,9 +72,10 @@ def estimate(graph: Graph) -> Footprint:
     """Convert the graph in place, as the converter would, and add up what it takes."""
     graph.drop_unread()
     if len(graph.operators) > (most := limits.MAX_MICRO_OPERATORS):
-        cause = f"with it the model has over {most:,} operators"
         step = graph.operators[most].step
-        return Footprint(obstacles=(Obstacle("unknown", step, cause, _MEASURE),))
+        return Footprint(
+            obstacles=(Obstacle("unknown", step, TOO_LARGE.cause, TOO_LARGE.help),)
+        )
     sort_operators(graph)
     fuse(graph)
     quantize(graph)
@@ -102,9 +101,8 @@ def _obstacles(graph: Graph) -> Iterator[Obstacle]:
     for operator in graph.operators:
         code, step = operator.code, operator.step
         if code == NO_RULE:
-            if cause := operator.options:
-                help = _FIX_THE_LENGTH if cause == FREE_AXIS else _MEASURE
-                yield Obstacle("unknown", step, cause, help)
+            if gap := operator.options:
+                yield Obstacle("unknown", step, gap.cause, gap.help)
         elif missing := lack(operator):
             yield Obstacle(
                 "unsupported",

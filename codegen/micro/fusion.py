@@ -127,10 +127,8 @@ class _Fusion:
         for index, value in enumerate(operator.inputs):
             source, other = _reshaped(value), operator.inputs[1 - index]
             if source and other.shape == shape and value.shape != shape:
-                padded = (1,) * len(value.shape) + source.shape
-                if padded[-len(value.shape) :] == value.shape and len(
-                    source.shape
-                ) <= len(shape):
+                added = len(value.shape) - len(source.shape)
+                if value.shape == (1,) * added + source.shape:
                     inputs = [source, other] if index == 0 else [other, source]
                     return self._copy(operator, inputs, shape, value.origins)
         return None

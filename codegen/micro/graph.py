@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from codegen.findings import Place
 
@@ -15,6 +15,13 @@ Shape = tuple[int, ...]
 NO_RULE = "?"
 
 _BYTES = {"bool": 1, "int8": 1, "int32": 4, "float32": 4}
+
+
+class Gap(NamedTuple):
+    """Why a step has no estimate, and what the user can do."""
+
+    cause: str
+    help: str = "`summary --measure` runs the real converter, and needs no rule"
 
 
 class Step(Protocol):
@@ -32,7 +39,7 @@ class Value:
     dtype: str = "int8"
     # The TensorFlow nodes that the converter joins into its name.
     origins: tuple[str, ...] = ()
-    producer: Operator | None = None
+    producer: Operator | None = field(default=None, repr=False)
     is_constant: bool = False
     # One, one per output channel, or none if it is not quantized.
     scales: int = 1
@@ -55,7 +62,7 @@ class Operator:
     inputs: list[Value]
     outputs: list[Value]
     step: Step
-    # What a rewrite needs to know of it. For `NO_RULE`, the cause.
+    # What a rewrite needs to know of it. For `NO_RULE`, a `Gap`, unless an earlier one explains it.
     options: Any = None
     # The code of the activation that is fused into it.
     activation: str | None = None

@@ -32,6 +32,7 @@ _RECORD_BYTES = {
     "MINIMUM": 64,
     "MUL": 120,
     "NEG": 64,
+    "PACK": 86,
     "PAD": 126,
     "PRELU": 96,
     "QUANTIZE": 96,

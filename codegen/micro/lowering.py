@@ -1,17 +1,29 @@
 """Turns a model's calls into operators, one rule for each call."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, cast
 
+from codegen import limits
 from codegen.catalog.rules.call import NotKnownError
 from codegen.catalog.signature import Signature
-from codegen.catalog.tensor import Tensor
-from codegen.micro.graph import NO_RULE, Graph, Shape, Step, Value, new_operator
-from codegen.micro.rules.call import Call, for_one_example
+from codegen.catalog.tensor import InvalidCallError, Tensor
+from codegen.micro.graph import NO_RULE, Gap, Graph, Shape, Step, Value, new_operator
+from codegen.micro.rules.call import Call, TooManyOperatorsError, for_one_example
 from codegen.micro.rules.table import RULES
 
-FREE_AXIS = "it has an axis of any length"
+FREE_AXIS = Gap(
+    "it has an axis of any length",
+    "give it a length, or make that a parameter and pass it with `--set`",
+)
+TOO_LARGE = Gap(f"with it the model has over {limits.MAX_MICRO_OPERATORS:,} operators")
+UNKNOWN_SHAPE = Gap("it depends on a shape that is unknown")
+_NOT_UNROLLED = Gap(
+    "it is a loop, on which the int8 converter crashes", "give it `unroll: true`"
+)
+
+
+def no_rule(name: str) -> Gap:
+    return Gap(f"there is no rule for `{name}`")
 
 
 class Lowering:
@@ -19,8 +31,8 @@ class Lowering:
 
     def __init__(self, name: str) -> None:
         self.graph = Graph(name)
-        # Values of which the shape is unknown, or the dtype is not float32.
         self._shapeless: set[Value] = set()
+        # Of the inputs that are not float32.
         self._other_dtypes: dict[Value, str | None] = {}
 
     def input(self, step: Step, results: Sequence[Tensor]) -> list[Value]:
@@ -36,7 +48,7 @@ class Lowering:
     def constant(self, step: Step, results: Sequence[Tensor]) -> list[Value]:
         shapes = [result.shape for result in results]
         if any(shape is None or None in shape for shape in shapes):
-            return self.unknown(step, "its shape is unknown", [], results)
+            return self.unknown(step, UNKNOWN_SHAPE, [], results)
         return [
             Value(cast(Shape, shape), origins=("ReadVariableOp",), is_constant=True)
             for shape in shapes
@@ -54,46 +66,64 @@ class Lowering:
         is_layer = signature.family == "layer"
         read = list(_values((inputs if is_layer else arguments).values()))
         if not self._shapeless.isdisjoint(read):
-            return self.unknown(step, "", read, results)
+            return self.unknown(step, None, read, results)
         if all(value.is_constant for value in read):
             return self.constant(step, results)
         name = signature.name if is_layer else f"ops.{signature.name}"
         rule = RULES.get((signature.family, signature.name))
         if rule is None:
-            return self.unknown(step, f"there is no rule for `{name}`", read, results)
-        # A function of float32 tensors and a list of numbers has no dtype in the trace.
-        dtypes = [result.dtype for result in results if result.dtype or is_layer]
-        if self._other_dtypes and signature.name != "Embedding":
-            dtypes += [self._other_dtypes.get(value, "float32") for value in read]
-        for dtype in dtypes:
-            if dtype != "float32":
-                cause = (
-                    f"the rule for `{name}` covers float32, not {dtype or 'this dtype'}"
-                )
-                return self.unknown(step, cause, read, results)
-        if not inputs.get("training"):
+            return self.unknown(step, no_rule(name), read, results)
+        if gap := self._dtype_gap(signature, read, results):
+            return self.unknown(step, gap, read, results)
+        gap = Gap(f"the rule for `{name}` does not cover these arguments")
+        if "unroll" in signature.arguments and not arguments.get("unroll"):
+            gap = _NOT_UNROLLED
+        elif not inputs.get("training"):
             inputs = {key: value for key, value in inputs.items() if key != "training"}
-            with suppress(NotKnownError):
+            try:
                 made = rule(
                     Call(self.graph, step, signature, arguments, inputs, results)
                 )
                 return made if isinstance(made, list) else [made]
-        cause = f"the rule for `{name}` does not cover these arguments"
-        return self.unknown(step, cause, read, results)
+            except TooManyOperatorsError:
+                gap = TOO_LARGE
+            except (NotKnownError, InvalidCallError):
+                pass
+        return self.unknown(step, gap, read, results)
+
+    def _dtype_gap(
+        self, signature: Signature, read: list[Value], results: Sequence[Tensor]
+    ) -> Gap | None:
+        """The rules are for float32 tensors, which the converter quantizes."""
+        for value in read if signature.name != "Embedding" else ():
+            if dtype := self._other_dtypes.get(value):
+                help = (
+                    "declare the input as float32; the converted model then takes int8"
+                )
+                return Gap(f"it reads an input of dtype {dtype}", help)
+        for result in results:
+            # A function of float32 tensors and a list of numbers has no dtype in the trace.
+            if result.dtype != "float32" and (
+                result.dtype or signature.family == "layer"
+            ):
+                return Gap(
+                    f"it computes in {result.dtype or 'an unknown dtype'}, not float32"
+                )
+        return None
 
     def unknown(
-        self, step: Step, cause: str, read: list[Value], results: Sequence[Tensor]
+        self, step: Step, gap: Gap | None, read: list[Value], results: Sequence[Tensor]
     ) -> list[Value]:
-        """Add a step without a rule. Its `cause` is left out if an earlier step hid its shapes."""
+        """Add a step without a rule. Its `gap` is left out if an earlier step hid its shapes."""
         if not self._shapeless.isdisjoint(read):
-            cause = ""
+            gap = None
         values = []
         for result in results or [Tensor()]:
             shape = for_one_example(result)
             values.append(value := Value(shape or (), origins=(step.name,)))
             if shape is None:
                 self._shapeless.add(value)
-        self.graph.operators.append(new_operator(NO_RULE, read, values, step, cause))
+        self.graph.operators.append(new_operator(NO_RULE, read, values, step, gap))
         return values
 
 

@@ -12,6 +12,7 @@ _SAME_SCALE = {
     "MAXIMUM",
     "MAX_POOL_2D",
     "MINIMUM",
+    "PACK",
     "PAD",
     "REDUCE_MAX",
     "RESHAPE",

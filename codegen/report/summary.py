@@ -103,6 +103,10 @@ class Summary(NamedTuple):
             },
         }
 
+    def __repr__(self) -> str:
+        """A notebook shows the table too, and not the whole trace."""
+        return str(self)
+
     def __str__(self) -> str:
         trace, footprint = self.trace, self.footprint
         lines = [

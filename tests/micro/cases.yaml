@@ -47,6 +47,12 @@ signal:
 
 image:
   - [16, 16, 3]
+  - RandomBrightness: 0.1
+  - RandomContrast: 0.1
+  - RandomFlip
+  - RandomRotation: 0.1
+  - RandomTranslation: {height_factor: 0.1, width_factor: 0.1}
+  - RandomZoom: 0.1
   - Normalization
   - ZeroPadding2D
   - Conv2D: {filters: 8, kernel_size: 3, activation: tanh}
@@ -68,6 +74,18 @@ image:
   - GlobalMaxPooling2D: {keepdims: true}
   - Flatten
   - Dense: {units: 3, activation: log_softmax}
+
+recurrent:
+  - [4, 3]
+  - LSTM: {units: 6, unroll: true, return_sequences: true}
+  - GRU: {units: 5, unroll: true, return_sequences: true}
+  - SimpleRNN: {units: 4, unroll: true}
+  - Dense: {units: 2, activation: {LeakyReLU: {}}}
+
+long_gru: [[24, 6], {GRU: {units: 16, unroll: true}}, {Dense: 3}]
+long_lstm: [[24, 6], {LSTM: {units: 16, unroll: true}}, {Dense: 3}]
+long_rnn: [[24, 6], {SimpleRNN: {units: 16, unroll: true, return_sequences: true}}]
+unbiased_gru: [[5, 3], {GRU: {units: 8, unroll: true, use_bias: false}}]
 
 merges:
   - [10, 6]

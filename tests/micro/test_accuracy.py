@@ -20,6 +20,7 @@ FAMILIES = {
     "mobileone": ("mobileone", {}),
     "mobileone on a signal": ("mobileone", {"shape": [250, 6]}),
     "mobileone fused": ("mobileone", {"fused": True, "shape": [48, 48, 3]}),
+    "tsmixer": ("tsmixer", {"length": 48, "channels": 5}),
     "small_resnet": ("small_resnet", {}),
     "unet": ("unet", {}),
     "mobilenet_v2": ("mobilenet_v2", {"size": 64, "width": 0.25, "num_classes": 4}),

@@ -114,7 +114,7 @@ def test_a_step_in_a_loop_is_one_error(run):
 @pytest.mark.parametrize(
     "step",
     [
-        "RandomZoom: 0.1",
+        "GroupNormalization: 2",
         "{Conv2D: {filters: 2, kernel_size: 1, data_format: channels_first}}",
         "{Dense: {units: 2, dtype: mixed_float16}}",
         "{Dropout: 0.1, from: {inputs: _, training: true}}",
@@ -153,10 +153,32 @@ def test_a_free_axis_is_blamed_alone():
         api.summary(PATHS["tcn"], measure=True)
 
 
+@pytest.mark.parametrize(
+    ("shape", "step", "help"),
+    [
+        ("[9, 2]", "GRU: 4", "give it `unroll: true`"),
+        ("[100000000, 2]", "GRU: {units: 4, unroll: true}", "over 3,000 operators"),
+        (
+            "{shape: [9], dtype: uint8}",
+            "Rescaling: 0.1",
+            "declare the input as float32",
+        ),
+    ],
+)
+def test_an_unknown_step_says_what_to_do(run, shape, step, help):
+    text = f"inputs: {{x: {shape}}}\nlayers: [{step}]"
+    assert help in run("summary", text, "--target", "litert-micro").output
+
+
 def test_too_many_operators(run):
     step = f"{{repeat: {limits.MAX_MICRO_OPERATORS}, do: [Activation: tanh]}}"
     [obstacle] = data(run, net(step), "--target", "litert-micro")["obstacles"]
     assert "over 3,000 operators" in obstacle["message"]
+
+
+def test_echoing_a_summary_shows_its_table():
+    summary = api.summary(PATHS["resnet50"], target="litert-micro")
+    assert repr(summary) == str(summary)
 
 
 def test_an_unknown_target():

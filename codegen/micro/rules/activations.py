@@ -3,6 +3,7 @@
 from typing import Any
 
 from codegen.catalog.rules.call import NotKnownError
+from codegen.catalog.tensor import Instance
 from codegen.micro.graph import Value
 from codegen.micro.rules.call import Call
 
@@ -39,6 +40,8 @@ def activated(call: Call, x: Value, name: Any) -> Value:
             return call.emit(OPERATORS[name], [x])
         case "softmax" | "log_softmax":
             return call.emit(name.upper(), [x])
+        case Instance(name="LeakyReLU"):
+            return call.emit("LEAKY_RELU", [x])
         case "silu" | "swish":
             return call.binary("MUL", x, call.emit("LOGISTIC", [x]))
         case "hard_sigmoid":

@@ -1,5 +1,7 @@
 """Arithmetic on two or more tensors, and reductions."""
 
+from typing import Any
+
 from codegen.catalog.rules.call import NotKnownError
 from codegen.micro.graph import Value
 from codegen.micro.rules.call import Call
@@ -30,13 +32,22 @@ def binary(call: Call) -> Value:
         code, b = "MUL", 1 / b if b and isinstance(b, int | float) else b
     if code == "MAXIMUM" and b == 0:
         return call.emit("RELU", [call.tensor(a)])
+    return _combined(call, code, a, b)
+
+
+def _combined(call: Call, code: str, a: Any, b: Any) -> Value:
+    """Keras adds a tensor with one value per channel as a bias, which it flattens."""
+    if code == "ADD" and isinstance(a, Value) and isinstance(b, Value):
+        is_per_channel = b.shape[-1:] == a.shape[-1:] == (b.size,)
+        if is_per_channel and len(a.shape) == len(b.shape) > 2 and a.shape != b.shape:
+            b = call.reshape(b, b.shape[-1:], "Squeeze")
     return call.binary(code, a, b)
 
 
 def merge(call: Call) -> Value:
     y, *others = call.operands
     for other in others:
-        y = call.binary(BINARY[call.name.lower()], y, other)
+        y = _combined(call, BINARY[call.name.lower()], y, other)
     if call.name == "Average":
         y = call.binary("MUL", y, 1 / len(call.operands))
     return call.tensor(y)

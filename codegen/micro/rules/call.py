@@ -16,6 +16,10 @@ from codegen.micro.graph import Graph, Shape, Step, Value, new_operator
 _MERGED = {"MEAN", "PAD", "RESHAPE", "TRANSPOSE"}
 
 
+class TooManyOperatorsError(Exception):
+    """Stops a rule that would take the graph past its limit."""
+
+
 class Call(RuleCall):
     """A rule raises `NotKnownError` for arguments that it does not cover."""
 
@@ -32,7 +36,8 @@ class Call(RuleCall):
         self.graph = graph
         self.step = step
         self._results = results
-        self._scope = f"{step.name}/" if signature.family == "layer" else ""
+        # What the names of its TensorFlow nodes start with.
+        self.scope = f"{step.name}/" if signature.family == "layer" else ""
 
     @property
     def operands(self) -> Any:
@@ -67,7 +72,7 @@ class Call(RuleCall):
 
     def origins(self, nodes: str) -> tuple[str, ...]:
         """Return the full names of TensorFlow nodes, which spaces separate."""
-        return tuple([self._scope + node for node in nodes.split()])
+        return tuple([self.scope + node for node in nodes.split()])
 
     def tensor(self, operand: Any) -> Value:
         """Return a tensor as it is, and a number or a list of them as a constant."""
@@ -114,7 +119,9 @@ class Call(RuleCall):
     def emit_many(
         self, code: str, inputs: list[Value], shapes: Sequence[Shape]
     ) -> list[Value]:
-        outputs = [Value(shape, origins=self.origins(code.title())) for shape in shapes]
+        # Each result is named after all of them.
+        origins = self.origins(f"{code.title()}_1") * len(shapes)
+        outputs = [Value(shape, origins=origins) for shape in shapes]
         self.graph.operators.append(new_operator(code, inputs, outputs, self.step))
         return outputs
 

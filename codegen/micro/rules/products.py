@@ -9,7 +9,7 @@ from codegen.micro.rules.call import Call
 
 
 def dense(call: Call) -> Value:
-    y = _projected(call, call.x, call["units"], "MatMul", call["use_bias"])
+    y = projected(call, call.x, call["units"], "MatMul", call["use_bias"])
     return activated(call, y, call["activation"])
 
 
@@ -27,7 +27,7 @@ def einsum_dense(call: Call) -> Value:
     units = tuple([sizes] if isinstance(sizes, int) else sizes)[-len(made) :]
     x = call.reshape(x, (*rows, x.size // prod(rows)))
     y = call.reshape(
-        _projected(call, x, prod(units), "einsum/Einsum", False), rows + units
+        projected(call, x, prod(units), "einsum/Einsum", False), rows + units
     )
     if call["bias_axes"]:
         y = call.binary("ADD", y, call.weight("add/ReadVariableOp", units))
@@ -65,7 +65,7 @@ def multi_head_attention(call: Call) -> Value:
 
     def heads(x: Value, name: str, size: int) -> Value:
         units = call["num_heads"] * size
-        y = _projected(call, x, units, f"{name}/Einsum", call["use_bias"])
+        y = projected(call, x, units, f"{name}/Einsum", call["use_bias"])
         return call.reshape(y, (*x.shape[:2], call["num_heads"], size))
 
     key = heads(key, "key", call["key_dim"])
@@ -77,7 +77,7 @@ def multi_head_attention(call: Call) -> Value:
     y = _contracted(call, "ahqk,akhd->aqhd", [scores, value])
     y = call.reshape(y, (*y.shape[:2], prod(y.shape[2:])))
     node = "attention_output/Einsum"
-    return _projected(call, y, query.shape[-1], node, call["use_bias"])
+    return projected(call, y, query.shape[-1], node, call["use_bias"])
 
 
 def embedding(call: Call) -> Value:
@@ -90,7 +90,7 @@ def embedding(call: Call) -> Value:
     return call.emit("GATHER", [table, ids], call.result_shape)
 
 
-def _projected(call: Call, x: Value, units: int, node: str, has_bias: bool) -> Value:
+def projected(call: Call, x: Value, units: int, node: str, has_bias: bool) -> Value:
     inputs = [x, call.weight(node, (units, x.shape[-1]), units)]
     if has_bias:
         inputs.append(call.bias(units, "BiasAdd/ReadVariableOp"))

@@ -7,6 +7,7 @@ from codegen.micro.rules import (
     layout,
     normalization,
     products,
+    recurrent,
 )
 from codegen.micro.rules.call import Rule
 
@@ -35,7 +36,8 @@ _LAYERS: dict[Rule, str] = {
     layout.resizing: "Resizing",
     layout.unchanged: """
         ActivityRegularization AlphaDropout Dropout GaussianDropout GaussianNoise
-        Identity SpatialDropout1D SpatialDropout2D
+        Identity RandomBrightness RandomContrast RandomFlip RandomRotation
+        RandomTranslation RandomZoom SpatialDropout1D SpatialDropout2D
     """,
     layout.upsampling: "UpSampling1D UpSampling2D",
     layout.zero_padding: "ZeroPadding1D ZeroPadding2D",
@@ -49,6 +51,7 @@ _LAYERS: dict[Rule, str] = {
     products.einsum_dense: "EinsumDense",
     products.embedding: "Embedding",
     products.multi_head_attention: "MultiHeadAttention",
+    recurrent.recurrent: "GRU LSTM SimpleRNN",
 }
 
 _FUNCTIONS: dict[Rule, str] = {

@@ -5,7 +5,7 @@ from typing import Any
 from codegen.catalog import lookup
 from codegen.catalog.tensor import UNKNOWN, Tensor
 from codegen.micro.graph import Graph, Value
-from codegen.micro.lowering import Lowering
+from codegen.micro.lowering import UNKNOWN_SHAPE, Lowering, no_rule
 from codegen.program.interpret.tensor_evaluator import mapped
 from codegen.program.interpret.trace import Flow, Operation, Trace, TraceNode
 
@@ -82,7 +82,6 @@ class _Reader:
         self, node: TraceNode, name: str, results: list[Tensor]
     ) -> list[Value]:
         read = [self.value(flow) for flow in node.inputs if flow.node in self._outputs]
-        cause = f"there is no rule for `{name}`"
-        if node.role == "unknown" or name == "op":
-            cause = "it depends on a shape that is unknown"
-        return self.lowering.unknown(node, cause, read, results)
+        is_lost = node.role == "unknown" or name == "op"
+        gap = UNKNOWN_SHAPE if is_lost else no_rule(name)
+        return self.lowering.unknown(node, gap, read, results)
