@@ -141,6 +141,11 @@ class Translator:
                 f"{layer.type} `{layer.saved_name}`: its vocabulary is not in the config",
                 "write it as `vocabulary` in the spec, or call `adapt` on the layer",
             )
+        if layer.type == "Discretization" and layer.arguments["bin_boundaries"] is None:
+            self.warn(
+                f"Discretization `{layer.saved_name}`: its boundaries are not in the config",
+                "write them as `bin_boundaries` in the spec, or call `adapt` on the layer",
+            )
 
     def _upgraded(self, layer: Layer, entry: Entry, config: Entry) -> Upgraded:
         name, version, changes = (

@@ -52,6 +52,9 @@ def read_config(folder: Path) -> Source:
                 entry["config"]["vocabulary"] = objects.vocabulary(node)
             elif isinstance(entry["config"].get("vocabulary"), str):
                 _fill_from_asset(entry, folder)
+            elif entry["class_name"] == "Discretization":
+                given = entry["config"].get("bin_boundaries")
+                entry["config"]["bin_boundaries"] = given or objects.boundaries(node)
     return source
 
 

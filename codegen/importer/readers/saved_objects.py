@@ -27,6 +27,7 @@ ROOT = 0
 _STRING, _INT64 = 7, 9
 # What Keras and TensorFlow keep on a layer for their own use.
 _BOOKKEEPING = (
+    "_random_generator",
     "keras_api",
     "optimizer",
     "regularization_losses",
@@ -104,7 +105,9 @@ class SavedObjects:
         return {node: found[node] for node in (*listed, *found) if node in found}
 
     def _is_training_state(self, node: int) -> bool:
-        """Whether it is a metric or an optimizer, which a subclass may hold."""
+        """Whether its variables serve only `fit` or `adapt`."""
+        if self.metadata.get(node, {}).get("class_name") == "Discretization":
+            return True
         identifier = self._nodes[node].message(4).text(1)
         return identifier.endswith(("_metric", "optimizer"))
 
@@ -134,6 +137,19 @@ class SavedObjects:
         if self.metadata.get(layer, {}).get("config", {}).get("invert"):
             keys, values = values, keys
         return [key for _, key in sorted(zip(values, keys, strict=True))] or None
+
+    def boundaries(self, layer: int) -> list[float] | None:
+        """Return those that a Discretization learned, which only its op in the graph has."""
+        functions = self._meta_graph.message(2).message(2).messages(1)
+        found = {
+            b"".join(node.mapping(5)["boundaries"].message(1).chunks(4))
+            for function in functions
+            for node in function.messages(3)
+            if node.text(2) == "Bucketize" and self.name(layer) in node.text(1).split("/")
+        }
+        # Two nested models may each have a layer of this name.
+        rows = struct.iter_unpack("<f", found.pop() if len(found) == 1 else b"")
+        return [number for (number,) in rows] or None
 
     def _constant(self, node: int) -> list[Any]:
         operation = self._operations[self._nodes[node].message(9).text(1)]

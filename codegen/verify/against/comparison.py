@@ -69,20 +69,21 @@ class Comparison:
 
     def check_original(
         self,
+        path: Path,
         model: Model,
         original: Original,
         names: Mapping[Layer, str],
         transfer: Transfer,
         data: Data | None,
-        *,
-        losses: bool = True,
     ) -> None:
+        if reason := original.hidden_losses:
+            self.warn(path, f"the losses were not compared, since {reason}")
         subject = original.as_subject(names, self.ends, self.styles[0].rtol)
         candidates = [random_inputs(self.model, model, self.ends)]
         candidates += [data.inputs] if data else []
         check = OutputsCheck(self.package, self.styles, transfer)
         run = partial(
-            check.check_original, original, subject, candidates, losses=losses
+            check.check_original, original, subject, candidates, losses=not reason
         )
         with loops_as_graphs([subject.model] if subject.model else []):
             self.attempt(check, run)

@@ -23,6 +23,8 @@ class Original(ABC):
     shares_seeds = False
     # Whether it draws the same random numbers in training too, and is compared in it.
     runs_in_training = False
+    # Why its added losses cannot be compared, if they cannot.
+    hidden_losses: str | None = None
     # For each weight of some layers, whether `assign` cannot change what it computes with.
     fixed: Mapping[Layer, list[bool]] = {}
 

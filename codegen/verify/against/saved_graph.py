@@ -85,13 +85,15 @@ class SavedGraph:
         self._library = {x.signature.name: x for x in self.graph_def.library.function}
 
     def traces(self, function: int) -> list[Trace]:
+        saved = self.objects[function]
+        single = saved.bare_concrete_function.concrete_function_name
         return [
             Trace(
                 name,
                 _decoded(self._traces[name].canonicalized_input_signature),
                 _decoded(self._traces[name].output_signature),
             )
-            for name in self.objects[function].function.concrete_functions
+            for name in ([single] if single else saved.function.concrete_functions)
         ]
 
     def captures(self, trace: str) -> list[int]:

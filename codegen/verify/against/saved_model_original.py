@@ -16,6 +16,7 @@ from codegen.importer.readers.saved_objects import (
     reading,
 )
 from codegen.importer.readers.source import Source, StoredWeight, refusal
+from codegen.namespace import Namespace
 from codegen.verify.against.ends import Ends, without_graph
 from codegen.verify.against.original import Original, layer_paths
 from codegen.verify.against.safe_config import CannotRunError
@@ -23,8 +24,11 @@ from codegen.verify.checks.arrays import Array
 from codegen.verify.subject import ForwardPass, Subject, to_arrays
 from codegen.verify.workers.backends import FROM_CHECKOUT
 
-# It gives the outputs, and the losses that depend on the inputs.
-_FORWARD = "call_and_return_all_conditional_losses"
+# The model in inference, with its outputs by their layers' names.
+_FORWARD = "_default_save_signature"
+# It gives the outputs in the model's structure, and the losses that depend on the inputs.
+# Unlike the model, it loses masks between some layers.
+_WITH_LOSSES = "call_and_return_all_conditional_losses"
 
 
 class SavedModel:
@@ -68,9 +72,9 @@ class SavedModel:
         """It has none if it was saved with `save_traces=False`."""
         return _FORWARD in self.objects.children[ROOT]
 
-    def forward(self) -> Any:
-        """Return the trace for inference that takes the most shapes."""
-        function = self.objects.children[ROOT].get(_FORWARD)
+    def trace(self, name: str) -> Any:
+        """Return the function's trace for inference that takes the most shapes."""
+        function = self.objects.children[ROOT].get(name)
         traces = [
             trace
             for trace in ([] if function is None else self.graph.traces(function))
@@ -82,9 +86,11 @@ class SavedModel:
 
     def signature(self) -> Model:
         """Return what the graph takes and gives."""
-        trace = self.forward()
-        (given, *_), _ = trace.arguments
-        return without_graph(_inputs(trace), given, trace.results[0])
+        forward = self.trace(_FORWARD)
+        (given, *_), _ = forward.arguments
+        return without_graph(
+            _inputs(forward), given, self.trace(_WITH_LOSSES).results[0]
+        )
 
     def _node_at(self, path: tuple[str, ...]) -> int:
         node = ROOT
@@ -105,20 +111,42 @@ def _inputs(trace: Any) -> list[GraphInput]:
     ]
 
 
+def _output_order(keys: list[str], model: Model) -> list[int]:
+    """Return where each of the model's outputs is among the graph's."""
+    names = Namespace(allows_keywords=True)
+    wanted = [names.claim(x) for x in model.output_names or model.output_keys or ()]
+    if sorted(wanted) != keys:  # Keras numbered them.
+        wanted = sorted(keys, key=lambda key: (len(key), key))
+    return [keys.index(key) for key in wanted]
+
+
+def _makes_mask(objects: SavedObjects) -> bool:
+    return any(
+        about.get("class_name") == "Masking" or about.get("config", {}).get("mask_zero")
+        for about in objects.metadata.values()
+    )
+
+
 class SavedModelOriginal(Original):
     has_own_weights = True
 
-    def __init__(self, saved: SavedModel) -> None:
+    def __init__(self, saved: SavedModel, model: Model) -> None:
         from codegen.verify.against.saved_graph import Runner
 
-        self._saved, forward = saved, saved.forward()
+        self._saved, forward = saved, saved.trace(_FORWARD)
         if "type_spec_value" in map(str, keras.tree.flatten(forward)):
             raise CannotRunError("its graph takes or gives ragged or sparse tensors")
-        self._output_count = len(keras.tree.flatten(forward.results[0]))
-        penalties = [
-            x.name for node in self._penalties() for x in saved.graph.traces(node)
-        ]
-        self._runner = Runner(saved.graph, [forward.name, *penalties], saved.checkpoint)
+        self._order = _output_order(sorted(forward.results), model)
+        penalties = (saved.graph.traces(node) for node in self._penalties())
+        traces = [forward, *(trace for some in penalties for trace in some)]
+        with_losses = saved.trace(_WITH_LOSSES)
+        # How many of the last trace's results are outputs, and no losses.
+        self._skipped = 0
+        if with_losses.results[1] and _makes_mask(saved.objects):
+            self.hidden_losses = "its graph computes them without its masks"
+        elif with_losses.results[1]:
+            traces, self._skipped = [*traces, with_losses], len(self._order)
+        self._runner = Runner(saved.graph, [x.name for x in traces], saved.checkpoint)
         objects, own = saved.objects, saved.checkpoint.variables
         states = {
             state
@@ -142,14 +170,11 @@ class SavedModelOriginal(Original):
     def _penalties(self) -> set[int]:
         """Keras 3 leaves out the penalties on frozen weights, which are constant."""
         objects = self._saved.objects
-        frozen = (
-            n
-            for n, about in objects.metadata.items()
-            if not about.get("trainable", True)
-        )
-        return set(objects.items(ROOT, "regularization_losses")).difference(
-            *(objects.items(node, "regularization_losses") for node in frozen)
-        )
+        found: dict[bool, set[int]] = {True: set(), False: set()}
+        for node, about in objects.metadata.items():
+            is_frozen = about.get("trainable") is False
+            found[is_frozen].update(objects.items(node, "regularization_losses"))
+        return found[False] - found[True]
 
     def weights(self) -> Weights:
         return self._saved.weights
@@ -160,9 +185,11 @@ class SavedModelOriginal(Original):
 
     def run(self, inputs: list[Array]) -> tuple[list[Array], float]:
         """Return the outputs and the added loss."""
-        results = [x for some in self._runner.run(inputs, self._values) for x in some]
-        outputs, losses = results[: self._output_count], results[self._output_count :]
-        return [*map(np.asarray, outputs)], sum(float(np.sum(x)) for x in losses)
+        outputs, *losses = self._runner.run(inputs, self._values)
+        if self._skipped:
+            losses[-1] = losses[-1][self._skipped :]
+        total = sum(float(np.sum(loss)) for some in losses for loss in some)
+        return [np.asarray(outputs[at]) for at in self._order], total
 
     def as_subject(
         self, names: Mapping[Layer, str], ends: Ends, rtol: float

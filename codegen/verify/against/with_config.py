@@ -7,7 +7,7 @@ import keras
 
 from codegen.importer.config.differences import KERAS_1, KERAS_2
 from codegen.importer.config.model import read_model
-from codegen.importer.graph import Graph
+from codegen.importer.graph import Model
 from codegen.importer.layer_weights import Weights, stored_weights
 from codegen.importer.passes.old_behaviour import with_old_behaviour
 from codegen.importer.readers.source import Source
@@ -44,7 +44,7 @@ def compare_with_config(
     folder = SavedModel(source, parsed.model.graph) if is_folder else None
     stored = folder.weights if folder else stored_weights(source, parsed)
     graph, is_outdated = with_old_behaviour(parsed.model.graph, source, [])
-    original = _open(comparison, source, parsed.model.graph, live, folder, is_outdated)
+    original = _open(comparison, source, parsed.model, live, folder, is_outdated)
     has_own = stored is not None or live is not None
     if not has_own and (is_saving or (data and data.outputs)):
         raise no_weights(source.path, is_saving)
@@ -66,16 +66,10 @@ def compare_with_config(
             transfer.add(saved, step.name, layers, weights)
     if original:
         classes = (entry["class_name"] for entry in objects_in(source.entry))
-        if has_added := "AddLoss" in classes:
-            message = "the losses were not compared, since the original used `add_loss`"
-            comparison.warn(source.path, message)
+        if "AddLoss" in classes:
+            original.hidden_losses = "the original used `add_loss`"
         comparison.check_original(
-            parsed.model,
-            original,
-            pairing.names,
-            transfer,
-            data,
-            losses=not has_added,
+            source.path, parsed.model, original, pairing.names, transfer, data
         )
     if comparison.difference is None:
         check_ceilings(pairing, comparison.target)
@@ -90,24 +84,24 @@ def compare_with_config(
 def _open(
     comparison: Comparison,
     source: Source,
-    graph: Graph,
+    model: Model,
     live: Any,
     folder: SavedModel | None,
     is_outdated: bool,
 ) -> Original | None:
     try:
         if folder and folder.has_traces:
-            return SavedModelOriginal(folder)
+            return SavedModelOriginal(folder, model)
         if source.version <= KERAS_1 or source.backend == "theano":
             old = "Theano" if source.backend == "theano" else "Keras 1"
             raise CannotRunError(f"nothing here can run a model of {old}")
         if source.version <= KERAS_2:
-            return Keras2Original(source, graph)
+            return Keras2Original(source, model.graph)
         if is_outdated:
             raise CannotRunError(
                 f"Keras {keras.version()} does not mask or crop as {source.release} did"
             )
-        return Keras3Original(source, graph, live, comparison.users_classes())
+        return Keras3Original(source, model.graph, live, comparison.users_classes())
     except CannotRunError as obstacle:
         comparison.obstacles.append(obstacle)
         return None

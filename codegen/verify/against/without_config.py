@@ -79,7 +79,7 @@ def compare_with_live(
         subject = original.as_subject({}, comparison.ends, spec.rtol)
         _check_settings(subject, spec)
         try:
-            comparison.check_original(signature, original, {}, transfer, data)
+            comparison.check_original(path, signature, original, {}, transfer, data)
         except MismatchError as error:
             if pairs.guessed and not error.help:
                 names = listed(pairs.guessed)
@@ -163,12 +163,12 @@ def compare_with_saved_subclass(
         )
     try:
         comparison.match_ends(source.path, signature := saved.signature())
-        original = SavedModelOriginal(saved)
+        original = SavedModelOriginal(saved, signature)
     except CannotRunError as obstacle:
         comparison.obstacles.append(obstacle)
     else:
         comparison.check_original(
-            signature, original, {}, transfer, comparison.read(file)
+            source.path, signature, original, {}, transfer, comparison.read(file)
         )
         comparison.warn(
             source.path,

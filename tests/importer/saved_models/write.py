@@ -47,12 +47,17 @@ def nested():
     """Shares a layer with a nested model, and has frozen, adapted and penalised weights."""
     shared = layers.Dense(3, kernel_regularizer="l2", name="shared")
     frozen = layers.Dense(3, kernel_regularizer="l1", trainable=False)
-    inner = keras.Sequential([shared, layers.BatchNormalization(), frozen], "inner")
+    deep = keras.Sequential([layers.Dense(3, bias_regularizer="l2")])
+    parts = [shared, layers.BatchNormalization(), frozen, deep]
+    inner = keras.Sequential(parts, "inner")
     scale = layers.Normalization()
     scale.adapt(floats(9, 3) * 5 + 100)
     a, b = keras.Input((3,), name="a"), keras.Input((3,), name="b")
     last = layers.Dense(2, "sigmoid", activity_regularizer="l2")
-    outputs = {"z": last(inner(scale(a))), "y": layers.Dropout(0.5)(shared(b)) * 2}
+    outputs = {
+        "z": last(inner(scale(a))),
+        "y": layers.GaussianNoise(0.5)(shared(b)) * 2,
+    }
     model = keras.Model({"b": b, "a": a}, outputs)
     model.compile("adam", "mse")
     return model, {"a": floats(4, 3) + 100, "b": floats(4, 3)}
@@ -63,6 +68,8 @@ def recurrent():
     lookup = layers.StringLookup(mask_token="")
     lookup.adapt(["a", "b", "b", "é", "é", "é"])
     x = layers.Embedding(5, 2, mask_zero=True)(lookup(words))
+    # The functions that are saved for single layers lose the mask here.
+    x = layers.Add()([x, x])
     x = layers.Bidirectional(layers.SimpleRNN(2))(x)
     return keras.Model(words, x), np.array([["a", "é", ""], ["b", "x", "a"]])
 
@@ -80,7 +87,9 @@ def lookups():
     lookup.adapt([-7, 2**40, -7])
     given = layers.IntegerLookup(vocabulary=[5], output_mode="one_hot")
     words = layers.Flatten()(layers.Embedding(5, 1)(vectorize(text)))
-    joined = layers.Concatenate()([words, lookup(number), given(number)])
+    bins = layers.Discretization(num_bins=2, output_mode="one_hot")
+    bins.adapt([-7.0, 1.0, 9.0])
+    joined = layers.Concatenate()([words, lookup(number), given(number), bins(number)])
     rows = [np.array([["the cat"], ["dog"], ["a"]]), np.array([[-7], [2**40], [5]])]
     return keras.Model([text, number], layers.Dense(2)(joined)), rows
 
