@@ -145,7 +145,8 @@ class SavedObjects:
             b"".join(node.mapping(5)["boundaries"].message(1).chunks(4))
             for function in functions
             for node in function.messages(3)
-            if node.text(2) == "Bucketize" and self.name(layer) in node.text(1).split("/")
+            if node.text(2) == "Bucketize"
+            and self.name(layer) in node.text(1).split("/")
         }
         # Two nested models may each have a layer of this name.
         rows = struct.iter_unpack("<f", found.pop() if len(found) == 1 else b"")
