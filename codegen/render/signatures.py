@@ -84,6 +84,11 @@ def fields(plan: Plan, parameters: list[Parameter]) -> list[Declaration]:
             default = py.call(
                 "Field", **({"default": default} if default else {}), **options
             )
+        if default and any(each.name == "math" for each in declarations):
+            # In the class's body, that field hides the module.
+            names = (n for n in ast.walk(default) if isinstance(n, ast.Name))
+            hidden = {name: py.name("_math") for name in names if name.id == "math"}
+            default = py.replaced(default, hidden)
         declarations.append(Declaration(parameter.name, parameter.annotation, default))
     return declarations
 

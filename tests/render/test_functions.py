@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from tests.render.linters import assert_lints
 from tests.support import generated
 
 SPEC = """
@@ -44,3 +45,10 @@ def test_values_are_computed_from_the_given_parameters(tmp_path, expression, uni
         for style in (package.functional, package.subclass):
             model = style.build_model({"size": (1, 4)})
             assert (model.input_shape, model.output_shape) == ((None, 4), (None, units))
+
+
+def test_a_parameter_may_have_the_name_of_the_math_module(tmp_path):
+    spec = "{params: {math: 2, top: =inf}, inputs: {x: [2]}, layers: [Dense: =math]}"
+    with generated(spec, tmp_path) as package:
+        assert package.NetParams().top == math.inf
+    assert_lints(tmp_path)

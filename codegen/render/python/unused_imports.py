@@ -20,7 +20,8 @@ class Module(NamedTuple):
 @lru_cache(maxsize=64)  # Most packages have the same `weights.py`.
 def without_unused_imports(source: str) -> Module:
     tree = ast.parse(source)
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    mentions = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    used = {n.id for n in mentions if isinstance(n.ctx, ast.Load) or n.id == "__all__"}
     lines = source.split("\n")
     support_names: set[str] = set()
     siblings: set[str] = set()
