@@ -74,7 +74,7 @@ def documentation(block: Block, names: dict[str, str]) -> str:
 
 def fields(plan: Plan, parameters: list[Parameter]) -> list[Declaration]:
     writer = ValueWriter(plan, plan.program.model)
-    declarations = []
+    declarations: list[Declaration] = []
     for parameter in parameters:
         default = writer.value(parameter.default) if parameter.default else None
         options = field_constraints(parameter)

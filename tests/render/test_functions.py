@@ -52,3 +52,15 @@ def test_a_parameter_may_have_the_name_of_the_math_module(tmp_path):
     with generated(spec, tmp_path) as package:
         assert package.NetParams().top == math.inf
     assert_lints(tmp_path)
+
+
+def test_an_asserts_message_may_be_computed(tmp_path):
+    spec = """
+        params: {n: 2}
+        inputs: {x: [2]}
+        layers: [{assert: n < 3, message: '=f"n is {n}"'}, Dense: =n]
+    """
+    with generated(spec, tmp_path) as package:
+        for style in (package.functional, package.subclass):
+            with pytest.raises(ValueError, match=r"^n is 5$"):
+                style.build_model({"n": 5})

@@ -142,7 +142,9 @@ class BodyWriter(ValueWriter, ABC):
         raise NotImplementedError("only the `call` of a custom layer assigns a weight")
 
     def check(self, step: Check) -> list[ast.stmt]:
-        error = py.call("ValueError", py.constant(step.message))
+        computed = step.computed_message
+        message = self.value(computed) if computed else py.constant(step.message)
+        error = py.call("ValueError", message)
         failure = step.failure.tree
         match failure:
             # Only NaN fails both `a <= b` and `a > b`.
