@@ -11,6 +11,7 @@ DRAW := KERAS_BACKEND=tensorflow TF_ENABLE_ONEDNN_OPTS=0 $(BIN)/python -m tests.
 # Other releases of Keras, and PyTorch, go in folders of their own, for PYTHONPATH.
 KERAS := $(VENV)/keras
 TORCH := $(VENV)/torch
+HUB := $(VENV)/keras-hub
 TOO_OLD := 3.9.2
 OLDEST := 3.10.0
 # The first version of each supported release before the one in constraints.txt.
@@ -24,7 +25,7 @@ VERIFY_SMALL := $(SWEEP) --quiet tests/releases/test_verify.py
 .PHONY: test-oldest test-jax test-torch sweep-releases
 .PHONY: demo examples test lint cases catalog bench lock sweep-catalog sweep-random sweep-fuzz \
 	sweep-oracle sweep-mutants sweep-import sweep-old-keras sweep-corpus sweep-models sweep-hooks sweep-edits \
-	sweep-micro sweep-diff
+	sweep-micro sweep-diff sweep-keras-hub
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -37,6 +38,13 @@ $(KERAS)/%/.installed: | $(READY)
 
 $(TORCH)/.installed: | $(READY)
 	$(BIN)/python -m pip install --quiet --upgrade --constraint constraints.txt --target $(@D) torch==2.13.0
+	touch $@
+
+# KerasHub 0.32 does not import on Keras 3.16.
+$(HUB)/.installed: | $(READY)
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target $(@D) keras==3.15.1 keras-hub==0.32.0
+	$(BIN)/python -m pip install --quiet --upgrade --constraint constraints.txt --target $(@D)/needs \
+		kagglehub==1.0.4 regex sentencepiece tokenizers
 	touch $@
 
 $(DEMO)/.installed: pyproject.toml constraints.txt
@@ -78,6 +86,7 @@ lint: $(READY)
 cases: $(READY) ## Refresh the committed output of the test cases.
 	UPDATE_CASES=1 $(BIN)/pytest --quiet tests/spec/test_cases.py tests/program/test_mistakes.py
 	UPDATE_CASES=1 $(BIN)/pytest --quiet tests/render/test_cases.py -k committed
+	UPDATE_CASES=1 $(BIN)/pytest --quiet tests/importer/tracing/test_common_kinds.py
 	$(BIN)/keras-codegen generate
 
 catalog: $(READY) $(call installed,$(OLDER)) ## Write the catalog from the installed Keras and older ones.
@@ -117,7 +126,11 @@ sweep-fuzz: $(READY) ## Damaged specs and expressions.
 	$(SWEEP) tests/spec tests/program
 
 sweep-import: $(READY) ## Every model of keras.applications, and every spec's round trip.
-	$(BIN)/pytest -m 'sweep or not sweep' tests/importer/test_applications.py tests/importer/test_keras_3.py
+	$(BIN)/pytest -m 'sweep or not sweep' tests/importer/test_applications.py tests/importer/test_keras_3.py \
+		tests/importer/tracing/test_round_trip.py
+
+sweep-keras-hub: $(HUB)/.installed ## KerasHub's BERT, ViT, GPT-2 and Llama, imported by tracing.
+	PYTHONPATH="$(abspath $(HUB)):$(abspath $(HUB))/needs" $(SWEEP) tests/importer/tracing/test_keras_hub.py
 
 sweep-old-keras: $(READY) ## 300 random models, saved by tf-keras and by Keras 3.10.
 	rm -rf $(OLD_KERAS)

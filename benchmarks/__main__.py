@@ -18,6 +18,7 @@ from benchmarks.groups import (
     microcontrollers,
     reviewing,
     scaling,
+    tracing,
     training,
     unchanged,
     verifying,
@@ -35,11 +36,12 @@ _GROUPS = {
     "review": reviewing.rows,
     "micro": microcontrollers.rows,
     "keras": without_keras.rows,
+    "trace": tracing.rows,
     "verify": verifying.rows,
     "train": training.rows,
     "weights": weights.rows,
 }
-_NEED_KERAS = {"review", "micro", "keras", "verify", "train", "weights"}
+_NEED_KERAS = {"trace", "review", "micro", "keras", "verify", "train", "weights"}
 _HOME = environments.ROOT / "build" / "bench"
 
 

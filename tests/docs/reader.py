@@ -94,8 +94,10 @@ class Reader:
 
 
 def uses(command, name):
-    """A script is used by name; settings and templates by any command of ours."""
-    return name in command if name.endswith(".py") else "keras-codegen " in command
+    """A script is used by its name or its module's; settings and templates by any command of ours."""
+    if name.endswith(".py"):
+        return name in command or f" {name.removesuffix('.py')}:" in command
+    return "keras-codegen " in command
 
 
 def check_make(text):

@@ -24,7 +24,11 @@ def example_specs(project):
 
 
 # What a page takes its reader to have already.
-GIVEN = {"README.md": old_model, "importing.md": old_model, "architectures.md": example_specs}
+GIVEN = {
+    "README.md": old_model,
+    "importing.md": old_model,
+    "architectures.md": example_specs,
+}
 
 
 @pytest.fixture
