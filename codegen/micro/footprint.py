@@ -8,8 +8,8 @@ from codegen.findings import Place
 from codegen.micro.arena import plan_arena
 from codegen.micro.flash import file_shares
 from codegen.micro.fusion import fuse
-from codegen.micro.graph import NO_RULE, Graph, Step
-from codegen.micro.kernels import FLOAT_OPERATORS, lack
+from codegen.micro.graph import NO_RULE, Gap, Graph, Step
+from codegen.micro.kernels import FLOAT_OPERATORS, has_too_many_axes, lack
 from codegen.micro.lowering import TOO_LARGE
 from codegen.micro.order import sort_operators
 from codegen.micro.quantization import quantize
@@ -111,6 +111,9 @@ def _obstacles(graph: Graph) -> Iterator[Obstacle]:
                 _ALTERNATIVES.get(code),
                 code,
             )
+        elif has_too_many_axes(operator):
+            gap = Gap(f"the rules do not cover a {code} of so many axes")
+            yield Obstacle("unknown", step, gap.cause, gap.help)
         elif code in FLOAT_OPERATORS:
             yield Obstacle(
                 "float",

@@ -13,6 +13,8 @@ _TAKES_ACTIVATION = {*_WEIGHTED, *_ARITHMETIC, "AVERAGE_POOL_2D", "MAX_POOL_2D"}
 
 def fuse(graph: Graph) -> None:
     """Rewrite the graph until nothing changes."""
+    if any(operator.code == "BATCH_TO_SPACE_ND" for operator in graph.operators):
+        _Fusion(graph, {"BATCH_TO_SPACE_ND": (_Fusion.fold_dilation,)}).sweep()
     # This fold comes first, which matters where it leaves a result with more readers.
     if any(
         op.code == "FULLY_CONNECTED" and op.inputs[0].uses > 1 for op in graph.operators
@@ -75,6 +77,30 @@ class _Fusion:
         for value in inputs:
             value.uses += 1
         return self._add(made)
+
+    def _reshape(self, x: Value, shape: Shape, like: Operator) -> Value:
+        sizes = self._graph.indices(shape, like.outputs[0].origins)
+        return self._copy(like, [x, sizes], shape)
+
+    def fold_dilation(self, to_space: Operator) -> Value | None:
+        """A convolution dilates by itself, unless it shares its batches with another."""
+        y, shape = to_space.inputs[0], to_space.outputs[0].shape
+        squeeze = _sole_producer(y, "RESHAPE")
+        convolution = (squeeze.inputs[0] if squeeze else y).producer
+        assert convolution
+        x, *weights = convolution.inputs
+        expand = _sole_producer(x, "RESHAPE")
+        to_batch = _sole_producer(
+            expand.inputs[0] if expand else x, "SPACE_TO_BATCH_ND"
+        )
+        if not to_batch:
+            return None
+        x = to_batch.inputs[0]
+        if not (squeeze and expand):
+            return self._copy(convolution, [x, *weights], shape)
+        x = self._reshape(x, (x.shape[0], 1, *x.shape[1:]), expand)
+        y = self._copy(convolution, [x, *weights], (shape[0], 1, *shape[1:]))
+        return self._reshape(y, shape, squeeze)
 
     def merge_reshapes(self, reshape: Operator) -> Value | None:
         x, sizes = reshape.inputs
@@ -210,7 +236,7 @@ class _Fusion:
             return None
         source = pad.inputs[0]
         same = map(_same_padding, source.shape[1:3], *convolution.options)
-        if pad.options != [(0, 0), *same, (0, 0)]:
+        if pad.options != ((0, 0), *same, (0, 0)):
             return None
         convolution.options = None
         shape = convolution.outputs[0].shape

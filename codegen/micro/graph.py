@@ -62,7 +62,7 @@ class Operator:
     inputs: list[Value]
     outputs: list[Value]
     step: Step
-    # What a rewrite needs to know of it. For `NO_RULE`, a `Gap`, unless an earlier one explains it.
+    # Its settings that matter here. For `NO_RULE`, a `Gap`, unless an earlier one explains it.
     options: Any = None
     # The code of the activation that is fused into it.
     activation: str | None = None

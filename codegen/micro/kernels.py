@@ -11,6 +11,7 @@ _RECORD_BYTES = {
     "ADD": 134,
     "AVERAGE_POOL_2D": 137,
     "BATCH_MATMUL": 215,
+    "BATCH_TO_SPACE_ND": 70,
     "CONCATENATION": 150,
     "CONV_2D": 173,
     "COS": 64,
@@ -46,6 +47,7 @@ _RECORD_BYTES = {
     "RSQRT": 103,
     "SIN": 64,
     "SOFTMAX": 149,
+    "SPACE_TO_BATCH_ND": 70,
     "SPLIT": 72,
     "SQUARE": 64,
     "SQUARED_DIFFERENCE": 168,
@@ -64,7 +66,18 @@ FLOAT_OPERATORS = {"COS", "ELU", "NEG", "SIN", "SQUARE"}
 _FLOAT_KERNELS = {"EXP", "LOG", "SQRT"}
 _PER_CHANNEL = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
 _MAX_CONCATENATED = 10
-_MAX_SLICED_AXES = 4
+# The most axes that a kernel takes, the batch included.
+_MAX_AXES = {
+    "BATCH_MATMUL": 5,
+    "CONCATENATION": 6,
+    "L2_NORMALIZATION": 4,
+    "PAD": 5,
+    "PRELU": 4,
+    "STRIDED_SLICE": 4,
+    "TRANSPOSE": 5,
+}
+# Past these, and past 5 for the rest, the converter may choose other operators.
+_KNOWN_AXES = {"MAXIMUM": 4, "MINIMUM": 4, "SQUARED_DIFFERENCE": 4, "RESHAPE": 8}
 
 
 def aligned(size: int) -> int:
@@ -78,9 +91,18 @@ def lack(operator: Operator) -> str | None:
         return f"an int8 {code}"
     if code == "CONCATENATION" and len(operator.inputs) > _MAX_CONCATENATED:
         return f"a {code} of more than {_MAX_CONCATENATED} tensors"
-    if code == "STRIDED_SLICE" and len(operator.inputs[0].shape) > _MAX_SLICED_AXES:
-        return f"a {code} of more than {_MAX_SLICED_AXES} axes"
+    if code in _MAX_AXES and _axes(operator) > _MAX_AXES[code]:
+        return f"a {code} of more than {_MAX_AXES[code]} axes"
     return None if code in _RECORD_BYTES else code
+
+
+def has_too_many_axes(operator: Operator) -> bool:
+    """Whether its tensors have more axes than the rules were checked for."""
+    return _axes(operator) > _KNOWN_AXES.get(operator.code, 5)
+
+
+def _axes(operator: Operator) -> int:
+    return max(len(operator.inputs[0].shape), len(operator.outputs[0].shape))
 
 
 def persistent_bytes(operator: Operator) -> int:

@@ -8,6 +8,7 @@ _FIXED_SCALE = {"L2_NORMALIZATION", "LOGISTIC", "LOG_SOFTMAX", "SOFTMAX", "TANH"
 # Their results have the scale of their inputs.
 _SAME_SCALE = {
     "AVERAGE_POOL_2D",
+    "BATCH_TO_SPACE_ND",
     "CONCATENATION",
     "MAXIMUM",
     "MAX_POOL_2D",
@@ -18,6 +19,7 @@ _SAME_SCALE = {
     "RESHAPE",
     "RESIZE_BILINEAR",
     "RESIZE_NEAREST_NEIGHBOR",
+    "SPACE_TO_BATCH_ND",
     "SPLIT",
     "STRIDED_SLICE",
     "TRANSPOSE",

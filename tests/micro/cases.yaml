@@ -141,6 +141,30 @@ patterns:
   - op: ops.square(x - _) * [1.0, 2.0]
   - op: _ * ops.hard_sigmoid(_)
 
+# Dilated convolutions that read one tensor, alike and not.
+gated_signal:
+  - [64, 6]
+  - {Conv1D: {filters: 6, kernel_size: 3, dilation_rate: 4, padding: causal, activation: tanh}, as: a}
+  - {Conv1D: {filters: 6, kernel_size: 3, dilation_rate: 4, padding: causal, activation: sigmoid}, from: x}
+  - {op: a * _, as: gated}
+  - {DepthwiseConv1D: {kernel_size: 3, dilation_rate: 3, padding: same}, as: b}
+  - {SeparableConv1D: {filters: 6, kernel_size: 3, dilation_rate: 3, padding: same}, from: gated}
+  - op: b + _
+
+dilated_branches:
+  - [20, 18, 4]
+  - {Conv2D: {filters: 8, kernel_size: 3, dilation_rate: 2, padding: same, activation: relu}, as: a}
+  - {DepthwiseConv2D: {kernel_size: 3, dilation_rate: 2, padding: same}, from: x, as: b}
+  - {Conv2D: {filters: 8, kernel_size: 5, dilation_rate: 2, padding: same}, from: x}
+  - {Concatenate: {}, from: [a, b, _]}
+
+computed_twice:
+  - [16, 16, 4]
+  - {MaxPooling2D: 2, as: a}
+  - {MaxPooling2D: 2, from: x, as: b}
+  - {MaxPooling2D: {pool_size: 3, strides: 2, padding: same}, from: x}
+  - op: ops.tanh(a) * ops.tanh(b) + _
+
 # What the help of an obstacle recommends.
 alternatives:
   - [4, 4, 2]
@@ -151,6 +175,10 @@ alternatives:
 shared: [[8], {Dense: 8, name: twice}, ReLU, {use: twice}, BatchNormalization]
 
 # None of these runs.
+patches:
+  - [8, 8, 2]
+  - op: ops.transpose(ops.reshape(x, (-1, 2, 4, 2, 4, 2)), (0, 1, 3, 2, 4, 5))
+five_axes_normalised: [[2, 3, 4, 5], UnitNormalization]
 five_axes_sliced: [[2, 3, 4, 5], {op: "x[:, 1:]"}]
 gelu: [[8], {op: ops.gelu(x)}]
 exponential: [[8], {op: ops.exp(x)}]

@@ -118,6 +118,7 @@ def test_a_step_in_a_loop_is_one_error(run):
         "{Conv2D: {filters: 2, kernel_size: 1, data_format: channels_first}}",
         "{Dense: {units: 2, dtype: mixed_float16}}",
         "{Dropout: 0.1, from: {inputs: _, training: true}}",
+        'op: "ops.var(_[:, None], axis=1)"',
         "op: ops.cumsum(_, axis=1)",
         "op: ops.reshape(_, (-1, 6, 6, 16))",
         "op: ops.concatenate([_, _], axis=0)",

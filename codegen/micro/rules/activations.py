@@ -18,7 +18,6 @@ OPERATORS = {
     "gelu": "GELU",
     "hard_silu": "HARD_SWISH",
     "hard_swish": "HARD_SWISH",
-    "leaky_relu": "LEAKY_RELU",
     "log": "LOG",
     "negative": "NEG",
     "relu": "RELU",
@@ -36,12 +35,12 @@ def activated(call: Call, x: Value, name: Any) -> Value:
     match name:
         case None | "linear":
             return x
+        case "leaky_relu" | Instance(name="LeakyReLU"):
+            return call.emit("LEAKY_RELU", [x], options=call.step)
         case str() if name in OPERATORS:
             return call.emit(OPERATORS[name], [x])
         case "softmax" | "log_softmax":
             return call.emit(name.upper(), [x])
-        case Instance(name="LeakyReLU"):
-            return call.emit("LEAKY_RELU", [x])
         case "silu" | "swish":
             return call.binary("MUL", x, call.emit("LOGISTIC", [x]))
         case "hard_sigmoid":
@@ -80,7 +79,7 @@ def relu(call: Call) -> Value:
     if call["threshold"] or (call["negative_slope"] and ceiling is not None):
         raise NotKnownError
     if call["negative_slope"]:
-        return call.emit("LEAKY_RELU", [call.x])
+        return activated(call, call.x, "leaky_relu")
     if ceiling in (None, 6):
         return call.emit("RELU6" if ceiling else "RELU", [call.x])
     clipped = call.binary("MINIMUM", call.emit("RELU", [call.x]), ceiling)

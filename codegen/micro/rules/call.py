@@ -12,9 +12,6 @@ from codegen.catalog.signature import Signature
 from codegen.catalog.tensor import Tensor
 from codegen.micro.graph import Graph, Shape, Step, Value, new_operator
 
-# Their inputs say all that they do, so the converter merges equal ones.
-_MERGED = {"MEAN", "PAD", "RESHAPE", "TRANSPOSE"}
-
 
 class TooManyOperatorsError(Exception):
     """Stops a rule that would take the graph past its limit."""
@@ -104,13 +101,16 @@ class Call(RuleCall):
         nodes: str | None = None,
         options: Any = None,
     ) -> Value:
-        """Add an operator whose result has `shape`, or else its first input's."""
+        """Add an operator whose result has `shape`, or else its first input's.
+
+        `options` tells apart operators that have the same inputs.
+        """
         shape = inputs[0].shape if shape is None else shape
         output = Value(shape, "int8", self.origins(nodes or code.title()))
-        if code in _MERGED:
-            earlier = self.graph.shared.setdefault((code, shape, *inputs), output)
-            if earlier is not output:
-                return earlier
+        # The converter computes equal results once.
+        earlier = self.graph.shared.setdefault((code, shape, options, *inputs), output)
+        if earlier is not output:
+            return earlier
         self.graph.operators.append(
             new_operator(code, inputs, [output], self.step, options)
         )
@@ -149,7 +149,9 @@ class Call(RuleCall):
         moved = [axis for axis in axes if x.shape[axis] > 1]
         if x.is_constant or moved == sorted(moved):
             return self.reshape(x, shape)
-        return self.emit("TRANSPOSE", [x, self.indices(axes)], shape, options=axes)
+        return self.emit(
+            "TRANSPOSE", [x, self.indices(axes)], shape, options=tuple(axes)
+        )
 
     def reduce(
         self, code: str, x: Value, axes: Sequence[int], keepdims: bool = True
@@ -168,7 +170,7 @@ class Call(RuleCall):
         if shape == x.shape:
             return x
         widths = self.indices([amount for pair in pairs for amount in pair])
-        return self.emit("PAD", [x, widths], shape, options=pairs)
+        return self.emit("PAD", [x, widths], shape, options=tuple(pairs))
 
     def require_channels_last(self) -> None:
         if self.channels_first:

@@ -1,5 +1,7 @@
 """Convolutions and pooling. LiteRT has them in 2D, so a signal gains an axis of 1."""
 
+from math import prod
+
 from codegen.catalog.rules.call import NotKnownError
 from codegen.micro.graph import Shape, Value
 from codegen.micro.rules.activations import activated
@@ -7,12 +9,12 @@ from codegen.micro.rules.call import Call
 
 
 def convolution(call: Call) -> Value:
+    call.require_channels_last()
     x, filters = call.x, call["filters"]
     if call["padding"].lower() == "causal":
         x = call.pad(x, [(0, 0), (_spans(call)[1] - 1, 0), (0, 0)])
     shape = (filters, *_sizes(call, "kernel_size"), x.shape[-1] // call["groups"])
-    y = _convolved(call, "CONV_2D", _as_image(call, x), shape, "convolution")
-    return _finished(call, y)
+    return _finished(call, _convolved(call, "CONV_2D", x, shape, "convolution"))
 
 
 def depthwise(call: Call) -> Value:
@@ -43,7 +45,10 @@ def transposed(call: Call) -> Value:
 
 def pooling(call: Call) -> Value:
     code = "MAX_POOL_2D" if call.name.startswith("Max") else "AVERAGE_POOL_2D"
-    y = call.emit(code, [_as_image(call, call.x)], _image(call.result_shape))
+    window = str(call["pool_size"]), str(call["strides"]), call["padding"]
+    y = call.emit(
+        code, [_as_image(call, call.x)], _image(call.result_shape), options=window
+    )
     return call.reshape(y, call.result_shape, "Squeeze")
 
 
@@ -68,15 +73,48 @@ def _depthwise(call: Call) -> Value:
 
 
 def _convolved(call: Call, code: str, x: Value, kernel: Shape, node: str) -> Value:
-    """These operators have a bias even where the layer has none."""
+    """These operators have a bias even where the layer has none.
+
+    TensorFlow dilates by moving every nth position into a batch of its own, and back.
+    """
     channels = kernel[0 if code == "CONV_2D" else -1]
-    inputs = [x, call.weight(node, kernel, channels), call.bias(channels, node)]
+    weights = [call.weight(node, kernel, channels), call.bias(channels, node)]
     shape = (*_image(call.result_shape)[:-1], channels)
-    is_padded = x.producer and x.producer.code == "PAD"
     window = None
-    if is_padded and call["padding"].lower() == "valid":
+    if x.producer and x.producer.code == "PAD" and call["padding"].lower() == "valid":
         window = _spans(call), _sizes(call, "strides")
-    return call.emit(code, inputs, shape, node, window)
+    if _sizes(call, "dilation_rate") == (1, 1):
+        return call.emit(code, [_as_image(call, x), *weights], shape, node, window)
+    axes = len(x.shape) - 2
+    rates = call.indices(_sizes(call, "dilation_rate")[-axes:])
+    parts = _as_image(call, _space_to_batch(call, x, rates))
+    sizes = zip(parts.shape[1:3], kernel[1:3], strict=True)
+    y_shape = (parts.shape[0], *(length - size + 1 for length, size in sizes), channels)
+    y = call.emit(code, [parts, *weights], y_shape, node, window)
+    y = call.reshape(y, (y_shape[0], *y_shape[-axes - 1 :]), "convolution/Squeeze")
+    crops = call.indices([0] * 2 * axes)
+    return call.emit(
+        "BATCH_TO_SPACE_ND", [y, rates, crops], (shape[0], *shape[-axes - 1 :])
+    )
+
+
+def _space_to_batch(call: Call, x: Value, block: Value) -> Value:
+    axes = len(x.shape) - 2
+    rates, is_same = (
+        _sizes(call, "dilation_rate")[-axes:],
+        call["padding"].lower() == "same",
+    )
+    lengths, paddings = [], []
+    for length, rate, span in zip(
+        x.shape[1:-1], rates, _spans(call)[-axes:], strict=True
+    ):
+        margin = span - 1 if is_same else 0
+        lengths.append(-(-(length + margin) // rate))
+        paddings += [margin // 2, lengths[-1] * rate - length - margin // 2]
+    shape = (x.shape[0] * prod(rates), *lengths, x.shape[-1])
+    # `Conv1D` does this before it adds an axis and the others after, so they share nothing.
+    inputs, options = [x, block, call.indices(paddings)], call.name == "Conv1D"
+    return call.emit("SPACE_TO_BATCH_ND", inputs, shape, options=options)
 
 
 def _finished(call: Call, y: Value) -> Value:
