@@ -2,12 +2,13 @@
 
 import ast
 import math
+import re
 from functools import cache, partial, reduce
 
 import keras
 from keras import ops
 
-from tests.oracle.tensors import Tensor, apply_op, tensors_in
+from tests.oracle.tensors import Tensor, apply_op, mask_of, tensors_in
 
 BINARY_OPERATORS = {
     "add": ops.add,
@@ -54,19 +55,27 @@ def _listed(function):
 
 FUNCTIONS = {
     "abs": _either(abs, ops.abs),
+    "all": all,
+    "any": any,
     "ceil": _either(math.ceil, ops.ceil),
     "enumerate": _listed(enumerate),
+    "exp": _either(math.exp, ops.exp),
     "float": float,
     "floor": _either(math.floor, ops.floor),
     "int": int,
+    "isinstance": isinstance,
     "len": len,
     "list": list,
+    "log": _either(math.log, ops.log),
+    "log10": _either(math.log10, ops.log10),
     "log2": _either(math.log2, ops.log2),
     "max": _either(max, lambda *xs: reduce(ops.maximum, xs)),
     "min": _either(min, lambda *xs: reduce(ops.minimum, xs)),
+    "prod": math.prod,
     "range": range,
     "reversed": _listed(reversed),
     "round": _either(round, lambda number, ndigits=0: ops.round(number, ndigits)),
+    "sorted": sorted,
     "sqrt": _either(math.sqrt, ops.sqrt),
     "sum": sum,
     "tuple": tuple,
@@ -119,6 +128,12 @@ class _Rewriter(ast.NodeTransformer):
             return ast.Call(ast.Name("__Not"), [node.operand], [])
         return node
 
+    def visit_Attribute(self, node):
+        self.generic_visit(node)
+        if node.attr == "mask":
+            return ast.Call(ast.Name("__Mask"), [node.value], [])
+        return node
+
     def visit_GeneratorExp(self, node):
         self.generic_visit(node)
         return ast.ListComp(node.elt, node.generators)
@@ -126,9 +141,13 @@ class _Rewriter(ast.NodeTransformer):
 
 _BUILTINS = FUNCTIONS | {
     "ops": _OnTensors(ops),
+    "pi": math.pi,
+    "inf": math.inf,
+    **{each.__name__: each for each in (bool, dict, str)},
     "__And": _and,
     "__Or": _or,
     "__Not": _not,
+    "__Mask": mask_of,
 }
 
 
@@ -144,6 +163,12 @@ def evaluate(expression, variables):
         return expression
     code = _compiled(expression.removeprefix("=").strip())
     return eval(code, {"__builtins__": _BUILTINS, **variables})
+
+
+def first_tensor(expression, variables):
+    """Return the first tensor in an expression's text whose data it reads."""
+    names = re.findall(r"(?<![\w.])\w+\b(?!\.shape)", expression)
+    return tensors_in([variables.get(name) for name in names])[0]
 
 
 def value_of(written, variables):

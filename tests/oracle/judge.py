@@ -67,6 +67,9 @@ def judge_package(package, spec, params):
 
     weights = _expected_weights(package, models[styles[0]], interpreter)
     start = _random_values(weights)
+    for name in spec.get("entry_points", {}):
+        with _located(f"in the entry point {name}"):
+            _judge_entry_point(package, models, interpreter, name, weights, start)
     for mode, sizes in RUNS.items():
         inputs, training = interpreter.sample(**sizes), mode == "training"
         _reset(weights, start, interpreter.variables)
@@ -76,10 +79,43 @@ def judge_package(package, spec, params):
                 theirs = package.named_weights(model)
                 _require_equal("weights", _describe(theirs), _describe(weights))
                 _reset(theirs, start, model.variables)
-                _compare(*_call(model, spec, inputs, training), expected)
-                for key, weight in weights.items():
-                    _require_close("state", theirs[key], weight)
+                _compare_outputs(_call(model, spec, inputs, training), expected)
+                _compare_losses(model.losses, expected)
+                _compare_state(theirs, weights)
     return None
+
+
+def _judge_entry_point(package, models, interpreter, name, weights, start):
+    """Hold `NAME_model` of each style, and the subclass's method, to the interpreter."""
+    spec = interpreter.spec
+    written = spec["entry_points"][name]
+    structure = {"structure": spec.get("structure")} | written
+    callables = {}
+    for style, model in models.items():
+        entry = _attempt(getattr(package, f"{name}_model"), model)
+        if isinstance(entry, Exception):
+            raise Fault("cannot be built", _outcomes({style: entry})) from entry
+        new = {id(w) for w in entry.weights} - {id(w) for w in model.weights}
+        _require_equal("weights of its own", new, set())
+        callables[f"the {style} style"] = entry, model, entry.variables
+    # The seeds of an entry point's own layers cannot be reached through its method.
+    has_own_seeds = any("Dropout" in step for step in written.get("layers", []))
+    if (subclass := models.get("subclass")) and not has_own_seeds:
+        callables["the method"] = getattr(subclass, name), subclass, subclass.variables
+    for mode, sizes in RUNS.items():
+        inputs = interpreter.sample(**sizes, entry_point=name)
+        interpreter.run(inputs, entry_point=name)  # It makes the layers of its own.
+        _reset(weights, start, interpreter.variables)
+        expected = interpreter.run(inputs, mode == "training", name)
+        for place, (function, model, variables) in callables.items():
+            with _located(f"in {place}, in {mode}"):
+                theirs = package.named_weights(model)
+                _require_equal("weights", _describe(theirs), _describe(weights))
+                _reset(theirs, start, variables)
+                outputs = _call(function, structure, inputs, mode == "training")
+                _compare_outputs(outputs, expected)
+                if "layers" in written:
+                    _compare_state(theirs, weights)
 
 
 def _expected_weights(package, model, interpreter):
@@ -91,7 +127,7 @@ def _expected_weights(package, model, interpreter):
 
 
 def _describe(weights):
-    return {(key, tuple(w.shape), w.trainable) for key, w in weights.items()}
+    return {(key, tuple(w.shape), w.dtype, w.trainable) for key, w in weights.items()}
 
 
 def _random_values(weights):
@@ -113,14 +149,14 @@ def _reset(weights, values, variables):
 
 
 def _call(model, spec, inputs, training):
-    """Call a model, and return its outputs by label and its losses."""
+    """Call a model, and return its outputs by label."""
     tensors = {label: ops.convert_to_tensor(x) for label, x in inputs.items()}
     if len(tensors) == 1:
         [tensors] = tensors.values()
     elif spec.get("structure") == "list":
         tensors = list(tensors.values())
     try:
-        outputs, losses = model(tensors, training=training), model.losses
+        outputs = model(tensors, training=training)
     except Exception as error:
         raise Fault("cannot be called", f"it raises {error!r}") from error
     labels = spec.get("outputs", ["_"])
@@ -128,14 +164,22 @@ def _call(model, spec, inputs, training):
         outputs = {labels[0]: outputs}
     elif spec.get("structure") == "list":
         outputs = dict(zip(labels, outputs, strict=True))
-    return outputs, losses
+    return outputs
 
 
-def _compare(outputs, losses, expected):
+def _compare_outputs(outputs, expected):
     _require_equal("output labels", set(outputs), set(expected.outputs))
     for label, tensor in expected.outputs.items():
         _require_close("outputs", outputs[label], tensor.value)
         _require_close("masks", get_keras_mask(outputs[label]), tensor.mask)
+
+
+def _compare_state(theirs, weights):
+    for key, weight in weights.items():
+        _require_close("state", theirs[key], weight)
+
+
+def _compare_losses(losses, expected):
     # Their order means nothing.
     got, right = (sorted(map(float, each)) for each in (losses, expected.losses))
     _require_close("losses", np.array(got), np.array(right))

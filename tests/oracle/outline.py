@@ -5,8 +5,12 @@ import re
 from collections import defaultdict
 from itertools import count
 
-STEP_KEYS = {"from", "as", "append", "name", "trainable", "then", "else", "do"}
-NOT_LAYERS = {"op", "use", "let", "loss", "if", "elif", "for", "repeat"}
+STEP_KEYS = {"from", "as", "append", "name", "trainable", "mask", "dtype"}
+STEP_KEYS |= {"then", "else", "do", "message"}
+WITHOUT_RESULT = {"let", "loss", "assign", "assert"}
+NOT_LAYERS = {"op", "use", "if", "elif", "for", "repeat", *WITHOUT_RESULT}
+# As a key, `training` only pins the mode.
+_ONLY_IN_CUSTOM_LAYERS = r'\bops\.shape\(|\brandom\.\w+\(|\.mask\b|\btraining\b(?!":)'
 
 
 def kind_of(step):
@@ -20,6 +24,12 @@ def setting(step, key, default=None):
     arguments = step[kind_of(step)]
     among_arguments = arguments if isinstance(arguments, dict) else {}
     return step.get(key, among_arguments.get(key, default))
+
+
+def inputs_of(block):
+    """Return the labels of a block's required inputs, and of its optional ones."""
+    optional = block.get("optional", [])
+    return [x for x in block.get("inputs", ["inputs"]) if x not in optional], optional
 
 
 def spelled_out(steps):
@@ -77,8 +87,9 @@ def custom_layers(blocks):
         name
         for name, block in blocks.items()
         if block.get("weights")
+        or block.get("states")
         or "loss" in kinds[name]
-        or re.search(r"\bops\.shape\(|\brandom\.\w+\(", json.dumps(block["layers"]))
+        or re.search(_ONLY_IN_CUSTOM_LAYERS, json.dumps(block["layers"]))
     ]
     custom = set()
     while pending:

@@ -1,4 +1,6 @@
-"""Finds the steps that give attention a copy, because a parallel branch reads the tensor.
+"""Finds the steps that give attention a copy, because another step reads the tensor.
+
+That is a step in a parallel branch, or a later layer that uses masks.
 
 The copy is made at all parameters if any path needs it. So this follows many paths
 through the spec's text, taking conditions and numbers of rounds at random.
@@ -7,16 +9,18 @@ through the spec's text, taking conditions and numbers of rounds at random.
 import re
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import count, product
+from itertools import chain, count, product
 from operator import or_
 from random import Random
 
 from keras import tree
 
-from tests.oracle.outline import kind_of, setting, walk
+from tests.oracle.outline import WITHOUT_RESULT, inputs_of, kind_of, setting, walk
 
 PATHS = 200
 MAY_RETURN_INPUT = {"Activation", "Dropout", "GaussianNoise", "Identity"}
+USE_MASKS = {"MultiHeadAttention", "BatchNormalization", "GlobalAveragePooling1D"}
+USE_MASKS |= {"RNN", "GRU", "LSTM", "SimpleRNN", "Bidirectional"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def copied_arguments(spec, blocks):
         path = _Path(spec, blocks, random)
         for attention, other in product(path.attentions, path.readers):
             shared = attention.given.tensors & other.given.tensors
-            if shared and _are_parallel(attention, other):
+            if shared and _needs_the_mask(other, attention, other in path.mask_users):
                 around = (*attention.within, attention)
                 call = next(each for each in around if each not in other.within)
                 texts = (
@@ -60,15 +64,16 @@ def copied_arguments(spec, blocks):
     return copied
 
 
-def _are_parallel(one, other):
-    is_ordered = one in other.given.calls or other in one.given.calls
-    return one is not other and not is_ordered
+def _needs_the_mask(reader, attention, uses_masks):
+    if reader is attention or reader in attention.given.calls:
+        return False
+    return uses_masks or attention not in reader.given.calls
 
 
 class _Path:
     def __init__(self, spec, blocks, random):
         self.blocks, self.random, self.numbers = blocks, random, count()
-        self.readers, self.attentions = [], []
+        self.readers, self.attentions, self.mask_users = [], [], set()
         self._body(spec, {label: self._new() for label in spec["inputs"]}, ())
 
     def _new(self):
@@ -96,7 +101,7 @@ class _Path:
                 case "for" | "repeat":
                     for _ in range(self._rounds(step)):
                         yield from self._taken(step["do"])
-                case "let" | "loss":
+                case kind if kind in WITHOUT_RESULT:
                     pass
                 case _:
                     yield step
@@ -115,6 +120,8 @@ class _Path:
             reader = _Reader(step, {x: self._read(x, variables) for x in texts}, within)
             self.readers.append(reader)
             result = self._call(reader, _called(step, block))
+        if "mask" in step:
+            result = self._new() | _Flow(calls=result.calls)
         for label in ["_", *tree.flatten(step.get("as", []))]:
             variables[label] = result
         if label := step.get("append"):
@@ -122,15 +129,16 @@ class _Path:
 
     def _call(self, reader, kind):
         after = _Flow(calls=reader.given.calls | {reader})
+        if kind in USE_MASKS:
+            self.mask_users.add(reader)
         if kind == "MultiHeadAttention":
             self.attentions.append(reader)
         if block := self.blocks.get(kind):
-            labels, written = block.get("inputs", ["inputs"]), reader.step.get(
-                "from", "_"
-            )
+            labels, written = chain(*inputs_of(block)), reader.step.get("from", "_")
             if not isinstance(written, dict):
                 written = dict(zip(labels, tree.flatten(written), strict=False))
-            inputs = {x: reader.arguments[written[x]] | after for x in labels}
+            given = {x: text for x, text in written.items() if x != "training"}
+            inputs = {x: reader.arguments[text] | after for x, text in given.items()}
             return self._body(block, inputs, (*reader.within, reader))
         return after | (reader.given if kind in MAY_RETURN_INPUT else self._new())
 
@@ -144,7 +152,8 @@ class _Path:
 def _called(step, block):
     """Return the kind of layer or block that a step calls."""
     if name := step.get("use"):
-        step = next(s for s, _ in walk(block["layers"]) if setting(s, "name") == name)
+        named = {setting(s, "name"): s for s, _ in walk(block["layers"])}
+        step = named.get(name) or named[re.sub(r'^=f"|_(\d+|{\w+}")$', "", name)]
     return kind_of(step)
 
 

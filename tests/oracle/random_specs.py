@@ -16,6 +16,31 @@ from tests.oracle.awkward_text import (
     MODELS,
     VARIABLES,
 )
+from tests.oracle.random_blocks import (
+    reading_mask,
+    with_cell,
+    with_dtype,
+    with_modes,
+    with_moving_mean,
+    with_optional_input,
+)
+from tests.oracle.random_parameters import (
+    ACTIVATION,
+    CHOICE,
+    FUNCTIONS,
+    NAMED_SIZES,
+    NO_ROUNDS,
+    NO_SIZE,
+    OFF,
+    ON,
+    ROUNDS,
+    SIZE,
+    SIZE_OR_PAIR,
+    SIZES,
+    SOME_SIZE,
+    STAGES,
+    TYPES,
+)
 
 
 @dataclass(frozen=True)
@@ -32,38 +57,18 @@ def random_case(seed):
     return _SpecWriter(seed).case()
 
 
-@dataclass(frozen=True)
-class _Parameter:
-    declaration: object
-    # Values to try. The first is the emptiest: no rounds, no items or None.
-    values: list
-
-
-SIZE = _Parameter({"default": 3, "ge": 1}, [1, 2, 4])
-ROUNDS = _Parameter(2, [0, 1, 3])
-NO_ROUNDS = _Parameter(0, [0, 1, 2])
-ON = _Parameter(True, [False, True])
-OFF = _Parameter(False, [True, False])
-CHOICE = _Parameter({"choices": ["a", "b", None], "default": "a"}, [None, "b"])
-ACTIVATION = _Parameter({"choices": ["tanh", None], "default": "tanh"}, [None])
-SOME_SIZE = _Parameter({"type": "int | None", "default": 2}, [None, 3])
-NO_SIZE = _Parameter({"type": "int | None", "default": None}, [None, 2, 3])
-SIZES = _Parameter([3, 2], [[], [1], [2, 4, 2]])
-STAGES = _Parameter(
-    {"type": "list[Stage]", "default": [{"units": 2}, {"units": 3, "wide": True}]},
-    [[], [{"units": 1, "wide": True}]],
-)
-
-
 # A fault needs several features at once, which an even mix seldom brings together.
 # So each spec has a theme, and takes most of its steps from these methods of `_Scope`.
 THEMES = {
     "anything": set(),
-    "forks": {"fork", "attention"},
+    "forks": {"fork", "attention", "cross_attention"},
     "masks": {"attention", "recurrent", "unchanged", "residual", "fan_out", "block"},
     "sharing": {"shared", "shared_on_any_size", "shape_read"},
     "losses": {"side_branch", "loss", "layer"},
     "keywords": {"keyword_op", "branch"},
+    "own masks": {"with_mask", "attention", "pooled", "with_cell", "reading_mask"},
+    "modes": {"with_modes", "with_moving_mean", "block"},
+    "calls": {"with_optional_input", "with_dtype", "used_by_name"},
 }
 
 
@@ -101,14 +106,21 @@ class _SpecWriter:
         return Case(spec, distinct, self.may_be_refused)
 
     def spec(self, scope):
-        inputs, steps = self.inputs(scope)
+        length = self.pick(5, 5, None)
+        inputs, steps = self.inputs(scope, length)
+        entry_points = {}
+        if self.chance(3):
+            steps += self.entry_points(scope, entry_points, length)
         spec = {
             "name": self.pick(*MODELS),
-            "types": {"Stage": {"units": "int", "wide": False}},
+            "types": TYPES,
+            "functions": FUNCTIONS,
             "inputs": inputs,
             "blocks": self.blocks,
             "layers": [*steps, *scope.steps(self.pick(1, 2, 3)), {"Dense": 2}],
         }
+        if entry_points:
+            spec["entry_points"] = entry_points
         if self.is_chain:
             spec["styles"] = ["functional", "subclass", "sequential"]
         elif self.chance(3):
@@ -124,11 +136,11 @@ class _SpecWriter:
             spec["structure"] = "list"
         return self.described({"params": scope.declarations(), **spec})
 
-    def inputs(self, scope):
+    def inputs(self, scope, length):
         """Return the model's inputs, and the steps that make one sequence of them."""
-        length, first = self.pick(5, 5, None), scope.variable()
+        first = scope.variable()
         inputs = {first: [length, self.pick(1, 3)]}
-        is_masked = self.theme in ("forks", "masks") or self.chance(2)
+        is_masked = self.theme in ("forks", "masks", "own masks") or self.chance(2)
         steps = [{"Masking": None}] if is_masked else [{"Dense": 3}]
         if self.chance(2):
             inputs[first] = {"shape": [length], "dtype": "int32"}
@@ -143,8 +155,30 @@ class _SpecWriter:
             steps += [{"Dense": 2}, {"op": f"_ + {second} * 0.25"}]
         return inputs, steps
 
+    def entry_points(self, scope, entry_points, length):
+        """Add a cut and a new graph to `entry_points`; return the steps that they need."""
+        label, z = scope.variable(), scope.variable()
+        cut = [*scope.steps(self.pick(0, 1)), {"Dense": 3, "as": label}]
+        entry_points["encode"] = {"outputs": [label]}
+        if self.chance(3):
+            made, again = scope.layers_by_round()
+        else:
+            step, after = scope.shareable()
+            made, again = [step, *after], [scope.use_of(step), *after]
+        start = self.pick([], [{"Masking": None}], [{"op": f"{z} / 2"}])
+        end = self.pick({"Dropout": 0.25}, {"op": f"_ + {z}[..., :1]"}, {"op": "_"})
+        layers = [*start, *again, end]
+        entry_points["decode"] = {"inputs": {z: [length, 3]}, "layers": layers}
+        return [*cut, *made]
+
+    def define(self, scope, block):
+        """Add a block, with the parameters that `scope` drew; return its name."""
+        name = self.unused(BLOCKS, self.blocks)
+        self.blocks[name] = self.described({"params": scope.declarations(), **block})
+        return name
+
     def block(self, scope):
-        """Define a new block with the steps that `scope` writes; return its name."""
+        """Return a new block with the steps that `scope` writes."""
         count = 1 if self.is_chain else self.pick(1, 1, 2)
         inputs = [scope.variable() for _ in range(count)]
         steps = [{"Concatenate": None, "from": inputs}] if count > 1 else []
@@ -166,13 +200,15 @@ class _SpecWriter:
             block["outputs"] = outputs = [scope.variable(), scope.variable()]
             steps.append({"Dense": 2, "as": outputs[0]})
             steps.append({"Activation": "tanh", "as": outputs[1]})
-        name = self.unused(BLOCKS, self.blocks)
-        self.blocks[name] = self.described({"params": scope.declarations(), **block})
-        return name
+        return block
 
 
 class _Scope:
     """Writes the steps of the model or of one block."""
+
+    with_cell, with_dtype, with_modes = with_cell, with_dtype, with_modes
+    reading_mask = reading_mask
+    with_moving_mean, with_optional_input = with_moving_mean, with_optional_input
 
     def __init__(self, writer, depth, is_custom=False, has_weights=True):
         self.writer, self.pick, self.chance = writer, writer.pick, writer.chance
@@ -183,6 +219,7 @@ class _Scope:
         self.taken = {"sum"} if self.may_sum else set()
         # The expressions in reach that give a small positive int, or a bool.
         self.sizes, self.flags = [], []
+        self.is_nested = False
 
     def steps(self, count):
         return [step for _ in range(count) for step in self.kind()()]
@@ -203,12 +240,16 @@ class _Scope:
             kinds += [self.loss, self.run_time]
         if self.has_weights:
             kinds += [self.layer, self.layer, self.recurrent]
-            kinds += [self.named_value, self.growing]
+            kinds += [self.named_value, self.growing, self.asserted]
+            kinds += [self.with_modes, self.with_moving_mean]
+            kinds += [self.with_dtype, self.with_cell, self.reading_mask]
             kinds += [self.block, self.block] if self.depth else []
         if self.has_weights and not self.writer.is_chain:
-            kinds += [self.attention, self.attention, self.with_state]
+            kinds += [self.attention, self.attention, self.cross_attention]
+            kinds += [self.with_state]
             kinds += [self.masked, self.pooled, self.unchanged]
             kinds += [self.shared, self.fragile, self.carried]
+            kinds += [self.with_mask, self.with_optional_input, self.used_by_name]
             if self.depth:
                 kinds += [self.fork, self.fork, self.residual, self.fan_out]
                 kinds += [self.side_branch, self.shared_on_any_size]
@@ -216,11 +257,11 @@ class _Scope:
 
     def inner(self, sizes=(), flags=()):
         """Return steps to nest in another, which may read more `sizes` and `flags`."""
-        outer = self.depth, self.sizes, self.flags
+        outer = self.depth, self.sizes, self.flags, self.is_nested
         self.sizes, self.flags = [*self.sizes, *sizes], [*self.flags, *flags]
-        self.depth = max(self.depth - 1, 0)
+        self.depth, self.is_nested = max(self.depth - 1, 0), True
         steps = self.steps(self.pick(1, 1, 2))
-        self.depth, self.sizes, self.flags = outer
+        self.depth, self.sizes, self.flags, self.is_nested = outer
         return steps
 
     # Names and plain values
@@ -234,6 +275,12 @@ class _Scope:
         name = self.variable(FIELDS)
         self.parameters[name] = self.pick(*options)
         return name
+
+    def size_parameter(self):
+        return self.parameter(SIZE)
+
+    def layer_name(self):
+        return self.variable(LAYER_NAMES)
 
     def declarations(self):
         return {name: p.declaration for name, p in self.parameters.items()}
@@ -252,6 +299,15 @@ class _Scope:
                     ("max({}, default=2)", SIZES),
                     ("(len([n for n in {} if n > 2]) + 1)", SIZES),
                     ("int(round({} / 3, ndigits=1) * 2 + 1)", SIZE),
+                    ("rounded_up({})", SIZE_OR_PAIR),
+                    ("rounded_up(to=3, size={})", SIZE),
+                    ("widest({})", STAGES),
+                    ("{}.get('a', 3)", NAMED_SIZES),
+                    ("max([n for key, n in {}.items()], default=2)", NAMED_SIZES),
+                    ("(prod({}) % 3 + 1)", SIZES),
+                    ("sorted([*{}, 3], reverse=True)[0]", SIZES),
+                    ("ceil(log(exp({})) / pi + log10(10))", SIZE),
+                    ("int(min({}, inf))", SIZE),
                 )
                 return form.format(self.parameter(parameter))
         return self.pick("2", "3")
@@ -264,6 +320,9 @@ class _Scope:
                     ("not {} is None", CHOICE),
                     ("{} is None", SOME_SIZE),
                     ("len({}) > 1", SIZES),
+                    ("any(n > 3 for n in {})", SIZES),
+                    ("all(n > 1 for n in {})", SIZES),
+                    ("isinstance({}, int)", SIZE_OR_PAIR),
                 )
                 return form.format(self.parameter(parameter))
             case "known" if self.flags:
@@ -276,7 +335,7 @@ class _Scope:
 
     def options(self, step):
         if self.chance(4):
-            step["name"] = self.variable(LAYER_NAMES)
+            step["name"] = self.layer_name()
         if self.chance(8):
             step["trainable"] = False if self.chance(2) else f"={self.flag()}"
         return step
@@ -353,10 +412,33 @@ class _Scope:
         )
         return [self.options(step)]
 
+    def cross_attention(self):
+        """Attend to one tensor in every round, as a decoder does to its memory."""
+        memory, rounds = self.variable(), self.parameter(ROUNDS)
+        attention = {"MultiHeadAttention": {"num_heads": 1, "key_dim": 2}}
+        body = [attention | {"from": ["_", memory]}]
+        start = [{"Dense": 3, "as": memory}, {"Dense": 2}]
+        return [*start, {"repeat": f"={rounds}", "do": body}]
+
     def masked(self):
         """Mask the last position, wherever earlier steps have dropped the mask."""
         zeroed = "ops.concatenate([_[:, :-1], 0 * _[:, -1:]], axis=1)"
         return [{"Dense": 3}, {"op": zeroed}, {"Masking": None}]
+
+    def with_mask(self):
+        """A step that would drop the mask, and keeps it or is given another."""
+        label, convolution = self.variable(), {"filters": 2, "kernel_size": 1}
+        start = [*(self.masked() if self.chance(2) else []), {"Dense": 3, "as": label}]
+        steps = self.pick(
+            [{"op": "_ * 2"}],
+            [{"Conv1D": convolution}],
+            [{"op": "-_", "as": label}],
+            [{"Conv1D": convolution}, {"op": f"{label}[..., :2] + _"}],
+            [*self.attention(), {"op": f"{label} + _"}],
+        )
+        given = f"ops.cumsum(ops.ones_like({label}[..., 0]), 1) != 2"
+        steps[-1]["mask"] = self.pick("keep", "keep", given)
+        return [*start, *steps, *self.pooled()]
 
     def unchanged(self):
         """A step for which a backend may return the very tensor that it was given."""
@@ -382,6 +464,14 @@ class _Scope:
         self.sizes = [*self.sizes, name]
         return [{"let": {name: f"={size} + 1"}}, {"Dense": f"={name}"}]
 
+    def asserted(self):
+        """A condition that the defaults meet, and other parameters may not."""
+        size = self.parameter(SIZE)
+        step = {"assert": self.pick(f"{size} > 1", f"{size} + _.shape[-1] % 1 < 4")}
+        if self.chance(2):
+            step["message"] = self.pick(*DESCRIPTIONS)
+        return [step, {"Dense": f"={size}"}]
+
     def op(self):
         form = self.pick(
             "_ / ({size})",
@@ -390,6 +480,8 @@ class _Scope:
             "_ * (_ > 0.5 or not _ > 0) + 0.1",
             "-ops.tanh(_[..., :1]) ** 2 + _",
             "max(_, 0.1 * _)",
+            "log(1 + exp(-abs(_))) * pi - log10(2 + _ * _)",
+            "prod([_, ops.sigmoid(_)], start=2)",
             "_ if {flag} else -_",
         )
         return [{"op": self.filled(form)}]
@@ -453,7 +545,7 @@ class _Scope:
         if not self.chance(3):
             last["else"] = self.inner()
             if self.has_weights and self.chance(3):
-                name = self.variable(LAYER_NAMES)
+                name = self.layer_name()
                 last["then"].append({"Dense": 2, "name": name})
                 last["else"].append({"Dense": 3, "name": name})
         return steps
@@ -527,17 +619,9 @@ class _Scope:
 
     def call_of_block(self, has_weights=True):
         """Return a call of a new block, and the steps that join its results."""
-        scope = _Scope(self.writer, self.depth - 1, self.chance(2), has_weights)
-        name = self.writer.block(scope)
-        block = self.writer.blocks[name]
-        arguments = {
-            key: f"={self.argument(parameter)}"
-            for key, parameter in scope.parameters.items()
-            if not self.chance(4)
-        }
-        if list(arguments) == list(scope.parameters)[:1] and arguments:
-            [arguments] = arguments.values()  # The short form.
-        step, after = {name: arguments}, []
+        scope = self.of_block(self.chance(2), has_weights)
+        block = self.writer.block(scope)
+        step, after = self.call(scope, block), []
         if self.chance(8):
             step["from"] = dict.fromkeys(block["inputs"], "_") | {"training": False}
         elif len(block["inputs"]) > 1:
@@ -545,7 +629,24 @@ class _Scope:
         if "outputs" in block:
             step["as"] = [self.variable(), self.variable()]
             after = [{"Add": None, "from": step["as"]}]
-        return self.options(step), after
+        return step, after
+
+    def of_block(self, is_custom=False, has_weights=True):
+        return _Scope(self.writer, max(self.depth - 1, 0), is_custom, has_weights)
+
+    def called(self, scope, block):
+        """Define a block that `scope` wrote, and return its name with arguments."""
+        arguments = {
+            key: f"={self.argument(parameter)}"
+            for key, parameter in scope.parameters.items()
+            if not self.chance(4)
+        }
+        if list(arguments) == list(scope.parameters)[:1] and arguments:
+            [arguments] = arguments.values()  # The short form.
+        return {self.writer.define(scope, block): arguments}
+
+    def call(self, scope, block):
+        return self.options(self.called(scope, block))
 
     def argument(self, parameter):
         return self.size() if parameter is SIZE else self.parameter(parameter)
@@ -554,21 +655,48 @@ class _Scope:
         step, after = self.call_of_block()
         return [step, *after]
 
-    def shared(self):
+    def shareable(self):
         if self.depth and not self.chance(3):
-            return self.used_again(*self.call_of_block(), channels=3)
-        step = self.pick(self.attention, self.recurrent, self.layer)()[-1]
-        return self.used_again(step, [], channels=3)
+            return self.call_of_block()
+        return self.pick(self.attention, self.recurrent, self.layer)()[-1], []
+
+    def shared(self):
+        return self.used_again(*self.shareable(), channels=3)
+
+    def use_of(self, step):
+        if "name" not in step:
+            step["name"] = self.layer_name()
+        keys = {key: step[key] for key in ("from", "as") if key in step}
+        return {"use": step["name"], **keys}
+
+    def layers_by_round(self):
+        """Return a loop that makes layers on 3 channels, and steps that use them by name."""
+        name, rounds = self.layer_name(), self.parameter(ROUNDS)
+        step = {"Dense": {"units": 3, "activation": "tanh"}}
+        if self.chance(2):
+            step = self.called(self.of_block(), {"layers": [step]})
+        made = {"repeat": f"={rounds} + 1", "do": [step | {"name": name}]}
+        index = self.variable()
+        use = {"use": f'=f"{name}_{{{index}}}"'}
+        again = self.pick(
+            {"for": f"{index} in reversed(range({rounds} + 1))", "do": [use]},
+            {"use": f"{name}_0"},
+        )
+        return [made], [again]
+
+    def used_by_name(self):
+        """Only outside a loop do the layers' names end in one round's number."""
+        if self.is_nested:
+            return self.layer()
+        made, again = self.layers_by_round()
+        return [{"Dense": 3}, *made, *again]
 
     def shared_on_any_size(self):
         return self.used_again(*self.call_of_block(has_weights=False), channels=4)
 
     def used_again(self, step, after, channels):
         """Call a step on 3 channels; then on `channels`, and often on more positions."""
-        if "name" not in step:
-            step["name"] = self.variable(LAYER_NAMES)
-        keys = {key: step[key] for key in ("from", "as") if key in step}
-        again = [{"use": step["name"], **keys}, *after]
+        again = [self.use_of(step), *after]
         if not self.chance(3):
             again = [{"ZeroPadding1D": 1}, *again, {"Cropping1D": 1}]
         again = [{"Dense": channels}, *again]
@@ -642,6 +770,4 @@ class _Scope:
     def adding_a_loss(self):
         if self.chance(2):
             return {"Dense": {"units": 2, **self.regularizer()}}
-        name = self.writer.unused(BLOCKS, self.writer.blocks)
-        self.writer.blocks[name] = {"layers": self.loss()}
-        return {name: None}
+        return {self.writer.define(self.of_block(), {"layers": self.loss()}): None}

@@ -60,7 +60,7 @@ def _smaller(value):
         for key in value:
             yield {k: item for k, item in value.items() if k != key}
         for key in value:
-            if key not in ("params", "types", "inputs"):
+            if key not in ("params", "types", "functions", "inputs"):
                 yield from (value | {key: item} for item in _smaller(value[key]))
     elif isinstance(value, list) and any(isinstance(step, dict) for step in value):
         for count in (8, 4, 3, 2, 1):
@@ -74,9 +74,9 @@ def _smaller(value):
 
 
 def _without_unused(block):
-    """Drop the blocks and parameters that nothing mentions but their definition."""
+    """Drop the definitions that nothing else mentions."""
     block = dict(block)
-    for key in block.keys() & {"blocks", "params"}:
+    for key in block.keys() & {"blocks", "params", "functions", "types"}:
         words = re.findall(r"\w+", str(block))
         block[key] = {k: v for k, v in block[key].items() if words.count(k) > 1}
     return block

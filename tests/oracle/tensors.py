@@ -1,6 +1,6 @@
 """The interpreter's tensors: eager values that know their mask, shape and origin."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import keras
 from keras import ops, tree
@@ -46,6 +46,26 @@ def apply_op(function, /, *args, **kwargs):
     return _apply(function, args, kwargs)[0]
 
 
+def mask_of(x):
+    """Return a tensor's mask as a tensor, which is all true if it has none."""
+    everywhere = apply_op(lambda value: ops.ones(value.shape[:-1], "bool"), x)
+    return everywhere if x.mask is None else replace(everywhere, value=x.mask)
+
+
+def with_mask(tensor, mask, source):
+    """Return a new tensor with that mask, which was computed from `source`."""
+    sources = tensor.sources | source.sources
+    return replace(tensor, mask=mask, sources=sources, identity=object())
+
+
+def autocast(x, policy):
+    """Cast a float tensor as a layer with that dtype policy would, mask and all."""
+    if not isinstance(x, Tensor) or not keras.backend.is_float_dtype(x.value.dtype):
+        return x
+    cast = apply_op(ops.cast, x, keras.DTypePolicy(policy).compute_dtype)
+    return replace(cast, mask=None if x.identity in x.unmasked else x.mask)
+
+
 def apply_layer(layer, /, *args, **kwargs):
     """Call a layer, and return its results and the losses that this call added."""
     return _apply(layer, args, kwargs)
@@ -71,6 +91,8 @@ def _apply(function, args, kwargs):
     longer = _call_on_longer(function, args, kwargs)
 
     def result(value, longer):
+        if isinstance(value, str):  # From `ops.dtype`.
+            return value
         identity = next((key for key in copies if copies[key] is value), object())
         return Tensor(value, longer, get_keras_mask(value), sources, identity, unmasked)
 

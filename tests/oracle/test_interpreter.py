@@ -190,3 +190,113 @@ def test_an_unread_layer_is_needless_unless_it_adds_a_loss():
     """)
     assert {model.layers[layer] for layer in model.idle} == {"penalized", "unread"}
     assert {model.layers[layer] for layer in model.needless} == {"unread"}
+
+
+def test_functions_take_defaults_and_records_behind_an_alias():
+    spec = """
+        types: {Stage: {units: 4}, Stages: "list[Stage]"}
+        functions:
+          total: {params: {stages: Stages, by: 10}, value: by * sum(s.units for s in stages)}
+        params: {stages: {type: Stages, default: [{}, {units: 1}]}}
+        inputs: {x: [1]}
+        layers: [op: "_ * total(stages) + total(stages, by=1)"]
+    """
+    assert output(spec, [[1]]) == 55
+
+
+CENTRE = """
+    inputs: {x: [1]}
+    blocks:
+      Centre:
+        weights: {mean: {shape: [1], initializer: zeros, trainable: false}}
+        layers:
+          - {op: mean, as: before}
+          - if: training
+            then: [assign: {mean: "mean + ops.mean(inputs, axis=0)"}]
+          - op: inputs + 10 * mean + 100 * before
+    layers: [{Centre: , trainable: true}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("trainable", "training", "right"),
+    [("true", True, [11, 121]), ("true", False, [1, 1]), ("false", True, [1, 1])],
+)
+def test_a_weight_is_assigned_unless_it_is_frozen(trainable, training, right):
+    model = interpreter(CENTRE.replace("trainable: true", f"trainable: {trainable}"))
+    results = [model.run({"x": np.float32([[1]])}, training) for _ in right]
+    assert_allclose([each.outputs["_"].value[0, 0] for each in results], right)
+
+
+def test_the_layers_of_both_modes_are_made_in_written_order():
+    model = interpreter("""
+        inputs: {x: [1]}
+        blocks:
+          Modes:
+            layers:
+              - {if: training and False, then: [Dense: 9]}
+              - {elif: training, then: [Dense: 2, Dense: 1], else: [Dense: 1]}
+        layers: [Modes]
+    """)
+    kernels = [w.shape for key, w in model.named_weights().items() if "kernel" in key]
+    assert (kernels, model.idle) == ([(1, 2), (2, 1), (1, 1)], set())
+
+
+@pytest.mark.parametrize(
+    ("step", "right"),
+    [
+        ("RNN: {cell: {Sum: {}}, return_sequences: true}", [[10], [10], [30]]),
+        (
+            "Bidirectional: {layer: {RNN: {cell: {Sum: {}}}}}",
+            [[10, 30], [0, 0], [30, 20]],
+        ),
+    ],
+)
+def test_a_cell_carries_its_state_past_padding(step, right):
+    spec = f"""
+        inputs: {{x: [3, 1]}}
+        blocks:
+          Sum: {{states: {{sum: 1}}, layers: [{{op: sum + _, as: sum}}, op: _ * 10]}}
+        layers: [Masking, {step}]
+    """
+    assert output(spec, [[[1], [0], [2]]]).tolist() == [right]
+
+
+@pytest.mark.parametrize(
+    ("mask", "right"), [("keep", [True, False]), ("x[..., 0] < 1", [False, True])]
+)
+def test_a_step_is_given_a_mask(mask, right):
+    spec = (
+        f"{{inputs: {{x: [2, 1]}}, layers: [Masking, {{op: _ + x, mask: '{mask}'}}]}}"
+    )
+    assert np.array(run(spec, [[[1], [0]]]).outputs["_"].mask).tolist() == [right]
+
+
+def test_a_dtype_reaches_the_inputs_and_the_layers_of_a_block():
+    spec = """
+        inputs: {x: [1]}
+        blocks: {Inner: {layers: [op: _ - 2048, Rescaling: 1.0]}}
+        layers: [{Inner: , dtype: float16}]
+    """
+    result = output(spec, [[2049]])
+    assert (result, result.dtype) == (0, np.float16)
+
+
+def test_entry_points_use_layers_by_name_and_give_optional_inputs():
+    model = interpreter("""
+        inputs: {x: [1]}
+        blocks:
+          Times:
+            params: {n: int}
+            optional: [offset]
+            layers: [op: _ * n + (0 if offset is None else offset)]
+        layers:
+          - {for: "n in [2, 3]", do: [{Times: =n, as: last}]}
+          - op: -_
+        entry_points:
+          cut: {outputs: [last]}
+          first: {inputs: {z: [1]}, layers: [{use: '=f"times_{0}"', from: [z, z]}]}
+    """)
+    one = np.float32([[1]])
+    assert model.run({"x": one}, entry_point="cut").outputs["last"].value == 6
+    assert model.run({"z": one}, entry_point="first").outputs["_"].value == 3
