@@ -13,10 +13,17 @@ from tests.models.packages import SMALL_MODELS, sweeping
 
 pytestmark = pytest.mark.parametrize("style", DEFAULT_STYLES)
 
-# Only LiteRT's Flex delegate runs what Keras makes of `random.normal`, and, with sizes
-# left open, of an LSTM or a causal mask.
-LITERT_MODELS = [name for name in SMALL_MODELS if name != "vae"]
-NEED_FIXED_SIZES = ("gpt", "ticket_router")
+# Only LiteRT's Flex delegate runs what Keras makes of `random.normal` and `argmin`,
+# and, with sizes left open, of recurrent layers, a causal mask and Swin's windows.
+LITERT_MODELS = [name for name in SMALL_MODELS if name not in ("vae", "vq_vae")]
+NEED_FIXED_SIZES = (
+    "gpt",
+    "ticket_router",
+    "translator",
+    "mixture_of_experts",
+    "swin",
+    "custom_cell",
+)
 
 
 def example_for(package):
