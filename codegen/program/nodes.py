@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -401,10 +401,7 @@ class Block:
         return [label for label in self.inputs if label not in self.optional]
 
     def add_variable(self, stem: str, kind: Kind) -> str:
-        """Declare a variable that the spec does not have, and return its name."""
-        name = Namespace(self.variables).claim(stem)
-        self.variables[name] = kind
-        return name
+        return add_variable(self.variables, stem, kind)
 
 
 @dataclass(eq=False, slots=True)
@@ -487,6 +484,13 @@ def nodes_of(*values: Value | None) -> Iterator[ast.AST]:
     for value in all_values(*values):
         if isinstance(value, Expression):
             yield from ast.walk(value.tree)
+
+
+def add_variable(variables: MutableMapping[str, Kind], stem: str, kind: Kind) -> str:
+    """Declare a variable that the spec does not have, and return its name."""
+    name = Namespace(variables).claim(stem)
+    variables[name] = kind
+    return name
 
 
 def variable(name: str, place: Place) -> Expression:

@@ -16,6 +16,7 @@ from codegen.program.nodes import (
     Step,
     Target,
     Use,
+    add_variable,
     all_values,
     broken,
     is_broken,
@@ -58,7 +59,9 @@ def masked(
         target.labels = ()
     before: list[Step] = []
     if any(read.name.id in (PREVIOUS, *target.labels) for read in reads(source)):
-        held = scope.add_variable("masked" if keeps else "step_mask", Kind.TENSOR)
+        held = add_variable(
+            scope.variables, "masked" if keeps else "step_mask", Kind.TENSOR
+        )
         before, source = [Let(held, source, place)], variable(held, place)
     mask = Mask(variable(PREVIOUS, place), source, keeps, own, place)
     return [*before, *steps, mask]

@@ -13,7 +13,6 @@ from codegen.expr.functions import Returns, result_of
 from codegen.expr.kinds import Kind, kind_of, loop_kinds, loop_sources
 from codegen.expr.names import names_in
 from codegen.findings import Finding, Place
-from codegen.namespace import Namespace
 from codegen.program.function_calls import Callee
 from codegen.program.nodes import Block, Record
 
@@ -81,12 +80,6 @@ class Scope:
 
     def per_call(self) -> Scope:
         return replace(self, is_per_call=True)
-
-    def add_variable(self, stem: str, kind: Kind) -> str:
-        """Declare a variable that the spec does not have, and return its name."""
-        name = Namespace(self.variables).claim(stem)
-        self.variables[name] = kind
-        return name
 
     def give_type(self, name: str, annotation: ast.expr | None) -> None:
         before = self.types.setdefault(name, annotation)

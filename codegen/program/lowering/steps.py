@@ -40,6 +40,7 @@ from codegen.program.nodes import (
     Target,
     Use,
     Value,
+    add_variable,
     all_values,
     broken,
     is_broken,
@@ -124,7 +125,7 @@ class StepLowering:
         if (trainable := step.trainable) and any(
             read.name.id in step.assigns for read in reads(trainable)
         ):
-            name = self._scope.add_variable("is_trainable", Kind.VALUE)
+            name = add_variable(self._scope.variables, "is_trainable", Kind.VALUE)
             yield Let(name, trainable, trainable.place)
             step.trainable = variable(name, trainable.place)
         yield step
