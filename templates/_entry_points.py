@@ -78,18 +78,21 @@ def inputs_of(model: Any, *keys: str | int) -> Any:
 
 
 def entry_point(
-    make_inputs: Callable[[Any], Any] | None = None, keys: Sequence[str | int] = ()
+    make_inputs: Callable[..., Any] | None = None, keys: Sequence[str | int] = ()
 ) -> Callable[[Any], Any]:
     """Have a method check and coerce its inputs, as `call` does.
 
-    `make_inputs` declares them from the parameters. Without it they are the model's.
+    `make_inputs` declares them, and may take the parameters. Without it they are the model's.
     """
 
     def decorate(method: Callable[..., Any]) -> Any:
         def prepare(model: Any) -> keras.Model:
-            inputs = (
-                make_inputs(model.params) if make_inputs else inputs_of(model, *keys)
-            )
+            if make_inputs is None:
+                inputs = inputs_of(model, *keys)
+            elif inspect.signature(make_inputs).parameters:
+                inputs = make_inputs(model.params)
+            else:
+                inputs = make_inputs()
             method(model, inputs)  # Shows the blocks which axes may have any length.
             return _coercion(inputs, method.__name__)
 

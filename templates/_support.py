@@ -291,6 +291,12 @@ class _Key(NamedTuple):
     # As `named_weights` has it.
     name: str
 
+    @property
+    def shown(self) -> str:
+        """What a message calls it. Only the address of a known weight has a colon."""
+        stem, colon, number = self.address.rpartition(":")
+        return stem + number if colon else self.name
+
 
 class _Index:
     """A model's layers and weights, under names that outlast an edit of the spec."""
@@ -373,10 +379,28 @@ class _Match(NamedTuple):
     problems: list[str]
 
 
+def _regrouped(given: dict[str, Any], wanted: Collection[str]) -> dict[str, Any]:
+    """Rename `k_dense/...` to `k/dense/...`, or back, where only that is wanted.
+
+    A block's layers move like this when an edit makes it a custom layer.
+    """
+
+    def by_flat_name(names: Iterable[str]) -> dict[str, str]:
+        flat = {name: name.replace("/", "_", name.count("/") - 1) for name in names}
+        counts = Counter(flat.values())
+        return {flat[name]: name for name in flat if counts[flat[name]] == 1}
+
+    old, new = by_flat_name(given), by_flat_name(wanted)
+    renames = {old[flat]: new[flat] for flat in old.keys() & new.keys()}
+    return {renames.get(name, name): value for name, value in given.items()}
+
+
 def _match(
     source: Iterable[tuple[_Key, Any]], target: Iterable[tuple[_Key, Any]]
 ) -> _Match:
+    target = list(target)
     given = {key.address: (key, value) for key, value in source}
+    given = _regrouped(given, [key.address for key, _ in target])
     values, missing, unequal = {}, [], []
     copied: list[str] = []
     fresh: list[str] = []
@@ -384,20 +408,16 @@ def _match(
         if key.address not in given:
             missing.append(key)
         elif _form(value := given[key.address][1]) != _form(wanted):
-            unequal.append(f"{key.name} is {_form(value)}, not {_form(wanted)}")
+            unequal.append(f"{key.shown} is {_form(value)}, not {_form(wanted)}")
         else:
             values[key.address] = value
         (copied if key.address in values else fresh).append(key.name)
-    unused = [key for key, _ in given.values() if key.address not in values]
-    wanted_names = {*copied, *fresh}
-    extra = [key for key in unused if key.name not in wanted_names]
-    given_names = {key.name for key, _ in given.values()}
+    unused = [key for address, (key, _) in given.items() if address not in values]
+    addresses = {key.address for key, _ in target}
+    extra = [key for address, (key, _) in given.items() if address not in addresses]
     lists = {
-        "Not in the source": [
-            key.address.rstrip(":") if key.name in given_names else key.name
-            for key in missing
-        ],
-        "Not in the model": [key.name for key in extra],
+        "Not in the source": [key.shown for key in missing],
+        "Not in the model": [key.shown for key in extra],
         "Of another shape in the source": unequal,
     }
     problems = [f"{what}: {_listed(keys)}." for what, keys in lists.items() if keys]
@@ -436,7 +456,8 @@ def copy_from_model(
     old, new = _Index(source), _Index(target)
     wanted = [(new.keys[id(weight)], weight) for weight in target.weights]
     given = {old.keys[id(weight)]: weight for weight in source.weights}
-    for name, layer in old.layers.items():
+    old_layers = _regrouped(old.layers, new.layers)
+    for name, layer in old_layers.items():
         if _has_lora(layer) and not _has_lora(new.layers.get(name)):
             for weight in _own_weights(layer):
                 del given[old.keys[id(weight)]]
@@ -444,8 +465,8 @@ def copy_from_model(
     match = _match(given.items(), wanted)
     if match.problems and not skip_mismatch:
         raise _mismatch(target, *match.problems, _SKIP_MISMATCH)
-    for name in new.layers.keys() & old.layers.keys():
-        _copy_adapted(old.layers[name], new.layers[name])
+    for name in new.layers.keys() & old_layers.keys():
+        _copy_adapted(old_layers[name], new.layers[name])
     for key, weight in wanted:
         if key.address in match.values:
             # On JAX, `fit` would delete an array that both models held.
@@ -763,7 +784,9 @@ def _load(
     if match.problems and (is_foreign or not may_skip):
         advice = [_SKIP_MISMATCH] * (not is_foreign) + [_BRING_IN] * (not is_labelled)
         raise _mismatch(model, *match.problems, *advice)
-    saved = {group.label["layer"]: group for group in groups}
+    saved = _regrouped(
+        {x.label["layer"]: x for x in groups if x.label["layer"] is not None}, layers
+    )
     # Layers without weights come first: a lookup may yet refuse its vocabulary.
     for name in sorted(layers, key=lambda name: bool(entries[name])):
         _load_layer(layers[name], entries[name], match.values, saved.get(name), assets)
@@ -1330,6 +1353,9 @@ class GeneratedFunctional(_GraphStyle, Functional):
         if isinstance(self.output, dict):
             # Older releases of Keras would look a metric's key up among layer names.
             self.output_names = sorted(self.output)
+
+    def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
+        """Keep the masks that the last layers gave. Keras would warn that they are lost."""
 
     def _standardize_inputs(self, inputs: Any) -> Any:
         if isinstance(inputs, dict) and isinstance(self.input, dict):

@@ -341,3 +341,76 @@ def test_what_adapt_learns_follows_its_layers_name(package_of, tmp_path, style):
     for target in targets:
         for label, expected in run(source, x).items():
             assert_allclose(run(target, x)[label], expected)
+
+
+@each_style
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_weights_follow_a_block_that_becomes_a_custom_layer(
+    package_of, tmp_path, style, is_undone
+):
+    spec = """
+        inputs: {x: [4]}
+        blocks:
+          Inner: {layers: [{Dense: 4, name: a}, {Dense: 4, name: b}]}
+          Outer:
+            layers:
+              - Normalization
+              - {Inner: , name: inner}
+              %s
+        layers: [{Outer: , name: outer}]
+    """
+    packages = package_of(spec % ""), package_of(spec % "- loss: ops.sum(_)")
+    old, new = packages[::-1] if is_undone else packages
+    source, x = build(old, style), sample(5, 4)
+    for layer in source._flatten_layers():
+        if isinstance(layer, keras.layers.Normalization):
+            layer.adapt(x)
+    loaded, copied = build(new, style), build(new, style)
+    loaded.load_weights(saved(source, tmp_path))
+    assert new.copy_weights(source, copied).unused == []
+    for model in (loaded, copied):
+        np.testing.assert_allclose(run(model, x), run(source, x), 1e-5)
+
+
+HOLDERS = {
+    "layer": ("weights: {w: {shape: []}}", "op: _ * w", "{G: , name: g}"),
+    "wrapper": ("params: {}", "op: _", "{TimeDistributed: {layer: G}, name: g}"),
+    "cell": ("states: {h: 2}", "{op: _ + h, as: h}", "{RNN: {cell: G}, name: g}"),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_the_layers_inside_a_custom_layer_go_by_their_own_names(
+    package_of, tmp_path, holder
+):
+    def made(names, style="subclass"):
+        key, last, call = HOLDERS[holder]
+        steps = "".join(f"{{Dense: 2, name: {name}}}, " for name in names)
+        package = package_of(f"""
+            inputs: {{x: [3, 2]}}
+            blocks: {{G: {{{key}, layers: [{steps}{last}]}}}}
+            layers: [{call}]
+        """)
+        return package, build(package, style)
+
+    def kernels(model):
+        dense = (x for x in model._flatten_layers() if hasattr(x, "kernel"))
+        return {layer.name: layer.kernel.numpy().tolist() for layer in dense}
+
+    _, source = made("ab", "functional")
+    path = saved(source, tmp_path)
+    refusals = {
+        "b": "Not in the model: g/a/kernel, g/a/bias",
+        "a": "Not in the model: g/b/kernel, g/b/bias",
+        "cab": "Not in the source: g/c/kernel, g/c/bias",
+        "cb": "(?s)source: g/c/kernel.*model: g/a/kernel",
+    }
+    for names, message in refusals.items():
+        package, model = made(names)
+        with pytest.raises(ValueError, match=message):
+            model.load_weights(path)
+        with pytest.raises(ValueError, match=message):
+            package.copy_weights(source, model)
+    _, swapped = made("ba")
+    swapped.load_weights(path)
+    assert kernels(swapped) == kernels(source)

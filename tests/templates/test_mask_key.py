@@ -40,9 +40,9 @@ SHORT, PADDED = np.array([[1, 2, 3]], "int32"), np.array([[1, 2, 3, 0, 0]], "int
 @each_style
 @pytest.mark.parametrize("steps", STEPS.values(), ids=STEPS)
 def test_padding_changes_nothing(package_of, tmp_path, style, steps):
-    package = package_of(f"{HEAD}  {steps}\n  - GlobalAveragePooling1D")
     with policy("mixed_float16"), warnings.catch_warnings():
-        warnings.filterwarnings("error", "Layer '(gain|centred)")
+        warnings.filterwarnings("error", "Layer '.*destroy the mask")
+        package = package_of(f"{HEAD}  {steps}\n  - GlobalAveragePooling1D")
         model = build(package, style)
         expected = run(model, SHORT)
     for each in (model, reloaded(model, tmp_path)):

@@ -29,7 +29,7 @@ class _Rewriter:
 
     def block(self, body: list[ast.stmt], indent: int) -> list[ast.stmt]:
         result: list[ast.stmt] = []
-        for original in _with_late_lists(body):
+        for original in _with_late_copies(_with_late_lists(body)):
             live = self._read_after[original]
             for statement in self._compound(original, indent):
                 while result and (
@@ -141,6 +141,24 @@ def _with_late_lists(body: list[ast.stmt]) -> list[ast.stmt]:
         result += [waiting.pop(name) for name in list(waiting) if name in used]
         result.append(statement)
     return [*result, *waiting.values()]
+
+
+def _with_late_copies(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Turn `old = a; x = f(a)` around, so that a reader of `old` can read `a` instead."""
+    body = list(body)
+    for position in range(len(body) - 2):
+        match body[position : position + 3]:
+            case [
+                ast.Assign([ast.Name(name)], ast.Name(original)) as copy,
+                ast.Assign([ast.Name(result)], ast.Call()) as between,
+                ast.Assign() as reader,
+            ] if (
+                result != original
+                and name not in names_in(between)
+                and name in names_in(reader.value)
+            ):
+                body[position : position + 2] = between, copy
+    return body
 
 
 def _with_chains(body: list[ast.stmt]) -> list[ast.stmt]:

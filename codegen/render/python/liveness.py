@@ -76,7 +76,7 @@ class Pruner:
         if then:
             pruned = ast.If(branch.test, then, otherwise)
         else:
-            pruned = ast.If(py.negated(branch.test), otherwise, [])
+            pruned = ast.If(py.opposite(branch.test), otherwise, [])
         self.read_after[pruned] = after
         return [pruned]
 

@@ -127,6 +127,11 @@ def negated(condition: ast.expr) -> ast.expr:
     return conditions.negated(condition)
 
 
+def opposite(test: ast.expr) -> ast.expr:
+    """Return `not test` for an `if`, where only its truth counts."""
+    return conditions.negated(test)
+
+
 def is_none(value: Code) -> ast.expr:
     return ast.Compare(name(value), [ast.Is()], [constant(None)])
 

@@ -171,14 +171,14 @@ class BodyWriter(ValueWriter, ABC):
         return isinstance(value, Items) and not value.is_tuple
 
     def bind(self, target: Target, value: ast.expr) -> list[ast.stmt]:
-        names = self._result_variables(target)
+        names = self.result_variables(target)
         self.previous = names[0]
         statements: list[ast.stmt] = [py.assign(py.one_or_tuple(names), value)]
         if target.append:
             statements.append(py.append(self.variable(target.append), names[0]))
         return statements
 
-    def _result_variables(self, target: Target) -> list[str]:
+    def result_variables(self, target: Target) -> list[str]:
         return [self.locals.variables[label] for label in target.labels or [PREVIOUS]]
 
     def apply(self, layer: py.Code, step: Call | Use, **extra: py.Code) -> ast.Call:
@@ -214,7 +214,7 @@ class BodyWriter(ValueWriter, ABC):
         freeze = py.assign(py.attribute(layer, "trainable"), py.constant(False))
         if isinstance(trainable.tree, ast.Constant):
             return [] if trainable.tree.value else [freeze]
-        return [ast.If(py.negated(self.value(trainable)), [freeze], [])]
+        return [ast.If(py.opposite(self.value(trainable)), [freeze], [])]
 
     def layer_name(self, step: Call, prefix: py.Code | None = None) -> ast.expr:
         parts: list[str | ast.expr] = [py.name(prefix), "_"] if prefix else []
@@ -273,7 +273,7 @@ class BodyWriter(ValueWriter, ABC):
         for step in steps:
             match step:
                 case Producer():
-                    holder = self._result_variables(step.target)[0]
+                    holder = self.result_variables(step.target)[0]
                 case If():
                     arms = (step.then, step.otherwise)
                     ends = {self._variable_after(arm, holder) for arm in arms}

@@ -39,6 +39,10 @@ class EntryFunction(NamedTuple):
     block_calls: list[Call]
 
     @property
+    def inputs_read_params(self) -> bool:
+        return self.inputs is not None and "params" in names_in(self.inputs)
+
+    @property
     def reads_params(self) -> bool:
         return "params" in names_in(*self.body)
 
@@ -66,7 +70,9 @@ def entry_function(plan: Plan, entry: EntryPoint, has_closures: bool) -> EntryFu
     if has_own_inputs(plan, entry):
         function = plan.names.entry_inputs[entry.name]
         declared = declared_inputs(ValueWriter(plan, entry.body), entry.inputs)
-        inputs = py.call(function, "params")
+        inputs = py.call(
+            function, *(["params"] if "params" in names_in(declared) else [])
+        )
     else:
         inputs = py.call("inputs_of", "model", *input_keys(plan, entry.body.inputs))
     whole = argument_name(writer)
@@ -125,12 +131,12 @@ class _ReusingWriter(FunctionalWriter):
             options = self.sharing_options(step, self.is_pinned(step))
             if self.has_models_inputs(step):
                 options.pop("reads_shapes", None)
-            self._before += [
-                py.assign(variable, self.closure_call(step, block, name)),
-                py.assign(
-                    variable, py.call("reuse_block", self.shared, variable, **options)
-                ),
-            ]
+            closure = self.closure_call(step, block, name)
+            reuse = py.call("reuse_block", self.shared, closure, **options)
+            if not py.fits(py.assign(variable, reuse), 8 + 4 * len(self.rounds)):
+                self._before.append(py.assign(variable, closure))
+                reuse.args[1] = py.name(variable)
+            self._before.append(py.assign(variable, reuse))
             return py.name(variable)
         if self.is_pinned(step):
             return py.call(f"{self.shared}.pinned", name)

@@ -12,16 +12,21 @@ from codegen.program.nodes import (
     Expression,
     For,
     If,
+    Let,
+    Op,
     State,
     Step,
+    Target,
     Use,
     Value,
     Weight,
+    all_steps,
     nodes_of,
 )
 from codegen.program.passes.modes import in_mode
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
+from codegen.render.run_time_sizes import Sizes, is_size
 from codegen.render.styles.body import BodyWriter
 from codegen.render.styles.subclass_methods import MethodWriter
 from codegen.render.styles.subclass_slots import Slot, Slots
@@ -52,6 +57,9 @@ class BuildWriter(MethodWriter):
         self._optional_layers = optional_layers
         self._in_constructor = in_constructor
         self._filled: dict[Slot, None] = {}
+        self._sizes = Sizes()
+        # The variables that hold what those sizes are taken from.
+        self._measured: set[str] = set()
         self._modes: _Modes = dict.fromkeys([True, False], py.constant(True))
         # The statements that come before any layer is made.
         self.preamble: list[ast.stmt] = []
@@ -152,6 +160,49 @@ class BuildWriter(MethodWriter):
                 restoring.append(py.assign(name, old))
         return saving, restoring
 
+    def steps(self, steps: list[Step]) -> list[ast.stmt]:
+        before = self._sizes
+        statements = super().steps(steps)
+        self._sizes = before.without(_changed_variables(statements))
+        return statements
+
+    def loop(self, step: For) -> list[ast.stmt]:
+        names = (name for each in all_steps([step]) for name in each.assigns)
+        self._sizes = self._sizes.without({self.locals.variables[n] for n in names})
+        return super().loop(step)
+
+    def bind(self, target: Target, value: ast.expr) -> list[ast.stmt]:
+        self._sizes = self._sizes.without(self.result_variables(target))
+        return super().bind(target, value)
+
+    def op(self, step: Op) -> list[ast.stmt]:
+        size = self._sizes.inlined(self.value(step.value))
+        statements = super().op(step)
+        return [*self._note_size(self.result_variables(step.target), size), *statements]
+
+    def let(self, step: Let) -> list[ast.stmt]:
+        size = self._sizes.inlined(self.value(step.value))
+        variable = self.locals.variables[step.name]
+        self._sizes = self._sizes.without([variable])
+        return [*self._note_size([variable], size), *super().let(step)]
+
+    def _note_size(self, variables: list[str], value: ast.expr) -> list[ast.stmt]:
+        """If the value is a size, keep what it reads from later steps that assign that."""
+        own = {name: label for label, name in self.locals.variables.items()}
+        kinds = self.block.variables
+        tensors = [name for name in own if kinds.get(own[name]) is not Kind.VALUE]
+        if not is_size(value, tensors):
+            return []
+        copies: dict[str, str] = {}
+        for name in list(free_names(value)):
+            if name.id in own and name.id not in self.inputs:
+                if name.id not in copies:
+                    copies[name.id] = self.new_variable(f"measured_{name.id}")
+                name.node.id = copies[name.id]
+        self._measured.update(copies.values())
+        self._sizes = self._sizes.assigned(variables, value)
+        return [py.assign(copy, name) for name, copy in copies.items()]
+
     def use(self, step: Use) -> list[ast.stmt]:
         statements = super().use(step)
         # `call` would also find a layer of a later round, which no other style does.
@@ -222,11 +273,11 @@ class BuildWriter(MethodWriter):
         return py.is_not(self.value(dtype), None)
 
     def tensor(self, value: Value) -> ast.expr:
-        written = super().tensor(value)
-        if not any(map(needs_real_tensors, nodes_of(value))):
+        written = self._sizes.inlined(super().tensor(value))
+        if not any(map(needs_real_tensors, [*nodes_of(value), *ast.walk(written)])):
             return written
         read = {name.id for name in free_names(written)}
-        names = sorted(read & set(self.locals.variables.values()))
+        names = sorted(read & {*self.locals.variables.values(), *self._measured})
         arguments = ast.arguments(
             [], [ast.arg(n) for n in names], None, [], [], None, []
         )
