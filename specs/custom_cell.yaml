@@ -21,13 +21,10 @@ blocks:
       - Dense: {units: =4 * units, use_bias: false, name: from_hidden}
         from: hidden
       - LayerNormalization: {center: false, name: hidden_norm}
-      - op: ops.split(gates + _, 4, axis=-1)
-        as: [forget, write, read, candidate]
-      - op: ops.sigmoid(forget) * memory + ops.sigmoid(write) * ops.tanh(candidate)
-        as: memory
+      - op: forget, write, read, candidate = ops.split(gates + _, 4, axis=-1)
+      - op: memory = ops.sigmoid(forget) * memory + ops.sigmoid(write) * ops.tanh(candidate)
       - LayerNormalization: {name: memory_norm}
-      - op: ops.sigmoid(read) * ops.tanh(_)
-        as: hidden
+      - op: hidden = ops.sigmoid(read) * ops.tanh(_)
 
 layers:
   - Embedding: {input_dim: =vocabulary, output_dim: =units, mask_zero: true}

@@ -39,8 +39,7 @@ layers:
         as: above
       - Conv2D: {filters: =width, kernel_size: 1, name: lateral}
         from: features
-      - op: above + _
-        as: level
+      - op: level = above + _
       - Conv2D: {filters: =width, kernel_size: 3, padding: same, name: smooth}
       - use: head
         append: scores

@@ -19,14 +19,11 @@ blocks:
     inputs: [x, positions]
     params: {theta: float}
     layers:
-      - op: theta ** (-ops.arange(0, x.shape[-1], 2, dtype="float32") / x.shape[-1])
-        as: frequencies
-      - op: ops.cast(positions, "float32")[:, None, None] * frequencies
-        as: angles
-      - {op: "ops.cast(ops.cos(angles), ops.dtype(x))", as: cos}
-      - {op: "ops.cast(ops.sin(angles), ops.dtype(x))", as: sin}
-      - op: ops.split(x, 2, axis=-1)
-        as: [a, b]
+      - op: frequencies = theta ** (-ops.arange(0, x.shape[-1], 2, dtype="float32") / x.shape[-1])
+      - op: angles = ops.cast(positions, "float32")[:, None, None] * frequencies
+      - op: cos = ops.cast(ops.cos(angles), ops.dtype(x))
+      - op: sin = ops.cast(ops.sin(angles), ops.dtype(x))
+      - op: a, b = ops.split(x, 2, axis=-1)
       - op: ops.concatenate([a * cos - b * sin, b * cos + a * sin], axis=-1)
 
   CausalAttention:
@@ -36,21 +33,16 @@ blocks:
     outputs: [mixed, extended]
     params: {theta: float}
     layers:
-      - op: ops.arange(ops.shape(query)[1]) + (0 if cache is None else ops.shape(cache)[2])
-        as: positions
+      - op: positions = ops.arange(ops.shape(query)[1]) + (0 if cache is None else ops.shape(cache)[2])
       - Rotary: =theta
         from: [key, positions]
       - op: ops.stack([_, value], axis=1)
-      - op: _ if cache is None else ops.concatenate([cache, _], axis=2)
-        as: extended
-      - op: ops.unstack(ops.repeat(_, query.shape[2] // key.shape[2], axis=3), axis=1)
-        as: [keys, values]
-      - op: positions[:, None] >= ops.arange(ops.shape(keys)[1])
-        as: is_earlier
+      - op: extended = _ if cache is None else ops.concatenate([cache, _], axis=2)
+      - op: keys, values = ops.unstack(ops.repeat(_, query.shape[2] // key.shape[2], axis=3), axis=1)
+      - op: is_earlier = positions[:, None] >= ops.arange(ops.shape(keys)[1])
       - Rotary: =theta
         from: [query, positions]
-      - op: ops.dot_product_attention(_, keys, values, mask=is_earlier[None, None])
-        as: mixed
+      - op: mixed = ops.dot_product_attention(_, keys, values, mask=is_earlier[None, None])
 
   Decoder:
     description: Attention, then a SwiGLU network, each after a norm and beside a shortcut.
@@ -74,8 +66,7 @@ blocks:
         as: [mixed, extended]
       - EinsumDense: {equation: "bthd,hdm->btm", output_shape: [null, =width], name: merge}
         from: mixed
-      - op: x + _
-        as: attended
+      - op: attended = x + _
       - RMSNormalization: {epsilon: 1e-5, name: feed_norm}
         as: normed
       - Dense: {units: =hidden, activation: silu, use_bias: false, name: gate}
@@ -84,8 +75,7 @@ blocks:
         from: normed
       - Dense: {units: =width, use_bias: false, name: down}
         from: gate * _
-      - op: attended + _
-        as: result
+      - op: result = attended + _
 
 layers:
   - assert: width % (2 * heads) == 0 and heads % kv_heads == 0
@@ -116,7 +106,7 @@ entry_points:
           - {op: extended, append: caches}
       - {use: norm, from: x}
       - {use: embedding, from: {inputs: _, reverse: true}, as: logits}
-      - {op: "ops.stack(caches, axis=1)", as: new_cache}
+      - op: new_cache = ops.stack(caches, axis=1)
     outputs: [logits, new_cache]
 
 compile:

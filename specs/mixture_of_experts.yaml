@@ -21,10 +21,8 @@ blocks:
     layers:
       - Dense: {units: =experts, use_bias: false}
         as: logits
-      - op: ops.top_k(logits, active)
-        as: [largest, indices]
-      - op: ops.one_hot(indices, experts)
-        as: chosen
+      - op: largest, indices = ops.top_k(logits, active)
+      - op: chosen = ops.one_hot(indices, experts)
       - op: ops.mean(chosen, axis=(0, 1, 2)) * ops.mean(ops.softmax(logits), axis=(0, 1))
       - loss: balance * experts * ops.sum(_)
       - op: ops.einsum("btk,btke->bte", ops.softmax(largest), chosen)
@@ -51,8 +49,7 @@ blocks:
       - LayerNormalization: {name: attention_norm}
       - MultiHeadAttention: {num_heads: =heads, key_dim: "=inputs.shape[-1] // heads", name: attention}
         from: {query: _, value: _, use_causal_mask: true}
-      - op: inputs + _
-        as: attended
+      - op: attended = inputs + _
       - LayerNormalization: {name: experts_norm}
       - Experts: {hidden: =hidden, experts: =experts, active: =active, balance: =balance}
       - op: attended + _

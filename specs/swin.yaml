@@ -35,16 +35,13 @@ blocks:
       # For each pair of places in a window, the row of `biases` for its offset.
       - op: ops.arange(window * window)
       - op: _ // window * (2 * window - 1) + _ % window
-      - op: _[:, None] - _ + 2 * window * (window - 1)
-        as: rows
+      - op: rows = _[:, None] - _ + 2 * window * (window - 1)
       # Rolling brings opposite edges into one window; these pairs must not attend.
       - op: ops.reshape(ops.cast(ops.arange(side) >= side - shift, "int32"), (n, window))
       - op: ops.reshape(2 * _[:, None, :, None] + _[None, :, None, :], (n * n, 1, -1))
-      - op: _[..., None] == _[..., None, :]
-        as: allowed
+      - op: allowed = _[..., None] == _[..., None, :]
       - op: ops.reshape(ops.roll(qkv, (-shift, -shift), (1, 2)), (-1, n, window, n, window, 3, heads, size))
-      - op: ops.unstack(ops.reshape(ops.swapaxes(_, 2, 3), (-1, n * n, window * window, 3, heads, size)), axis=3)
-        as: [query, key, value]
+      - op: query, key, value = ops.unstack(ops.reshape(ops.swapaxes(_, 2, 3), (-1, n * n, window * window, 3, heads, size)), axis=3)
       - op: ops.einsum("bwihd,bwjhd->bwhij", query, key) / sqrt(size)
       - op: _ + ops.transpose(ops.take(biases, rows, axis=0), (2, 0, 1))
       - op: ops.einsum("bwhij,bwjhd->bwihd", ops.softmax(ops.where(allowed, _, -inf)), value)
@@ -66,8 +63,7 @@ blocks:
         name: attention
       - Dense: {units: =width, name: merge}
       - DropPath: =drop_path
-      - op: inputs + _
-        as: attended
+      - op: attended = inputs + _
       - LayerNormalization: {epsilon: 1e-5, name: feed_norm}
       - Dense: {units: =4 * width, activation: gelu, name: widen}
       - Dense: {units: =width, name: narrow}

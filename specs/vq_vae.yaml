@@ -24,24 +24,20 @@ blocks:
     layers:
       - if: len(inputs.shape) == 3
         then:
-          - {op: inputs, as: indices}
-          - {op: "ops.take(codebook, inputs, axis=0)", as: vectors}
+          - op: indices = inputs
+          - op: vectors = ops.take(codebook, inputs, axis=0)
         else:
-          - {op: 'ops.cast(inputs, "float32")', as: z}
-          - op: ops.argmin(ops.sum(codebook ** 2, axis=-1) - 2 * z @ ops.transpose(codebook), axis=-1)
-            as: indices
+          - op: z = ops.cast(inputs, "float32")
+          - op: indices = ops.argmin(ops.sum(codebook ** 2, axis=-1) - 2 * z @ ops.transpose(codebook), axis=-1)
           - op: ops.take(codebook, indices, axis=0) - z
           - loss: beta * ops.mean(_ ** 2)
           # The gradient skips the choice of a code.
-          - op: z + ops.stop_gradient(_)
-            as: vectors
+          - op: vectors = z + ops.stop_gradient(_)
           # Each code moves to the running mean of the vectors that chose it.
           - if: training
             then:
-              - op: ops.one_hot(ops.reshape(indices, (-1,)), codes, dtype="float32")
-                as: chosen
-              - op: ops.sum(chosen, axis=0)
-                as: hits
+              - op: chosen = ops.one_hot(ops.reshape(indices, (-1,)), codes, dtype="float32")
+              - op: hits = ops.sum(chosen, axis=0)
               - op: ops.transpose(chosen) @ ops.reshape(z, (-1, latent)) - hits[:, None] * codebook
               - assign:
                   counts: decay * counts + (1 - decay) * hits

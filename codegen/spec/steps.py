@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF012 (Pydantic copies mutable defaults.)
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
@@ -216,7 +217,7 @@ HINTS = {
     "assign": "Gives new values to weights that are not trainable.",
     "assert": "A condition that the parameters must meet.",
     "message": "What to say if the `assert` fails.",
-    "op": "A tensor expression, such as `ops.gelu(_) * gate`.",
+    "op": "A tensor expression, such as `ops.gelu(_) * gate` or `y = x * 2`.",
     "use": "Calls the earlier step of this name again, with the same weights.",
     "let": "Gives names to values.",
     "loss": "A scalar to add to the training loss.",
@@ -225,6 +226,7 @@ HINTS = {
     "for": "A loop's header, such as `i, stage in enumerate(stages)`.",
     "repeat": "How many times to run `do`.",
 }
+_ASSIGNMENT = re.compile(r"\w+(?: *, *\w+)* *=(?!=)\s*")
 _PARTS = {"then": "if", "else": "if", "do": "for"}
 _STEP_ONLY_KEYS = ("from", "as", "append", "name", "trainable")
 # Among the arguments these are left alone: a block or a layer may have such a parameter.
@@ -289,10 +291,33 @@ def _read_step(node: Node[Any], findings: list[Finding]) -> Step:
     if key not in KINDS:
         return _read_layer(key, entries, findings)
     place = entries[key].key_place
+    if key == "op":
+        entries = _with_assignment_as_labels(entries, findings)
     step = KINDS[key].read_entries(entries, place, findings)
     if isinstance(step, UseStep | OpStep | LossStep) and getattr(step, key) is None:
         return _bad_step(entries, place)
     return step
+
+
+def _with_assignment_as_labels(entries: Entries, findings: list[Finding]) -> Entries:
+    """Read `op: a, b = f(x)` as `op: f(x)` with `as: [a, b]`."""
+    node = entries["op"]
+    assignment = isinstance(node.value, str) and _ASSIGNMENT.match(node.value)
+    if not assignment:
+        return entries
+    if "as" in entries:
+        message = "this step's result is already labelled, before the `=`"
+        findings.append(Finding(message, entries["as"].key_place, "remove the `as`"))
+
+    def part(start: int, end: int) -> Node[Any]:
+        place = node.place
+        if place.length == len(node.value):  # It is one line, without escapes.
+            place = place._replace(column=place.column + start, length=end - start)
+        return Node(node.value[start:end], place, node.key_place)
+
+    labels = [part(*word.span()) for word in re.finditer(r"\w+", assignment[0])]
+    value = part(assignment.end(), len(node.value))
+    return {**entries, "op": value, "as": node.holding(labels)}
 
 
 def _leading_key(entries: Entries) -> str | None:

@@ -114,7 +114,10 @@ def _set_dtype(call: Call, node: Node[Any], scope: Scope) -> None:
     elif "dtype" in maker.arguments:
         arguments["dtype"] = argument_value(maker, "dtype", node, scope)
     else:
-        scope.report(f"{maker.name} takes no `dtype`", node.key_place, "remove it")
+        help = "remove it"
+        if maker.family == "application":
+            help = "put the step in a block, and give that the `dtype`"
+        scope.report(f"{maker.name} takes no `dtype`", node.key_place, help)
 
 
 def _taps(node: Node[Any], maker: Maker, scope: Scope) -> Value:

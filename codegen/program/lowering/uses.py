@@ -42,6 +42,7 @@ def lower_use(
     found = names.may_be_named(name)
     if len(found) > 1:
         found = [each for each in found if _fits(each.call, step, scope)] or found[:1]
+        found = [each for each in found if _has_fixed_name(each)] or found
     if not found:
         message = f"no earlier step has a name like {quote(ast.unparse(name.tree))}"
         help = 'a step named `block` in a loop makes the layers `=f"block_{i}"`'
@@ -75,9 +76,11 @@ def choosing(uses: Sequence[Use]) -> list[Step]:
 
 
 def _are_choices(steps: Sequence[NamedStep]) -> bool:
-    return len(steps) <= limits.MAX_USE_CHOICES and all(
-        isinstance(step.call.name, str) and not step.depth for step in steps
-    )
+    return len(steps) <= limits.MAX_USE_CHOICES and _has_fixed_name(steps[0])
+
+
+def _has_fixed_name(step: NamedStep) -> bool:
+    return isinstance(step.call.name, str) and not step.depth
 
 
 def _fits(origin: Call, step: UseStep, scope: Scope) -> bool:

@@ -96,6 +96,7 @@ def test_functions_that_double_are_refused(compile_text):
         ('=f"stage{0}_conv"', [4]),
         ("stage1_conv", [4]),
         ('=f"head_{side}"', [5, 6]),
+        ('="head_left" if side else "head_right"', [2, 5, 6]),
     ],
 )
 def test_use_finds_the_step_by_the_form_of_its_name(program_of, name, lines):

@@ -17,3 +17,7 @@ layers:
     do: [Dense: 4]
   - use: f"dense_{1}"
   - {ReLU: null, mask: true}
+  - op: y = x + z
+  - op: x = y * 2
+  - {op: a = y, as: b}
+  - op: 1st = y
