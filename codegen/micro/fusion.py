@@ -117,9 +117,11 @@ class _Fusion:
         return None
 
     def move_before_reshape(self, operator: Operator) -> Value | None:
-        """Work by element on the tensor before its reshape, where more may fuse."""
+        """Work by element on the tensor before its reshape or transpose, where more may fuse."""
         x, *others = operator.inputs
         reshape, shape = _sole_producer(x, "RESHAPE"), operator.outputs[0].shape
+        if not others:
+            reshape = reshape or _sole_producer(x, "TRANSPOSE")
         if not reshape or x.shape != shape:
             return None
         source, sizes = reshape.inputs

@@ -1,19 +1,19 @@
 """Adds the operators that the converter puts between int8 and float, and between scales."""
 
+from collections import defaultdict
+
 from codegen.micro.graph import Graph, Operator, Value, new_operator
 from codegen.micro.kernels import FLOAT_OPERATORS
 
 # Their results have one scale in every model.
 _FIXED_SCALE = {"L2_NORMALIZATION", "LOGISTIC", "LOG_SOFTMAX", "SOFTMAX", "TANH"}
-# Their results have the scale of their inputs.
-_SAME_SCALE = {
+# Their inputs and their result have one scale.
+_JOINS = {"CONCATENATION", "MAXIMUM", "MINIMUM", "PACK"}
+# Their results have the scale of their first input.
+_KEEP_SCALE = {
     "AVERAGE_POOL_2D",
     "BATCH_TO_SPACE_ND",
-    "CONCATENATION",
-    "MAXIMUM",
     "MAX_POOL_2D",
-    "MINIMUM",
-    "PACK",
     "PAD",
     "REDUCE_MAX",
     "RESHAPE",
@@ -30,9 +30,33 @@ _SAME_SCALE = {
 def quantize(graph: Graph) -> None:
     count = len(graph.operators)
     _surround_floats(graph)
-    _rescale_joined(graph)
+    if any(operator.code in _JOINS for operator in graph.operators):
+        _rescale_joined_again(graph)
+        _rescale_joined(graph)
     if len(graph.operators) > count:
         graph.drop_unread()
+
+
+def _rescale_joined_again(graph: Graph) -> None:
+    """A tensor has the scale of its last concatenation, so each other one needs a copy.
+
+    The converter saves the copy where the weights happen to give both the same range.
+    """
+    claims: dict[Value, Operator] = {}
+    copies: dict[Operator | None, list[Operator]] = defaultdict(list)
+    for join in reversed(graph.operators):
+        for index, x in enumerate(join.inputs if join.code == "CONCATENATION" else ()):
+            source = x
+            while source.producer and source.producer.code in _KEEP_SCALE:
+                source = source.producer.inputs[0]
+            if claims.setdefault(source, join) is not join and not x.is_constant:
+                join.inputs[index] = copy = Value(x.shape, origins=("quantize",))
+                copies[x.producer].append(
+                    new_operator("QUANTIZE", [x], [copy], join.step)
+                )
+    graph.operators = copies[None] + [
+        each for operator in graph.operators for each in (operator, *copies[operator])
+    ]
 
 
 def _rescale_joined(graph: Graph) -> None:
@@ -41,7 +65,7 @@ def _rescale_joined(graph: Graph) -> None:
     sources: dict[Value, set[Operator | None]] = {}
     rescaled: set[Operator | None] = set()
     for operator in graph.operators:
-        if operator.code in _SAME_SCALE:
+        if operator.code in _JOINS or operator.code in _KEEP_SCALE:
             joined = set[Operator | None]().union(
                 *(sources.get(x, [x.producer]) for x in operator.inputs if x.scales)
             )

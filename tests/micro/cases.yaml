@@ -158,6 +158,16 @@ dilated_branches:
   - {Conv2D: {filters: 8, kernel_size: 5, dilation_rate: 2, padding: same}, from: x}
   - {Concatenate: {}, from: [a, b, _]}
 
+joined_twice:
+  - [16, 16, 3]
+  - Conv2D: {filters: 4, kernel_size: 1}
+  - {Concatenate: {}, from: [x, _]}
+  - Conv2D: {filters: 4, kernel_size: 1}
+  - {Concatenate: {}, from: [x, _]}
+  - Conv2D: {filters: 4, kernel_size: 1}
+  - Permute: [2, 1, 3]
+  - ReLU
+
 computed_twice:
   - [16, 16, 4]
   - {MaxPooling2D: 2, as: a}

@@ -56,7 +56,7 @@ def activated(call: Call, x: Value, name: Any) -> Value:
             return call.binary("MUL", x, gate)
         case "glu":
             half = (*x.shape[:-1], x.shape[-1] // 2)
-            a, b = call.emit_many("SPLIT", [call.indices([-1]), x], [half, half])
+            a, b = call.emit_many("SPLIT", [x, call.indices([-1])], [half, half])
             return call.binary("MUL", a, call.emit("LOGISTIC", [b]))
     raise NotKnownError
 

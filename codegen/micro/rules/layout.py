@@ -43,7 +43,7 @@ def concatenate(call: Call) -> Value:
 def split(call: Call) -> list[Value]:
     if not isinstance(call["indices_or_sections"], int):
         raise NotKnownError
-    return call.emit_many("SPLIT", [call.indices([call["axis"]]), call.x], call.shapes)
+    return call.emit_many("SPLIT", [call.x, call.indices([call["axis"]])], call.shapes)
 
 
 def unstack(call: Call) -> list[Value]:

@@ -91,7 +91,7 @@ def _gru(call: Call, x: Value, states: list[Value]) -> list[Value]:
 
 def _split(call: Call, x: Value, parts: int) -> list[Value]:
     shapes = [(x.shape[0], call["units"])] * parts
-    return call.emit_many("SPLIT", [call.indices([1]), x], shapes)
+    return call.emit_many("SPLIT", [x, call.indices([1])], shapes)
 
 
 def _gate(call: Call, x: Value) -> Value:
