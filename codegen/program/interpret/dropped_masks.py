@@ -1,6 +1,7 @@
 """Follows Keras' masks through a trace, and finds those that are dropped but needed."""
 
 from collections.abc import Container, Iterable, Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from codegen.catalog import lookup
@@ -118,9 +119,18 @@ class _Masks:
             return given and _Mask(getattr(given, "shape", None) or ())
         like, result = arguments["like"], arguments["inputs"]
         mask = self._of(like)
+        if mask is None and (lost := self._of(result)) and lost.shape:
+            return _Mask(lost.shape, node)  # Another of the step's tensors had it.
         if not (mask and _is_present(mask)):
             return mask
         step = result.node
+        if _reverses(step, len(mask.shape)):
+            self.findings[node.place] = Finding(
+                "`mask: keep` does not reverse the mask with the tensor, so padding will count as data",
+                node.place,
+                "write the result's own mask, such as `mask: tokens[:, ::-1] != 0`",
+                severity="warning",
+            )
         is_resized = (
             like in step.inputs
             and len(shape) > len(mask.shape)
@@ -133,6 +143,28 @@ class _Masks:
                 "write the result's own mask, such as `mask: tokens[:, ::2] != 0` after a stride of 2",
             )
         return mask
+
+
+def _reverses(node: TraceNode, rank: int) -> bool:
+    """Whether it turns one of the first `rank` axes around."""
+    for name, args, kwargs, result in node.operations:
+        axes: list[int] = []
+        count = len(getattr(result, "shape", None) or ())
+        if name == "flip" and count:
+            axis = args[1] if args[1:] else kwargs.get("axis")
+            listed = axis if isinstance(axis, list | tuple) else [axis or 0]
+            axes = [each % count for each in listed if isinstance(each, int)]
+        elif name == "get_item":
+            index = args[1] if isinstance(args[1], tuple) else (args[1],)
+            leading = takewhile(lambda part: part is not Ellipsis, index)
+            axes = [
+                axis
+                for axis, part in enumerate(leading)
+                if isinstance(part, slice) and part.step == -1
+            ]
+        if any(axis < rank for axis in axes):
+            return True
+    return False
 
 
 def _flags(node: TraceNode) -> tuple[Flag, ...]:
@@ -196,7 +228,12 @@ def _dropped(mask: _Mask, node: TraceNode, user: TraceNode | None) -> Finding:
     if mask.is_deleted:
         message = f"{what} deletes the mask of its input, which {needs} would use"
         help = "give the later step its mask under `from`, as in `mask: tokens != 0`"
+    elif node.type == MASK:
+        message = f"`keep` takes the mask of the step's first tensor, which has none; this drops the one that {needs} would use"
+        help = "write the masked tensor first, as in `tokens + positions`"
     else:
+        if _reverses(node, len(mask.shape)):
+            help = "give its result a mask, as in `mask: tokens[:, ::-1] != 0`"
         message = f"{what} drops the mask that {needs} would use"
     lines = ", ".join(line_of(place, node.place) for place in mask.also_dropped_at)
     notes = (f"later steps drop it too: {lines}",) if lines else ()

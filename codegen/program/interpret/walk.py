@@ -262,6 +262,10 @@ class _Walker:
         if condition is UNKNOWN:
             self._skip(step, frame)
             return
+        if isinstance(condition, str) and condition.lower() in ("no", "off", "false"):
+            message = f"this condition is the text {condition!r}, and any text is true"
+            help = "write `false`, without quotes, or compare the text with `==`"
+            self._values.report(message, step.condition.place, frame, help)
         self.trace.branches.setdefault(step, set()).add(bool(condition))
         self._steps(step.then if condition else step.otherwise, step.place, frame)
 
