@@ -3,7 +3,6 @@
 import inspect
 import re
 import textwrap
-from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +11,7 @@ import keras
 from codegen.catalog import lookup
 from codegen.findings import shortened
 from codegen.importer.readers import hdf5, keras_file
+from codegen.importer.readers.config_objects import UNSAFE, objects_in
 from codegen.importer.readers.source import Source, refusal
 
 # Other modules of Keras hold functions such as `get_file`.
@@ -20,8 +20,6 @@ _KERAS_MODULES = re.compile(
     r"|dtype_policies|initializers|layers|losses|metrics|models|ops|optimizers"
     r"|regularizers)(\.\w+)*"
 )
-# Loading one of these runs code from the file, or opens another file.
-UNSAFE = ("__lambda__", "FlaxLayer", "JaxLayer", "TFSMLayer", "TorchModuleWrapper")
 
 
 def defined_in(modules: list[ModuleType]) -> dict[str, Any]:
@@ -51,8 +49,9 @@ def own_layers(source: Source, modules: list[ModuleType]) -> dict[str, str]:
 def rebuilt(source: Source, modules: list[ModuleType]) -> Any:
     """Return the model that a file holds, with its weights if it has any."""
     objects = defined_in(modules)
+    # Keras compiles a nested model again, though not the outer one.
     top = {key: value for key, value in source.entry.items() if key != "compile_config"}
-    for entry in objects_in(top):
+    for entry in objects_in(top, skipped=()):
         _check(entry, objects, source)
     # Opening them refuses links to other files, and data that unpacks to a huge size.
     if opener := {"h5": hdf5.open_checked, "keras": keras_file.open_weights}.get(
@@ -72,15 +71,6 @@ def rebuilt(source: Source, modules: list[ModuleType]) -> Any:
         said = textwrap.shorten(str(reason), 300)
         message = f"Keras cannot rebuild the model: {type(reason).__name__}: {said}"
         raise refusal(source.path, message) from error
-
-
-def objects_in(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict):
-        if isinstance(value.get("class_name"), str):
-            yield value
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from objects_in(item)
 
 
 def _name(entry: dict[str, Any]) -> str:

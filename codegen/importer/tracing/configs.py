@@ -110,8 +110,11 @@ def plain_arguments(layer: Any) -> dict[str, Any]:
         name = getattr(value, "__name__", "")
         if name and getattr(keras.activations, name, None) is value:
             return name
-        if value is None or isinstance(value, bool | int | float | str):
-            return getattr(value, "real", value) if type(value) is not bool else value
+        for kind in (bool, int, float, str):  # Not their subclasses, such as NumPy's.
+            if isinstance(value, kind):
+                return kind(value)
+        if value is None:
+            return None
         raise TypeError
 
     found = {}
@@ -147,8 +150,12 @@ def initializers_of(layer: Any) -> dict[int, Any]:
 
 
 def _twin(layer: Any) -> Any:
+    arguments = constructor_arguments(layer)
+    parameters = inspect.signature(type(layer).__init__).parameters
+    if any("init" in name and name not in arguments for name in parameters):
+        raise LookupError("the layer did not keep the initializer that it was given")
     try:
-        twin = type(layer)(**constructor_arguments(layer))
+        twin = type(layer)(**arguments)
     except Exception:
         twin = type(layer).from_config(layer.get_config())
     if len(own_weights(twin)) < len(own_weights(layer)):

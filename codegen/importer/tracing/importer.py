@@ -50,6 +50,10 @@ from codegen.spec.text.yaml_writer import dump_spec
 _BATCHES = (2, 3, 2)
 
 
+class UnbuildableError(UnwritableError):
+    """The generator refuses a block, or Keras cannot work out its shapes."""
+
+
 class Request(NamedTuple):
     # What messages call the model.
     name: str
@@ -206,7 +210,8 @@ class _Import:
                     )
                 self.inlined.add(id(error.layer))
             except UnwritableError as error:
-                self._blame(error.layer, error.cause)
+                if not self._simplify(error):
+                    self._blame(error.layer, error.cause)
         if lowering.has_stand_ins:
             lowering, data = self._written(self.options)
         data |= self._compile(data)
@@ -225,6 +230,17 @@ class _Import:
         )
         return Document(data, list(_todos(data)), warnings, size)
 
+    def _simplify(self, error: UnwritableError) -> bool:
+        """Choose a plainer way to write the layer's class, if one is left to try."""
+        options, kind = self.options, type(error.layer)
+        is_refused = isinstance(error.__cause__, FindingsError)
+        can_be_eager = isinstance(error, UnbuildableError) and kind not in options.eager
+        if kind not in options.unmerged and (is_refused or not can_be_eager):
+            self.options = options._replace(unmerged=options.unmerged | {kind})
+        elif can_be_eager:
+            self.options = options._replace(eager=options.eager | {kind})
+        return self.options is not options
+
     def _blame(self, layer: Any, cause: str) -> None:
         """Make TODOs of a layer and the others of its class, which have the same code."""
         layer = self.model if id(layer) in self.causes else layer
@@ -241,7 +257,7 @@ class _Import:
         flat = [
             flattened(root, self.inlined, causes | self.causes) for root in self.traces
         ]
-        self.roots = with_blocks(flat)
+        self.roots = with_blocks(flat, is_whole=type(self.model) in options.eager)
         taken = Namespace(first_number=2)
         inputs = [taken.claim(label) for label in self.inputs.name(self.traces[0])]
         outputs = [taken.claim(label_for(key)) for key in self._output_keys()]
@@ -327,8 +343,10 @@ class _Import:
     def _check(self, lowering: Lowering, data: Data) -> None:
         try:
             generated = self._generated(lowering, data)
-        except UnwritableError as error:
-            if not lowering.has_stand_ins or error.cause.startswith("a spec"):
+        except UnbuildableError as error:
+            # A stand-in's shapes may be at fault, which no spec of the user's will have.
+            is_refused = isinstance(error.__cause__, FindingsError)
+            if not lowering.has_stand_ins or is_refused:
                 raise
             self.warnings.append(
                 "the steps around the layers that are left to you could not be checked"
@@ -396,7 +414,7 @@ class _Import:
             above = text.split("\n")[: finding.place.line if finding.place else 0]
             heads = [line for line in above if re.fullmatch(r"(  )?\w+:", line)]
             layer = owner(heads[-1].strip(" :") if heads else None)
-            raise UnwritableError(
+            raise UnbuildableError(
                 layer,
                 f"a spec cannot say its steps ({finding.message}){defined_at(code_of(layer))}",
             ) from error
@@ -413,7 +431,7 @@ class _Import:
             ]
             layer = owner(blocks[-1] if blocks else None)
             reason = shortened(" ".join(str(error).split()))
-            raise UnwritableError(
+            raise UnbuildableError(
                 layer,
                 f"its traced steps cannot be built ({reason}){defined_at(code_of(layer))}",
             ) from error

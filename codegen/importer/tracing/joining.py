@@ -19,6 +19,7 @@ _OFTEN = 3
 
 def join_operations(steps: list[Merged]) -> None:
     _repeat_sizes(steps)
+    _drop_unread(steps)
     for is_named in (False, True):
         readers = _readers(steps)
         for inner in lists_in(steps):
@@ -84,19 +85,25 @@ def _repeat_sizes(steps: list[Merged]) -> None:
                     k: substituted(tree, {key: size}.get)
                     for k, tree in step.parts.items()
                 }
-    readers = _readers(steps)
-    for inner in lists_in(steps):
-        inner[:] = [
+
+
+def _drop_unread(steps: list[Merged]) -> None:
+    while True:
+        readers = _readers(steps)
+        unread = {
             step
-            for step in inner
-            if not isinstance(step, Step)
-            or step.node.kind not in ("let", "op")
-            or any(
+            for step in steps_in(steps)
+            if step.node.kind in ("let", "op")
+            and not any(
                 value in readers
                 for node in step.runs.values()
                 for value in node.outputs
             )
-        ]
+        }
+        if not unread:
+            return
+        for inner in lists_in(steps):
+            inner[:] = [step for step in inner if step not in unread]
 
 
 def _join(

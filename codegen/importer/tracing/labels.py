@@ -206,6 +206,7 @@ class Labels:
             if (
                 isinstance(choice, Choice)
                 and not choice.otherwise
+                and choice.then
                 and isinstance(last := choice.then[-1], Step)
             ):
                 wanted = {

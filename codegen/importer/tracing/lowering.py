@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from codegen.catalog import lookup
@@ -19,6 +19,8 @@ from codegen.importer.tracing.layer_kinds import (
     is_support,
     own_weights,
 )
+from codegen.importer.tracing.loops import likeness
+from codegen.importer.tracing.model_block import as_custom_layer
 from codegen.importer.tracing.names import in_pieces, paths_from
 from codegen.importer.tracing.parameters import Parameters, UnequalCallsError
 from codegen.importer.tracing.trace import (
@@ -50,6 +52,10 @@ class Options(NamedTuple):
     flat: bool
     # Whether to write stand-ins for the layers that the spec leaves to the user.
     is_for_check: bool = False
+    # The classes whose blocks are to be custom layers, with their sizes written out.
+    eager: frozenset[type] = frozenset()
+    # The classes that get a block without loops for each way in which their instances run.
+    unmerged: frozenset[type] = frozenset()
     # The path and arguments of each model of `keras.applications`, by its id.
     applications: Mapping[int, tuple[str, dict[str, Any]]] = {}
 
@@ -79,7 +85,12 @@ class Lowering:
             self._block(calls)
         for root in roots:
             self._fill(root, None)
-        self.model = write_block(roots, [{}] * len(roots), ends, flat=options.flat).data
+        self.model = write_block(
+            roots, [{}] * len(roots), ends, flat=self._is_flat(roots[0])
+        ).data
+
+    def _is_flat(self, frame: Frame) -> bool:
+        return self.options.flat or type(frame.layer) in self.options.unmerged
 
     @staticmethod
     def _pin_modes(frames: list[Frame]) -> None:
@@ -163,6 +174,12 @@ class Lowering:
     def _classes(self, frames: list[Frame]) -> Iterator[list[Frame]]:
         """Yield the calls that one block can stand for, each after the blocks that it calls."""
         keys: dict[Frame, Any] = {}
+        outlines: dict[int, frozenset[Hashable]] = defaultdict(frozenset)
+        for frame in frames:
+            if type(frame.layer) in self.options.unmerged:
+                outlines[id(frame.layer)] |= {
+                    (frame.mode, tuple((n.name, likeness(n)) for n in frame.nodes))
+                }
         groups: dict[Any, list[Frame]] = defaultdict(list)
         for frame in frames:
             inner = [x for x in frames_in(frame) if x is not frame and x in keys]
@@ -182,6 +199,8 @@ class Lowering:
                 len(frame.outputs),
                 weights,
                 frame.is_cell,
+                type(frame.layer) in self.options.unmerged
+                and outlines[id(frame.layer)],
                 frame.title and frame.path,
             )
             groups[keys[frame]].append(frame)
@@ -207,6 +226,8 @@ class Lowering:
         first = calls[0]
         given = {call: list(call.inputs) for call in calls}
         _give_same_inputs(calls)
+        for call in calls if type(first.layer) in self.options.eager else ():
+            as_custom_layer(call)
         for call in calls:
             self._fill(call, call.layer)
         labels = [label_for(value.name or "inputs") for value in first.inputs.values()]
@@ -223,7 +244,7 @@ class Lowering:
             calls,
             [declared[id(call.layer)] for call in calls],
             Ends(labels, []),
-            flat=self.options.flat,
+            flat=self._is_flat(first),
         )
         title = self._title(first)
         is_taken = lookup.find("layer", title) or title.upper() in _NOT_FOR_BLOCKS

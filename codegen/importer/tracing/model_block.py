@@ -47,9 +47,35 @@ def _depends_on_mode(roots: list[Frame]) -> bool:
     return outline(roots[0]) != outline(roots[1])
 
 
-def with_blocks(roots: list[Frame]) -> list[Frame]:
+def as_custom_layer(frame: Frame) -> None:
+    """Make sure that a block's steps run on real tensors, which more ops take than symbolic ones."""
+    frame.shapes = (
+        [(None,) * len(shape) for shape in frame.shapes]
+        if not frame.is_cell
+        else frame.shapes
+    )
+    if not any(map(_needs_block, frame.nodes)):
+        result = frame.outputs[0]
+        same = Node(
+            "op",
+            "ops.reshape(_0, ops.shape(_0))",
+            [result],
+            [Value(result.name)],
+            mask="keep",
+        )
+        frame.nodes, frame.outputs = [*frame.nodes, same], [
+            *same.outputs,
+            *frame.outputs[1:],
+        ]
+
+
+def with_blocks(roots: list[Frame], *, is_whole: bool) -> list[Frame]:
     """Return the frames of the model, one for each mode, without such steps of their own."""
-    if not any(root.cause for root in roots) and not _depends_on_mode(roots):
+    if (
+        not is_whole
+        and not any(root.cause for root in roots)
+        and not _depends_on_mode(roots)
+    ):
         parted = [_parted(root) for root in roots]
         if all(parted):
             return [root for root in parted if root]
@@ -124,6 +150,7 @@ def _groups(root: Frame) -> list[set[Node]]:
 
 def _parted(root: Frame) -> Frame | None:
     """Return the model with a small block for each group; None if that cannot be done."""
+    root = replace(root, nodes=[replace(node) for node in root.nodes])
     nodes, outputs = list(root.nodes), list(root.outputs)
     for number, group in enumerate(_groups(root)):
         if not group <= set(nodes):

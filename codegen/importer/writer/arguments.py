@@ -121,9 +121,6 @@ def obvious_argument(layer: Layer) -> str | None:
     return None
 
 
-_obvious_argument = obvious_argument
-
-
 def once(size: Any) -> Any:
     """Return 3 for [3, 3], and [1, 2] for [[1, 1], [2, 2]]."""
     if not isinstance(size, list) or not size:
