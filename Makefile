@@ -127,7 +127,7 @@ sweep-fuzz: $(READY) ## Damaged specs and expressions.
 
 sweep-import: $(READY) ## Every model of keras.applications, and every spec's round trip.
 	$(BIN)/pytest -m 'sweep or not sweep' tests/importer/test_applications.py tests/importer/test_keras_3.py \
-		tests/importer/tracing/test_round_trip.py
+		tests/importer/tracing/test_round_trip.py tests/importer/tracing/test_random_code.py
 
 sweep-keras-hub: $(HUB)/.installed ## KerasHub's BERT, ViT, GPT-2 and Llama, imported by tracing.
 	PYTHONPATH="$(abspath $(HUB)):$(abspath $(HUB))/needs" $(SWEEP) tests/importer/tracing/test_keras_hub.py

@@ -17,6 +17,7 @@ from codegen.importer.config.operations import is_operation
 from codegen.importer.graph import Graph, Layer, inner_graph
 from codegen.importer.layer_weights import Weights
 from codegen.importer.passes.mask_rules import is_recurrent
+from codegen.importer.readers.config_objects import objects_in
 from codegen.importer.readers.source import Source, StoredWeight
 from codegen.verify.against.ends import Ends
 from codegen.verify.against.original import Original, layer_paths
@@ -24,7 +25,6 @@ from codegen.verify.against.safe_config import (
     CannotRunError,
     check_keras_3,
     class_of,
-    objects_in,
 )
 from codegen.verify.checks.arrays import Array
 from codegen.verify.checks.inference import assign_weights

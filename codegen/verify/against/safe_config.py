@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,13 @@ from codegen.catalog.signature import Family
 from codegen.importer.config import differences
 from codegen.importer.config.operations import kernel_function, tf_namespace
 from codegen.importer.config.upgrade import is_foreign
+from codegen.importer.readers.config_objects import UNSAFE, objects_in
 from codegen.importer.readers.json_values import Array
 from codegen.importer.readers.source import Source
 
 Entry = dict[str, Any]
 
-# Loading one of these runs code from the file, or opens another file.
-_UNSAFE = (
-    "__lambda__",
-    "FlaxLayer",
-    "JaxLayer",
-    "Lambda",
-    "TFSMLayer",
-    "TorchModuleWrapper",
-)
+_UNSAFE = (*UNSAFE, "Lambda")
 _FAMILIES: tuple[Family, ...] = ("layer", "initializer", "regularizer", "constraint")
 # The other classes that tf-keras may load.
 _KERAS_2_CLASSES = (
@@ -58,16 +51,6 @@ class CannotRunError(Exception):
         """`can_record` says that outputs recorded elsewhere could be compared."""
         super().__init__(reason)
         self.helps, self.can_record = helps, can_record
-
-
-def objects_in(value: Any) -> Iterator[Entry]:
-    """Yield everything in a config that has a class, apart from what it was compiled with."""
-    if isinstance(value, dict):
-        if isinstance(value.get("class_name"), str):
-            yield value
-        value = [item for key, item in value.items() if key != "compile_config"]
-    for item in value if isinstance(value, list) else ():
-        yield from objects_in(item)
 
 
 def check_keras_3(source: Source, classes: Container[str]) -> None:

@@ -10,6 +10,7 @@ from codegen.importer.config.model import read_model
 from codegen.importer.graph import Model
 from codegen.importer.layer_weights import Weights, stored_weights
 from codegen.importer.passes.old_behaviour import with_old_behaviour
+from codegen.importer.readers.config_objects import objects_in
 from codegen.importer.readers.source import Source
 from codegen.verify.against.comparison import Comparison, no_weights
 from codegen.verify.against.config_check import check_layers
@@ -23,7 +24,7 @@ from codegen.verify.against.replaced_layers import (
     check_ceilings,
     replaced_layers,
 )
-from codegen.verify.against.safe_config import CannotRunError, objects_in
+from codegen.verify.against.safe_config import CannotRunError
 from codegen.verify.against.saved_model_original import SavedModel, SavedModelOriginal
 from codegen.verify.against.transfer import Transfer, holders
 from codegen.verify.against.weight_layouts import Layout
