@@ -14,8 +14,10 @@ from ._support import (
     Pinned,
     _coerced,
     _coercion,
+    _GraphStyle,
     _is_a,
     _listed,
+    _require_model,
     default_policy,
     eagerly,
     named_layers,
@@ -54,9 +56,19 @@ class ModelLayers:
 
 
 @contextmanager
-def layers_of(model: keras.Model) -> Iterator[ModelLayers]:
+def layers_of(model: keras.Model, params: Any = None) -> Iterator[ModelLayers]:
     """Yield a model's layers. New layers get the dtype policy that it was built with."""
+    _require_model(model)
     inputs_of(model)
+    if getattr(model, "fingerprint", None) not in (None, _GraphStyle.fingerprint):
+        raise ValueError(
+            f"{model.name!r} was built before the spec's steps were changed, so an entry "
+            "point would not compute what it does. Call `build_model`, and load the old "
+            "weights into that."
+        )
+    own = getattr(model, "params", None)
+    if params and own and params != params.model_validate(own.model_dump()):
+        raise ValueError(f"{model.name!r} was built with other parameters: {own}.")
     with default_policy(model.dtype_policy):
         yield ModelLayers(model)
 

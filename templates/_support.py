@@ -176,8 +176,16 @@ def as_model(block: Callable[..., Any], *like: Any, name: str) -> keras.Model:
     return GeneratedFunctional(inputs if inputs[1:] else inputs[0], outputs, name=name)
 
 
+def _require_model(model: Any) -> None:
+    if not isinstance(model, keras.Model):
+        raise TypeError(
+            f"Expected a model, as `build_model` returns it, got {model!r}."
+        )
+
+
 def params_of(model: keras.Model) -> dict[str, Any]:
     """Return the parameters that the model was built with."""
+    _require_model(model)
     if getattr(model, "params", None) is None:
         raise ValueError(
             f"The model {model.name!r} does not know its parameters, since "
@@ -1314,6 +1322,9 @@ def _registered(kind: Any) -> Any:
 class _GraphStyle(_AnyStyle):
     """Keeps the parameters beside a model's config, which stays a stock one."""
 
+    # A checksum of the spec's steps that made the graph, if that is known.
+    fingerprint: str | None = None
+
     def __init__(self, *args: Any, params: Any = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.params = params
@@ -1324,6 +1335,7 @@ class _GraphStyle(_AnyStyle):
             config["params_module"] = type(self.params).__module__
             config["params_class"] = type(self.params).__name__
             config["params"] = self.params.model_dump_json()
+            config["fingerprint"] = self.fingerprint
             config["policy"] = self.dtype_policy.name  # Keras saves only the layers'.
         return config
 
@@ -1333,6 +1345,7 @@ class _GraphStyle(_AnyStyle):
         saved = _variables_of(keras.saving.deserialize_keras_object).get("config")
         if saved and saved.get("config") is config:
             built = saved.get("build_config") or {}
+            model.fingerprint = built.get("fingerprint")
             model.dtype_policy = built.get("policy", model.dtype_policy)
             # Several versions of a package may be imported, as `api.load` does.
             modules = built.get("params_module", ""), f"{__package__}.params"

@@ -11,6 +11,7 @@ from codegen.expr.names import names_in
 from codegen.program.nodes import Entries, Value
 from codegen.program.passes.bodies import blocks_of_model
 from codegen.program.requirements import requirements
+from codegen.render.fingerprint import graph_fingerprint
 from codegen.render.functions import PythonFunction, python_function
 from codegen.render.inputs import declared_inputs
 from codegen.render.mask_warnings import needless_warnings
@@ -85,6 +86,10 @@ class Package:
     def needless_warnings(self) -> list[ast.expr]:
         """Patterns for Keras' warning about each layer whose step restores the mask."""
         return list(map(py.constant, needless_warnings(self._plan)))
+
+    @cached_property
+    def graph_fingerprint(self) -> str:
+        return graph_fingerprint(self._program)
 
     @cached_property
     def functions(self) -> list[PythonFunction]:

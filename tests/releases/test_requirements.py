@@ -132,7 +132,7 @@ def test_the_check_names_all_that_needs_the_newest_release(tmp_path):
     check = (package / "_support.py").read_text("utf-8").rpartition("\nif ")[2]
     code = "if " + check.replace("keras.__version__", "'3.15.1'")
     with pytest.raises(ImportError) as caught:
-        exec(code, {"__package__": "net"})
+        exec(code, {"__package__": "net", "_RELEASE": (3, 15)})
     assert str(caught.value) == (
         "net needs Keras 3.16 or later for the layer `TernaryDense`, `ops.lgamma` and"
         " `ops.cov`, but 3.15.1 is installed. Run `pip install --upgrade keras`."

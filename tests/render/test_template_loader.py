@@ -4,7 +4,7 @@ import pytest
 
 from codegen.findings import FindingsError
 from codegen.render.package import render_package
-from tests.support import SPECS, compiled
+from tests.support import ROOT, SPECS, compiled
 
 
 def finding_for(name, text, folder):
@@ -31,7 +31,7 @@ def test_an_import_of_a_module_that_is_gone_names_its_successor(tmp_path, text):
 
 def test_an_override_adds_to_the_end_of_the_support_code(tmp_path):
     program = compiled(SPECS / "cnn.yaml", tmp_path)
-    core = render_package(program, ["subclass"])["_support.py"]
+    core = (ROOT / "templates/_support.py").read_text("utf-8")
     (tmp_path / "_support.py.jinja").write_text("MINE = {{ 1 + 1 }}", encoding="utf-8")
     files = render_package(program, ["subclass"], tmp_path)
     assert files["_support.py"] == f"{core}\n\nMINE = 2\n"

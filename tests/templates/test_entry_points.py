@@ -268,6 +268,33 @@ def test_an_entry_point_reloads_with_a_fixed_mode_and_an_unread_input(
     assert_allclose(run(fixed, X, training=True), expected, 1e-5)
 
 
+def test_a_graph_from_before_an_edit_of_the_steps_is_refused(package_of, tmp_path):
+    spec = """
+        functions: {gain: {value: %d}}
+        inputs: {x: [4]}
+        layers: [Dense: 2, {op: _ * gain(), as: code}, Dense: 1]
+    """
+    entry_points = "    entry_points: {encode: {outputs: [code]}}"
+    model = build(package_of(spec % 2), "functional")
+    model.save(tmp_path / "old.keras")
+    package_of.forget()
+    extended = package_of(spec % 2 + entry_points)
+    encoder = extended.encode_model(keras.saving.load_model(tmp_path / "old.keras"))
+    assert_allclose(run(model.layers[-1], encoder(X)), run(model, X), 1e-5)
+    package_of.forget()
+    edited = package_of(spec % 3 + entry_points)
+    with pytest.raises(ValueError, match="before the spec's steps were changed"):
+        edited.encode_model(keras.saving.load_model(tmp_path / "old.keras"))
+
+
+def test_an_entry_point_refuses_other_parameters_than_the_models(package_of):
+    package = package_of(AUTOENCODER)
+    with pytest.raises(ValueError, match="other parameters: depth=2"):
+        package.decode_model(build(package, "functional"), {"depth": 1})
+    with pytest.raises(TypeError, match="Expected a model"):
+        package.decode_model({"depth": 1})
+
+
 def test_a_cut_takes_the_inputs_that_the_model_was_built_on(package_of):
     package = package_of(AUTOENCODER)
     model = package.subclass.build_model(inputs=keras.Input((7,)))

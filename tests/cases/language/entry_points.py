@@ -39,7 +39,7 @@ def shift_model(
     params = LanguageParams.model_validate(
         params_of(model) if params is None else params
     )
-    with layers_of(model) as model_layers:
+    with layers_of(model, params) as model_layers:
         shared = inputs_of(model)
         x = model_layers["embedding"](shared)
         x = with_mask(x, ops.not_equal(shared, 0))
