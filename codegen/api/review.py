@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from codegen.diff.models import Diff
-from codegen.diff.specs import Side, compare_specs
+from codegen.diff.specs import Side, compare_specs, require_parameters
 from codegen.findings import Finding, FindingsError
 from codegen.program.override_sources import Overrides, as_overrides
 from codegen.project.discovery import find_specs, no_specs_error
@@ -31,16 +31,17 @@ def diff(
         overrides: The parameters at which to compare layers, costs and weights.
     """
     paths = [path for each in specs for path in as_paths(each)]
-    overrides = as_overrides(overrides)
+    given = as_overrides(overrides)
     if base is not None:
         from codegen.diff.history import diff_with_revision
 
-        return diff_with_revision(base, paths, settings_for(paths, None), overrides)
+        return diff_with_revision(base, paths, settings_for(paths, None), given)
     if len(paths) != 2 or paths[0].is_dir() != paths[1].is_dir():
         help = "or compare with a git revision, as `--base HEAD` does"
         raise FindingsError(Finding("name two spec files, or two folders", help=help))
     old, new = map(_side, paths)
-    return compare_specs(old, new, overrides, names_count=paths[0].is_dir())
+    require_parameters(given, [*old.specs.values(), *new.specs.values()])
+    return compare_specs(old, new, given, names_count=paths[0].is_dir())
 
 
 def _side(path: Path) -> Side:

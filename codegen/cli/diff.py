@@ -7,6 +7,7 @@ import click
 
 from codegen.cli.options import ExistingPath, format_option, set_option
 from codegen.cli.printing import findings_as_json, print_findings, print_json
+from codegen.findings import quote
 from codegen.program.override_sources import Overrides
 
 
@@ -32,6 +33,9 @@ def command(
     if base is None:  # With it, a spec may have been deleted.
         if len(specs) != 2:
             raise click.UsageError("Name two specs, OLD and NEW, or give --base REV.")
+        if not (specs[0].suffix or specs[0].exists() or specs[0].is_symlink()):
+            message = f"There is no file {quote(str(specs[0]))}. To compare your files with a git revision, use --base REV."
+            raise click.UsageError(message)
         for spec in specs:
             ExistingPath(dir_okay=True).convert(spec, None, None)
     from codegen.api.review import diff

@@ -17,25 +17,29 @@ _PROGRESS_STEP = 25
 
 
 class _ManyValues(click.Command):
-    """Lets `--params configs/*.json` and `--vary a=... b=...` follow the spec."""
+    """Lets `--params configs/*.json` and `--vary a=... b=...` take several words."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         words: list[str] = []
-        option, has_spec = None, False
+        option, has_spec, last_file = None, False, None
         remaining = iter(args)
         for word in remaining:
             if word == "--":
                 words += [word, *remaining]
+                has_spec = True
             elif word.startswith("-"):
                 option, equals, _ = word.partition("=")
                 words += [word, *([] if equals else islice(remaining, 1))]
-            elif (option == "--vary" and "=" in word) or (
-                option == "--params" and has_spec
-            ):
+            elif option == "--params":
+                last_file = len(words)
+                words += [option, word]
+            elif option == "--vary" and "=" in word:
                 words += [option, word]
             else:
                 words.append(word)
                 option, has_spec = None, True
+        if last_file is not None and not has_spec:
+            del words[last_file]  # The last file is the spec.
         return super().parse_args(ctx, words)
 
 

@@ -1,21 +1,17 @@
 """Compares a project's specs with those of a git revision."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
-from codegen.diff.default_names import shifted_names
-from codegen.diff.edits import Edits
 from codegen.diff.models import Diff
-from codegen.diff.specs import Side, compare_specs
-from codegen.diff.versions import version_of
+from codegen.diff.specs import Side, compare_specs, require_parameters
 from codegen.findings import Finding, FindingsError
-from codegen.program.override_sources import Overrides
+from codegen.program.override_sources import Override
 from codegen.project.builds.builder import Builder
 from codegen.project.discovery import find_specs, is_spec_name, no_specs_error
-from codegen.project.git.repository import current_repository
-from codegen.project.git.revision import Revision, commit_named
+from codegen.project.git.revision import Revision
 from codegen.project.git.snapshot import not_checked_out
 from codegen.project.paths import absolute
 from codegen.project.settings import SETTINGS_FILE, Settings, earlier_settings
@@ -23,7 +19,7 @@ from codegen.spec.loader import load_spec
 
 
 def diff_with_revision(
-    name: str, paths: Sequence[Path], settings: Settings, overrides: Overrides
+    name: str, paths: Sequence[Path], settings: Settings, overrides: Sequence[Override]
 ) -> Diff:
     """`paths` are files or folders. A library among them stands for the specs that read it."""
     paths = [*map(absolute, paths)]
@@ -39,35 +35,43 @@ def diff_with_revision(
     for path in paths or settings.specs[: not (old or new)]:
         if not (path.exists() or any(spec.is_relative_to(path) for spec in old)):
             raise FindingsError(no_specs_error(path))
+    spare_old, spare_new = set[Path](), set[Path]()
     if paths:
         changed = {path for path in (*old, *new) if not revision.is_unchanged(path)}
         others = set(_specs_on_disk(settings.specs, settings)).difference(new)
         readers = [s for s in sorted(others) if not changed.isdisjoint(sources(s))]
         new += readers
         old.update(spec for spec in readers if revision.read(spec) is not None)
+        if old != set(
+            new
+        ):  # A spec may have moved to or from elsewhere in the project.
+            former = set(_specs_at(revision, earlier.specs, settings))
+            spare_old = {spec for spec in former - old if not spec.exists()}
+            spare_new = others - former - set(new)
+    old |= spare_old
     old -= not_checked_out(spec for spec in old if not spec.exists())
     same = {s for s in new if s in old and all(map(revision.is_unchanged, sources(s)))}
     before = {spec: load_spec(spec, revision.read) for spec in sorted(old - same)}
-    after = {spec: load(spec) for spec in new if spec not in same}
+    after = {
+        spec: load(spec) for spec in (*new, *sorted(spare_new)) if spec not in same
+    }
+    require_parameters(overrides, chain(before.values(), map(load, new)))
     return compare_specs(
-        Side(before, earlier.modules, name), Side(after, settings.modules), overrides
+        Side(before, earlier.modules, name, spare_old),
+        Side(after, settings.modules, None, spare_new),
+        overrides,
     )
 
 
 def shifted_since_last_commit(
     specs: Sequence[Path], settings: Settings
-) -> Iterator[Finding]:
-    """Yield only the warnings about default names, for the hook."""
-    repository = current_repository()
-    if not (commit := commit_named(repository, "HEAD")):
-        return
-    revision = Revision(repository, commit)
-    for spec in specs:
-        with suppress(FindingsError):  # There is no sound pair of versions.
-            old = version_of(load_spec(spec, revision.read), settings.modules)
-            new = old and version_of(load_spec(spec), settings.modules)
-            if old and new:
-                yield from shifted_names(Edits(old, new), old.trace)
+) -> list[Finding]:
+    """Return only the warnings about default names, for the hook."""
+    try:
+        models = diff_with_revision("HEAD", specs, settings, []).models
+    except FindingsError:  # There is no earlier version, as in the first commit.
+        return []
+    return [each for model in models if model.spec in specs for each in model.warnings]
 
 
 def _specs_on_disk(paths: Sequence[Path], settings: Settings) -> list[Path]:

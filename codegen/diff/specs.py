@@ -1,16 +1,20 @@
 """Pairs the specs of two sides, and compares the models of each pair."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from codegen.diff.fingerprint import fingerprint
 from codegen.diff.models import Diff, alone, compare
 from codegen.diff.versions import Version, version_of
-from codegen.findings import Finding, FindingsError, Place
-from codegen.program.override_sources import Overrides
+from codegen.findings import Finding, FindingsError, Place, nearest_or_all, quote
+from codegen.program.override_sources import Override, Overrides
+from codegen.program.overrides import overridden_names
 from codegen.project.paths import shown
 from codegen.spec.loader import LoadedSpec
+
+# The share of their lines that two files must have in common to count as one, renamed.
+_SIMILAR = 0.5
 
 
 class Side(NamedTuple):
@@ -19,43 +23,84 @@ class Side(NamedTuple):
     modules: Iterable[str]
     # The git revision that the files are from, if they are not those on disk.
     revision: str | None = None
+    # The specs that were not asked for, but may be one that was, under another path.
+    spare: Container[Path] = ()
 
 
 def compare_specs(
     old: Side, new: Side, overrides: Overrides, *, names_count: bool = True
 ) -> Diff:
     """With `names_count`, another name for the package is a change too."""
-    findings: list[Finding] = []
+    errors: list[Finding] = []
     before: dict[Path, Version] = {}
     after: dict[Path, Version] = {}
-    broken, warnings = set(), {}
+    broken, warnings, spare = set(), {}, set[Version | None]([None])
     for side, versions in (old, before), (new, after):
         for key, loaded in side.specs.items():
             try:
                 if version := version_of(loaded, side.modules, overrides):
                     versions[key] = version
+                    spare.update([version] if key in side.spare else [])
             except FindingsError as error:
-                if side.revision:
+                if key in side.spare:
+                    continue
+                if side.revision and not (overrides and _is_sound(loaded, side)):
                     warnings[key] = _was_broken(loaded, side.revision, error)
                 else:
-                    place = Place(loaded.path)  # A `--set` has none of its own.
-                    findings += (
-                        f._replace(place=f.place or place) for f in error.findings
-                    )
+                    errors += (_placed(each, loaded, side) for each in error.findings)
                     broken.add(key)
     for key in broken:
         before.pop(key, None)
         after.pop(key, None)
-    findings += (warnings[key] for key in warnings if key not in broken)
     models = []
     for earlier, later in _pairs(before, after):
+        if spare.issuperset((earlier, later)):
+            continue
         if earlier and later:
             models.append(compare(earlier, later, names_count=names_count))
         elif version := later or earlier:
             models.append(alone(version, "added" if later else "removed"))
     changed = sorted(filter(None, models), key=lambda model: model.spec)
+    findings = [*errors, *(warnings[key] for key in warnings if key not in broken)]
     findings += (warning for model in changed for warning in model.warnings)
     return Diff(tuple(changed), tuple(dict.fromkeys(findings)))
+
+
+def require_parameters(
+    overrides: Iterable[Override], specs: Iterable[LoadedSpec]
+) -> None:
+    """Each model takes the overrides that it has parameters for. Refuse one that none has."""
+    if not (names := overridden_names(overrides)):
+        return
+    specs = [*specs]
+    known = sorted({name for each in specs if each.spec for name in each.spec.params})
+    if unknown := sorted(names.difference(known)):
+        raise FindingsError(
+            *(finding for each in specs if not each.spec for finding in each.findings),
+            *(
+                Finding(
+                    f"no model has a parameter {quote(name)}",
+                    help=nearest_or_all(name, known, "there are"),
+                )
+                for name in unknown
+            ),
+        )
+
+
+def _is_sound(loaded: LoadedSpec, side: Side) -> bool:
+    try:
+        version_of(loaded, side.modules)
+    except FindingsError:
+        return False
+    return True
+
+
+def _placed(error: Finding, loaded: LoadedSpec, side: Side) -> Finding:
+    """A `--set` has no place of its own, and a revision's lines are not those on disk."""
+    if side.revision:
+        message = f"at {side.revision}, with these parameters: {error.message}"
+        return Finding(message, Place(loaded.path), error.help)
+    return error._replace(place=error.place or Place(loaded.path))
 
 
 def _was_broken(loaded: LoadedSpec, revision: str, error: FindingsError) -> Finding:
@@ -71,7 +116,7 @@ def _was_broken(loaded: LoadedSpec, revision: str, error: FindingsError) -> Find
 def _pairs(
     before: dict[Path, Version], after: dict[Path, Version]
 ) -> Iterator[tuple[Version | None, Version | None]]:
-    """Pair by file, and then a file that was moved or renamed by its model."""
+    """Pair by file, and then a file that was moved: by its model's name, its model or its text."""
     yield from ((before[key], after[key]) for key in after if key in before)
     old = [version for key, version in before.items() if key not in after]
     new = [version for key, version in after.items() if key not in before]
@@ -89,5 +134,19 @@ def _pairs(
             else:
                 unpaired.append(version)
         new = unpaired
+    lines = {
+        each: set(map(bytes.strip, each.source.splitlines())) for each in (*old, *new)
+    }
+    scored = (
+        (2 * len(lines[a] & lines[b]) / (len(lines[a]) + len(lines[b])), a, b)
+        for a in old
+        for b in new
+    )
+    similar = [each for each in scored if each[0] > _SIMILAR]
+    for _, earlier, later in sorted(similar, key=lambda each: -each[0]):
+        if earlier in old and later in new:
+            old.remove(earlier)
+            new.remove(later)
+            yield earlier, later
     yield from ((version, None) for version in old)
     yield from ((None, version) for version in new)

@@ -20,6 +20,8 @@ class Version:
     spec: Spec
     program: Program
     trace: Trace
+    # The text of its own file.
+    source: bytes
 
 
 def version_of(
@@ -31,7 +33,7 @@ def version_of(
         raise FindingsError(*errors)
     if not (program and loaded.spec):
         return None
-    trace = walk(program, parse_overrides(program, overrides))
+    trace = walk(program, parse_overrides(program, overrides, skip_unknown=True))
     if errors := model_errors(trace):
         raise FindingsError(*errors)
-    return Version(loaded.spec, program, trace)
+    return Version(loaded.spec, program, trace, loaded.sources.get(loaded.path) or b"")

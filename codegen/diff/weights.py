@@ -17,6 +17,8 @@ from codegen.program.param_types import constant
 
 # In a key, it stands for all the weights of a layer that no rule describes.
 ANY = "*"
+# The factors that `lora_rank` adds. A file holds them merged into their kernel.
+_ADAPTER = re.compile(r"(^|/)lora_(kernel|embeddings)_[ab](_\d+)?$")
 
 
 class WeightChanges(NamedTuple):
@@ -31,7 +33,8 @@ class WeightChanges(NamedTuple):
     @property
     def loads(self) -> bool | None:
         """Whether an old checkpoint loads without `skip_mismatch`; None if unknown."""
-        others = [*self.fresh, *self.unused, *self.unknown]
+        keys = *self.fresh, *self.unused, *self.unknown
+        others = [key for key in keys if not _ADAPTER.search(key)]
         if any(not key.endswith(ANY) for key in others):
             return False
         return None if others else True
@@ -63,12 +66,12 @@ def compare_weights(old: Inventory, new: Inventory) -> WeightChanges:
             changes.unknown.append(f"{scope[0]}/{ANY}")
         else:
             changes.fresh.append(key)
-    adapted = {scope for scope, name, _ in new if name.startswith("lora_")}
+    adapted = {scope for scope, name, _ in new if _ADAPTER.match(name)}
     for address, (key, _) in old.items():
         scope, name, _ = address
         is_unknown = scope in opaque[1] or (name == ANY and scope in scopes)
         # Where the target has no adapters, they are merged into the kernel.
-        is_merged = name.startswith("lora_") and scope not in adapted
+        is_merged = _ADAPTER.match(name) and scope not in adapted
         if not (address in settled or is_unknown or is_merged):
             changes.unused.append(key)
     return changes._replace(unknown=[*dict.fromkeys(changes.unknown)])

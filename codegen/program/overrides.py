@@ -1,7 +1,7 @@
 """Applies `--set stages.0.filters=8`, `--params FILE` or a dict to a model's parameters."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,26 +20,49 @@ from codegen.spec.text.reader import read_tree, read_value
 from codegen.spec.text.tree import Node
 
 
-def parse_overrides(program: Program, overrides: Overrides) -> dict[str, Any]:
-    """Return what `build_model` takes: each changed parameter whole, as plain data."""
-    editor = Editor(program)
-    params = apply_overrides(editor, {}, as_overrides(overrides))
+def parse_overrides(
+    program: Program, overrides: Overrides, *, skip_unknown: bool = False
+) -> dict[str, Any]:
+    """Return what `build_model` takes: each changed parameter whole, as plain data.
+
+    `skip_unknown` is for overrides that are meant for several models.
+    """
+    editor, given = Editor(program), as_overrides(overrides)
+    skipped = overridden_names(given) - editor.defaults.keys() if skip_unknown else ()
+    params = apply_overrides(editor, {}, given, skipped)
     return editor.as_data(params)  # type: ignore[no-any-return]
 
 
+def overridden_names(overrides: Iterable[Override]) -> set[str]:
+    """Return the parameters that the overrides name. Raises `FindingsError`."""
+    names: set[str] = set()
+    for override in overrides:
+        if isinstance(override, str):
+            names.add(str(path_of(override.partition("=")[0].strip())[0]))
+        elif isinstance(override, ParamsFile):
+            names.update(_read_mapping(override, []).value)
+        else:
+            names.update(override)
+    return names
+
+
 def apply_overrides(
-    editor: "Editor", params: dict[str, Any], overrides: Iterable[Override]
+    editor: "Editor",
+    params: dict[str, Any],
+    overrides: Iterable[Override],
+    skipped: Container[str] = (),
 ) -> dict[str, Any]:
     """Return `params` after each override in turn. Raises `FindingsError`."""
     findings: list[Finding] = []
     for override in overrides:
         try:
             if isinstance(override, str):
-                params = _with_setting(editor, params, override)
+                if not any(name in skipped for name in overridden_names([override])):
+                    params = _with_setting(editor, params, override)
             elif isinstance(override, ParamsFile):
-                params = params | _from_file(editor, override)
+                params = params | _from_file(editor, override, skipped)
             else:
-                params = params | editor.conformed(override)
+                params = params | editor.conformed(_without(override, skipped))
         except FindingsError as error:
             findings += error.findings
     if findings:
@@ -91,8 +114,11 @@ class Editor:
         return value
 
 
-def _from_file(editor: Editor, file: ParamsFile) -> dict[str, Any]:
-    findings: list[Finding] = []
+def _without(values: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
+
+
+def _read_mapping(file: ParamsFile, findings: list[Finding]) -> Node[Any]:
     tree = read_tree(file.content, file.path, findings)
     help = 'it holds what `build_model` takes, such as {"dropout": 0.1}'
     if tree is None and file.content.strip():
@@ -105,7 +131,17 @@ def _from_file(editor: Editor, file: ParamsFile) -> dict[str, Any]:
     if tree is None or not isinstance(tree.value, dict):
         message = "expected a mapping from parameter names to values"
         raise FindingsError(Finding(message, Place(file.path), help))
-    values = editor.conformer.fields(editor.parameters, tree.plain(), ())
+    return tree
+
+
+def _from_file(
+    editor: Editor, file: ParamsFile, skipped: Container[str]
+) -> dict[str, Any]:
+    findings: list[Finding] = []
+    tree = _read_mapping(file, findings)
+    values = editor.conformer.fields(
+        editor.parameters, _without(tree.plain(), skipped), ()
+    )
     findings += [
         Finding(problem.message, _place_of(problem, tree), problem.help)
         for problem in editor.conformer.take_problems()

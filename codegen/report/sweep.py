@@ -1,5 +1,6 @@
 """The costs of a model at each combination of some parameters."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, product
@@ -151,8 +152,10 @@ def _computed(text: str) -> Any:
             raise FindingsError(Finding(f"unknown name {quote(unknown[0])}", help=help))
         return evaluate(tree, {}, place)
     except FindingsError:
-        with suppress(FindingsError):  # `[relu, gelu]`, `[true, null]`
-            if isinstance(values := read_value(text, place).plain(), list):
+        with suppress(FindingsError):  # `[relu, gelu]`, `[true, null]`, `relu,gelu`
+            is_bare = re.fullmatch(r"[\w.+ -]+(,[\w.+ -]+)+", text)
+            written = read_value(f"[{text}]" if is_bare else text, place)
+            if isinstance(values := written.plain(), list):
                 return values
         raise
 

@@ -52,6 +52,35 @@ def test_specs_that_come_go_and_move(committed):
     assert "+ name: user" in str(api.diff(base="HEAD"))
 
 
+@pytest.mark.parametrize("path", ["specs/audio/net.yaml", "specs/renamed.yaml"])
+def test_a_spec_that_is_moved_and_edited_keeps_its_history(project, path):
+    project.write("specs/net.yaml", spec())
+    project.commit()
+    (project / "specs/net.yaml").unlink()
+    project.write(path, spec().replace("layers:", "layers:\n  - Dense: 5"))
+    project.write("specs/unrelated.yaml", BROKEN)
+    for named in (path, "specs/net.yaml"):
+        assert [*changed(named).values()] == ["changed"]
+    project.run("git", "add", "specs/net.yaml", path)
+    findings = api.check(hook=True).findings
+    assert sum("default name `dense`" in each.message for each in findings) == 1
+
+
+def test_each_version_takes_the_parameters_that_it_has(committed):
+    def run(setting, status=0):
+        return committed.cli("diff", "--base", "HEAD", "--set", setting, status=status)
+
+    assert "no model has a parameter `width`" in run("width=8", 1).stderr
+    committed.write("specs/net.yaml", spec("=width", params="{width: 37}"))
+    committed.replace("lib/heads.yaml", "21", "22")
+    result = run("width=8")
+    assert "units 37 -> 8" in result.stdout and "3 models changed." in result.stdout
+    assert "did you mean `width`" in run("widht=8", 1).stderr
+    committed.commit()
+    committed.write("specs/net.yaml", spec("=int(width)", params="{width: 37.0}"))
+    assert "at HEAD, with these parameters" in run("width=8.5", 1).stderr
+
+
 def test_line_ends_and_another_specs_setting_change_no_model(committed):
     committed.replace("specs/net.yaml", "\n", "\r\n")
     (committed / "specs").rename("models")
@@ -81,6 +110,7 @@ def test_wrong_revisions_and_paths(project):
         assert "git has no revision" in result.stderr
     result = project.cli("diff", "--base", "HEAD", "specs/nte.yaml", status=1)
     assert "no specs here" in result.stderr
+    assert "--base REV" in project.cli("diff", "HEAD~1", "HEAD", status=2).stderr
 
 
 def test_links_lead_where_they_led_then(project):

@@ -164,6 +164,11 @@ def test_swapped_steps_load_into_each_other(compared):
     assert "they load, but into other steps" in str(result)
 
 
+def test_a_shift_in_a_branch_that_does_not_run_leaves_checkpoints_alone(compared):
+    result = compared(SPEC, "- Dense: 7", "- Dense: 5\n      - Dense: 7")
+    assert warnings(result) and "Checkpoints: they load.\n" in str(result)
+
+
 def test_a_removed_step_hands_its_name_on(compared):
     assert warnings(compared(CHAIN, "  - Dense: 8\n", "")) == [
         (4, "name: dense_1"),

@@ -1,5 +1,7 @@
 """`diff` against `copy_weights`, for the kinds of layer that random specs leave out."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from tests.templates.models import build
@@ -68,6 +70,8 @@ EDITS = [
     ("Plain", "- Plain", "- {Plain: {}, trainable: false}"),
     ("Dense: {units: 7, lora_rank: 1}", ", lora_rank: 1", ""),
     ("Dense: {units: 7}", "units: 7", "units: 7, lora_rank: 1"),
+    ("Dense: {units: 7, lora_rank: 1}", "rank: 1", "rank: 2"),
+    ("Gate", "gain_1", "lora_a"),
     (
         "{Dense: 7, name: a}",
         "Dense: 7",
@@ -94,6 +98,11 @@ def test_the_keys_are_those_of_copy_weights(
     models = build(source, "functional"), build(target, "subclass")
     report = target.copy_weights(*models, skip_mismatch=True)
     assert [*map(sorted, model.weights)] == [*map(sorted, report), []]
+    models[0].save_weights("old.weights.h5")
+    with (
+        nullcontext() if model.weights.loads else pytest.raises(ValueError, match="fit")
+    ):
+        models[1].load_weights("old.weights.h5")
 
 
 BACKBONE = """

@@ -66,6 +66,7 @@ def test_an_invalid_row_shows_its_cause(project):
     ("text", "values"),
     [
         ("activation=[relu, null]", ["relu", None]),
+        ("activation=relu,gelu", ["relu", "gelu"]),
         ("activation=['tanh', None]", ["tanh", None]),
         ("kernel=[2**n for n in range(2)]", [1, 2]),
         ("stages=[[{filters: 1}], []]", [[{"filters": 1}], []]),
@@ -86,6 +87,8 @@ def test_each_file_starts_its_own_rows(project):
     assert [row["file"] for row in found[::2]] == ["a.json", "b.yaml", "c.json"]
     assert found[0]["params"]["activation"] == "gelu"
     assert found[4]["problems"] == ["there is no parameter `kernal` (c.json:1)"]
+    output = project.cli("sweep", "--params", "a.json", "b.yaml", "net.yaml").stdout
+    assert "2 candidates" in output
     result = api.sweep(
         "net.yaml", {"kernel": np.arange(1, 3)}, params=[{"stages": [{"filters": 1}]}]
     )

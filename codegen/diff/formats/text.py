@@ -177,8 +177,9 @@ def verdicts(model: ModelDiff) -> Iterator[str]:
         return
     weights = model.weights
     if weights.loads:
-        caveat = ", but into other steps; see the warning" if model.warnings else ""
-        yield f"Checkpoints: they load{caveat}."
+        caveat = ", but into other steps; see the warning" * _has_shifted_layers(model)
+        adapters = " The LoRA factors start fresh." * bool(weights.fresh)
+        yield f"Checkpoints: they load{caveat}.{adapters}"
         return
     if weights.loads is None:
         yield "Checkpoints: the spec does not tell whether they load."
@@ -188,3 +189,12 @@ def verdicts(model: ModelDiff) -> Iterator[str]:
     for title in ("fresh", "unused", "unknown"):
         if keys := getattr(weights, title):
             yield f"  {title}: {_listed(keys, _MOST_KEYS)}"
+
+
+def _has_shifted_layers(model: ModelDiff) -> bool:
+    """A warning may be about a step that does not run with these parameters."""
+    places = {warning.place for warning in model.warnings}
+    return bool(places) and any(
+        change.place in places or _find("name", change.differences)
+        for change in model.layers
+    )

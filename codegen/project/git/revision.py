@@ -33,7 +33,7 @@ class Revision:
             raise FindingsError(
                 Finding("this is not in a git repository", Place(folder))
             )
-        if commit := commit_named(repository, name):
+        if commit := _commit_named(repository, name):
             return cls(repository, commit)
         help = "name one commit, branch or tag; in CI, fetch it first, as `fetch-depth: 0` does"
         raise FindingsError(Finding(f"git has no revision {quote(name)}", help=help))
@@ -105,7 +105,7 @@ class Revision:
         return step
 
 
-def commit_named(repository: Repository, name: str) -> str | None:
+def _commit_named(repository: Repository, name: str) -> str | None:
     arguments = ("--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     found = repository.run("rev-parse", *arguments, highest_status=1).decode().strip()
     return found if found.isalnum() else None  # A range gives several.
