@@ -4,13 +4,14 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from textwrap import dedent
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from codegen import limits
-from codegen.findings import Finding, FindingsError, harmless
+from codegen.findings import Finding, FindingsError, format_value, harmless
 from codegen.program.compiler import compile_spec
 from codegen.program.override_sources import plain_data
 from codegen.project.builds.builder import checked_styles, chosen_styles
@@ -19,6 +20,7 @@ from codegen.project.models import require_model
 from codegen.project.paths import AnyPath, read_file
 from codegen.project.settings import settings_for
 from codegen.render.package import render_package
+from codegen.render.styles.names import STYLES
 from codegen.spec.loader import LoadedSpec, load_spec
 from codegen.spec.text.yaml_writer import dump_spec
 
@@ -57,7 +59,14 @@ def load(
         lines = [str(FindingsError(finding)), *_context(finding, loaded)]
         warnings.warn("\n".join(lines), stacklevel=2)
     files = render_package(program, styles_of(program), settings.templates)
-    return import_package(program.name, files)
+    package = import_package(program.name, files)
+    vars(package)["__getattr__"] = partial(_missing_attribute, program.name)
+    return package
+
+
+def _missing_attribute(package: str, name: str) -> NoReturn:
+    help = f"; pass `styles=[{name!r}]` to `load`" if name in STYLES else ""
+    raise AttributeError(f"the package {package!r} has no attribute {name!r}{help}")
 
 
 def _read(spec: AnyPath | Mapping[str, Any]) -> LoadedSpec:
@@ -65,8 +74,13 @@ def _read(spec: AnyPath | Mapping[str, Any]) -> LoadedSpec:
         text = dump_spec(plain_data(spec))
     elif isinstance(spec, str) and re.search(r"\n|:\s|^\s*\{", spec):
         text = dedent(spec)
-    else:
+    elif isinstance(spec, str | PathLike) and spec:
         return load_spec(Path(spec))
+    else:
+        message = (
+            f"expected a spec's path, its YAML text or a dict, got {format_value(spec)}"
+        )
+        raise FindingsError(Finding(message))
     content = text.encode(errors="surrogatepass")
 
     def read(path: Path) -> bytes | None:

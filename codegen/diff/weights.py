@@ -48,12 +48,14 @@ class _Weight(NamedTuple):
     form: Hashable
 
 
-# As `named_weights` has it, and the form, by what `copy_weights` matches on.
-Inventory = dict[tuple[tuple[str, ...], str, int], tuple[str, Hashable]]
+# What `copy_weights` matches on: a scope, a name, and how many there have had that name.
+_Address = tuple[tuple[str, ...], str, int]
+# Each weight's key, as `named_weights` has it, and its form.
+Inventory = dict[_Address, tuple[str, Hashable]]
 
 
 def compare_weights(old: Inventory, new: Inventory) -> WeightChanges:
-    changes = WeightChanges([], [], [], [])
+    changes, old = WeightChanges([], [], [], []), _regrouped(old, new)
     opaque = [{scope for scope, name, _ in side if name == ANY} for side in (old, new)]
     old_scopes, scopes = ({scope for scope, _, _ in side} for side in (old, new))
     settled = set()
@@ -75,6 +77,19 @@ def compare_weights(old: Inventory, new: Inventory) -> WeightChanges:
         if not (address in settled or is_unknown or is_merged):
             changes.unused.append(key)
     return changes._replace(unknown=[*dict.fromkeys(changes.unknown)])
+
+
+def _regrouped(old: Inventory, new: Inventory) -> Inventory:
+    """Follow the weights of a block that has become a custom layer, or has ceased to be one."""
+
+    def by_flat_name(side: Inventory) -> dict[Hashable, _Address]:
+        flat = {address: ("_".join(address[0]), *address[1:]) for address in side}
+        counts = Counter(flat.values())
+        return {name: address for address, name in flat.items() if counts[name] == 1}
+
+    before, after = by_flat_name(old), by_flat_name(new)
+    moves = {before[name]: after[name] for name in before.keys() & after.keys()}
+    return {moves.get(address, address): weight for address, weight in old.items()}
 
 
 def all_copied(weights: Inventory) -> WeightChanges:

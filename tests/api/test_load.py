@@ -63,6 +63,11 @@ def test_a_mistake_comes_with_its_line_and_its_help(project):
         api.load("missing.yaml")
     with pytest.raises(FindingsError, match="library"):
         api.load(LIBRARY)
+    for wrong in ("", [1], None):
+        with pytest.raises(FindingsError, match="expected a spec's path"):
+            api.load(wrong)
+    with pytest.raises(AttributeError, match=r"pass `styles=\['sequential'\]`"):
+        api.load(SPEC).sequential.build_model()
 
 
 def test_tracebacks_show_the_generated_source(project):

@@ -72,6 +72,13 @@ EDITS = [
     ("Dense: {units: 7}", "units: 7", "units: 7, lora_rank: 1"),
     ("Dense: {units: 7, lora_rank: 1}", "rank: 1", "rank: 2"),
     ("Gate", "gain_1", "lora_a"),
+    ("Plain", "{Dense: 5}]", "{Dense: 5}, {loss: ops.sum(_)}]"),
+    ("Plain", "{Dense: 5}]", "{Dense: 6}, {loss: ops.sum(_)}]"),
+    (
+        "{Plain: {}, name: a}",
+        "{Plain: {}, name: a}",
+        "{TimeDistributed: {layer: Plain}, name: a}",
+    ),
     (
         "{Dense: 7, name: a}",
         "Dense: 7",
