@@ -37,6 +37,9 @@ def convert(build_model: Callable[..., Any], params: Any = None) -> bytes:
         ),
         build_model(params).input,
     )
+    if isinstance(inputs, dict):
+        # The converter passes them as a list, which Keras takes only for sorted keys.
+        inputs = dict(sorted(inputs.items()))
     model = build_model(params, inputs)
     rng = np.random.default_rng(0)
 

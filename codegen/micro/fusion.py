@@ -19,10 +19,32 @@ def fuse(graph: Graph) -> None:
     if any(
         op.code == "FULLY_CONNECTED" and op.inputs[0].uses > 1 for op in graph.operators
     ):
+        _split_off_biases(graph)
         _Fusion(graph, {"FULLY_CONNECTED": (_Fusion.fold_into_later_weights,)}).sweep()
     fusion = _Fusion(graph, _REWRITES)
     while fusion.sweep():
         pass
+
+
+def _split_off_biases(graph: Graph) -> None:
+    """Make an addition of a bias that both a dense layer and something else read."""
+    read = {
+        operator.inputs[0]
+        for operator in graph.operators
+        if operator.code == "FULLY_CONNECTED" and len(operator.inputs) == 3
+    }
+    operators = []
+    for operator in graph.operators:
+        operators.append(operator)
+        y = operator.outputs[0]
+        has_bias = operator.code == "FULLY_CONNECTED" and len(operator.inputs) == 3
+        if has_bias and y in read and y.uses > 1:
+            bias = operator.inputs.pop()
+            offset = Value(bias.shape, origins=bias.origins, is_constant=True, uses=1)
+            product = Value(y.shape, origins=y.origins[:1], producer=operator, uses=1)
+            operator.outputs = [product]
+            operators.append(new_operator("ADD", [product, offset], [y], operator.step))
+    graph.operators = operators
 
 
 class _Fusion:

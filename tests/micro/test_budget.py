@@ -105,6 +105,15 @@ def test_the_arena_must_be_large_enough_to_start(run):
     assert run("summary", text + budget).exit_code == 1
 
 
+@pytest.mark.parametrize("budget", ["params: 2000", "arena_bytes: 8KiB"])
+def test_an_inherited_budget_names_the_variant(run, tmp_path, budget):
+    (tmp_path / "base.yaml").write_text(net(budget=budget))
+    assert not api.summary("base.yaml").findings
+    result = run("generate", "extends: base.yaml\nparams: {width: 64}")
+    assert "base.yaml:10:" in result.output
+    assert "in the model `net` of net.yaml" in result.output
+
+
 def test_a_step_in_a_loop_is_one_error(run):
     found = data(run, net("{repeat: 3, do: [Activation: gelu]}", ""))
     assert (len(found["obstacles"]), len(found["findings"])) == (3, 1)

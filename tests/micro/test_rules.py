@@ -43,6 +43,28 @@ def test_against_the_converter_and_the_interpreter(name, tmp_path):
     assert comparison.worst_error < 0.15, comparison
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"inputs": {"motion": [6], "context": {"shape": [3], "name": "where"}}},
+        pytest.param(
+            {"inputs": {"motion": [6], "context": [3]}, "structure": "list"},
+            marks=pytest.mark.sweep,
+        ),
+    ],
+)
+def test_several_inputs_and_outputs(spec, tmp_path):
+    layers = [
+        {"Concatenate": {}, "from": ["motion", "context"]},
+        {"Dense": 4, "as": "embedding"},
+        {"Dense": 2, "as": "classes"},
+    ]
+    spec = spec | {"layers": layers, "outputs": ["embedding", "classes"]}
+    comparison = compare(spec, tmp_path)
+    assert comparison.has_the_operators and "ADD" in comparison.real["operators"]
+    assert comparison.worst_error < 0.15, comparison
+
+
 def test_every_rule_has_a_case(tmp_path):
     used = set()
     for name in CASES:

@@ -32,6 +32,17 @@ def overruns(
     program: Program, trace: Trace, measured: "Footprint | None" = None
 ) -> Iterator[Finding]:
     """`measured` takes the place of the estimate."""
+    for finding in _overruns(program, trace, measured):
+        if finding.place and finding.place.path != program.path:
+            # Several variants may inherit one budget, and several models use one block.
+            note = f"in the model {quote(program.name)} of {program.path.name}"
+            finding = finding._replace(notes=(note, *finding.notes))
+        yield finding
+
+
+def _overruns(
+    program: Program, trace: Trace, measured: "Footprint | None"
+) -> Iterator[Finding]:
     for measure, (ceiling, place) in program.budget.items():
         if measure in _NOUNS:
             yield from _total_overruns(trace, measure, ceiling, place)
