@@ -35,14 +35,12 @@ class FindingsError(Exception):
         self.findings = findings
 
     def __str__(self) -> str:
-        return "\n".join(
-            (
-                ":".join(map(str, finding.place[:3])) + f": {finding.message}"
-                if finding.place
-                else finding.message
-            )
-            for finding in self.findings
-        )
+        def line(finding: Finding) -> str:
+            place = finding.place
+            where = place[: 3 if place.line else 1] if place else ()
+            return ":".join([*map(str, where), " " * bool(where) + finding.message])
+
+        return "\n".join(map(line, self.findings))
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:
