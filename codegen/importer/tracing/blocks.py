@@ -110,6 +110,11 @@ class _Writer:
             for index in range(1, len(self.calls[0].inputs) * self.calls[0].is_cell)
         ]
         self.labels = Labels(self.steps, self.parameters)
+        for index, read in (
+            enumerate(self.end.reads.values()) if self.calls[0].is_cell else ()
+        ):
+            if 0 < index < len(self.calls[0].inputs):
+                self.labels.reassigns(index, read)
         self.namespace.taken |= {*declared, *self.ends.outputs}
         self.names = {symbol("weight", label).id: label for label in declared}
         inputs = [self.namespace.claim(label) for label in self.ends.inputs]
@@ -198,10 +203,11 @@ class _Writer:
         for index, source in enumerate(sources):
             label = self.ends.outputs[index] if self.ends.outputs else source
             is_repeated = label in outputs and not self.calls[0].is_cell
-            if label in inputs or is_repeated or not label.isidentifier():
+            is_input = label in (inputs[:1] if self.calls[0].is_cell else inputs)
+            if is_input or is_repeated or not label.isidentifier():
                 label = self.namespace.claim("output")
             if label != source:
-                layers.append({"op": source, "as": label})
+                layers.append({"op": f"{label} = {source}"})
             outputs.append(label)
         return outputs
 
@@ -209,7 +215,8 @@ class _Writer:
     def _states(layers: list[Any], inputs: list[str], outputs: list[str]) -> list[str]:
         """Assign a cell's new states to the labels of the old ones, and return those."""
         for state, new in zip(inputs[1:], outputs[1:], strict=False):
-            layers.append({"op": new, "as": state})
+            if new != state:
+                layers.append({"op": f"{state} = {new}"})
         return inputs[1:]
 
     # ---- Expressions
@@ -340,7 +347,10 @@ class _Writer:
                 "keep" if node.mask == "keep" else self._text(step, step.parts["mask"])
             )
         if labels := [label for _, label in sorted(step.labels.items())]:
-            data["as"] = labels if node.outputs[1:] else labels[0]
+            if "op" in data:
+                data["op"] = f"{', '.join(labels)} = {data['op']}"
+            else:
+                data["as"] = labels if node.outputs[1:] else labels[0]
         if step.appends:
             data["append"] = self.names[step.appends]
         return data

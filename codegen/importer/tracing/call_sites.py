@@ -23,6 +23,7 @@ _LIBRARIES = {
     "tensorflow": "TensorFlow",
     "torch": "PyTorch",
 }
+CUSTOM_GRADIENT = "has a gradient of its own, which a spec cannot say"
 _FRAMEWORKS = {*_LIBRARIES, "contextlib", "keras", "ml_dtypes", "optree"}
 
 
@@ -38,6 +39,17 @@ def _is_ours(frame: FrameType) -> bool:
 
 def is_users(frame: FrameType) -> bool:
     return not _is_ours(frame) and _package(frame) not in _FRAMEWORKS
+
+
+def is_custom_gradient(frame: FrameType) -> bool:
+    where = (
+        f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}".lower().replace(
+            "_", ""
+        )
+    )
+    return not is_users(frame) and (
+        "customgradient" in where or "customderivatives" in where
+    )
 
 
 def callers(outermost: FrameType | None) -> Iterator[FrameType]:
@@ -123,6 +135,16 @@ def loops_around(code: CodeType | None, offset: int) -> tuple[int, ...]:
     return tuple(x.offset for x in loops if x.offset < offset < x.argval)
 
 
+def reads_before_writing(code: CodeType | None, attribute: str) -> bool:
+    """Whether a function takes an attribute's value from its last call."""
+    uses = (
+        x.opname
+        for x in (_instructions(code) if code else ())
+        if x.argval == attribute and "ATTR" in x.opname
+    )
+    return next(uses, "") == "LOAD_ATTR"
+
+
 def place(code: CodeType, line: int) -> str:
     """Return `file.py:12`, with the text of that line."""
     path = Path(code.co_filename)
@@ -139,7 +161,9 @@ def cause_of(error: Exception, fallback: CodeType | None) -> str:
     frames = list(traceback.walk_tb(error.__traceback__))
     own = [number for number, (frame, _) in enumerate(frames) if is_users(frame)]
     below = [_package(frame) for frame, _ in frames[own[-1] + 1 :]] if own else []
-    if below and below[0] in _LIBRARIES:
+    if any(is_custom_gradient(frame) for frame, _ in frames):
+        reason = CUSTOM_GRADIENT
+    elif below and below[0] in _LIBRARIES:
         reason = f"calls {_LIBRARIES[below[0]]} directly, and not through `keras.ops`"
     elif isinstance(error, UntraceableError):
         reason = str(error)

@@ -23,6 +23,7 @@ from codegen.importer.readers.vocabularies import fill_from_model
 from codegen.importer.tracing import hooks
 from codegen.importer.tracing.constants import MOST_VALUES, plain_values
 from codegen.importer.tracing.layer_kinds import (
+    extended_class,
     is_split_activation,
     own_weights,
     stock_class,
@@ -43,7 +44,7 @@ def _no_models(_: Any) -> NoReturn:
 
 def stock_layer(layer: Any, rank: int) -> Layer:
     """Return one of Keras' layers as the importer knows it, less the code that it wraps."""
-    base = stock_class(layer)
+    base = stock_class(layer) or extended_class(layer)
     assert base
     with ExitStack() as stack:
         if is_split_activation(layer):
@@ -64,6 +65,10 @@ def stock_layer(layer: Any, rank: int) -> Layer:
     fill_from_model(entry, layer)
     source = source_for(layer.name, entry)
     stock = Translator(source, {}, _no_models).layer(source.entry)
+    if not stock_class(layer) and "activity_regularizer" in stock.arguments:
+        stock.arguments["activity_regularizer"] = (
+            None  # It is for the subclass's result.
+        )
     # Keras fills these in when it builds the layer.
     if stock.arguments.get("axis") in ([-1], [rank - 1]) and stock.type.endswith(
         ("Normalization", "Softmax")

@@ -102,13 +102,16 @@ class Template:
                 parts += map(self.text, rest)
                 rest, is_positional = [], False
                 continue
+            is_passed = bool(rest) or key in kwargs
             value = rest.pop(0) if rest else kwargs.pop(key, argument.default)
             if key == "seed" and isinstance(value, int):
                 raise UntraceableError("draws the same numbers on every call")
             is_default = (
                 type(value) is type(argument.default) and value == argument.default
             )
-            if key == "seed" or (is_default and not argument.required):
+            # A float that was given may differ in another instance.
+            is_given = isinstance(value, float) and is_passed
+            if key == "seed" or (is_default and not argument.required and not is_given):
                 is_positional = False
                 continue
             is_positional &= argument.positional and (

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import keras
 import numpy as np
 
-from codegen.importer.tracing import call_sites, hooks
+from codegen.importer.tracing import call_sites, hooks, random_sources
 from codegen.importer.tracing.expressions import is_variable
 from codegen.importer.tracing.layer_kinds import (
     by_name,
@@ -63,7 +63,7 @@ class Frames:
                 model(*args, **kwargs, training=mode)
         finally:
             for layer, key, value in reversed(self._stored):
-                vars(layer)[key] = value
+                vars(layer)[key] = real(value)
         return frame
 
     @contextmanager
@@ -75,6 +75,15 @@ class Frames:
         outputs: list[Tensor] = []
         frame.inputs = {path: Value(_input_name(path)) for path in tensors}
 
+        def watched_call(*args: Any, **kwargs: Any) -> Any:
+            with random_sources.rewound(recorder.generators) as moved:
+                results = traced_call(*args, **kwargs)
+            if moved and not frame.cause:
+                frame.cause = (
+                    f"it {random_sources.REASON}{call_sites.defined_at(code_of(layer))}"
+                )
+            return results
+
         def traced_call(*args: Any, **kwargs: Any) -> Any:
             if (
                 any(isinstance(x, keras.KerasTensor) for _, x in leaves([args, kwargs]))
@@ -85,7 +94,7 @@ class Frames:
             if kwargs.get("training") is not None:
                 frame.mode = bool(kwargs["training"])
             try:
-                with _attributes_kept(layer, self._stored), recorder.inside(running):
+                with recorder.inside(running):
                     running.caller = sys._getframe()
                     args_in, kwargs_in = self._proxies(running, tensors, args, kwargs)
                     given.update(by_name(layer, args_in, kwargs_in))
@@ -94,6 +103,7 @@ class Frames:
                     )
                     with (
                         self._constants_as_proxies(layer),
+                        _attributes_kept(layer, self._stored),
                         hooks.added_globals(namespace, BUILTINS),
                     ):
                         results = call(*args_in, **kwargs_in)
@@ -101,6 +111,7 @@ class Frames:
                         recorder.tensor(x) for _, x in leaves(results) if is_tensor(x)
                     ]
                     frame.outputs = [recorder.argument(x) for x in outputs]
+                    self._regularize(frame)
                     if not outputs:
                         raise UntraceableError("returns no tensor")
             except Exception as error:
@@ -122,10 +133,35 @@ class Frames:
                 return compute_mask(inputs, mask)
 
         with (
-            hooks.replaced(layer, "call", traced_call),
+            hooks.replaced(layer, "call", watched_call),
             hooks.replaced(layer, "compute_mask", traced_compute_mask),
         ):
             yield
+
+    def _regularize(self, frame: Frame) -> None:
+        """Add the loss that Keras adds for a layer's `activity_regularizer`."""
+        if (regularizer := frame.layer.activity_regularizer) is None:
+            return
+        kinds = keras.regularizers.L1, keras.regularizers.L2, keras.regularizers.L1L2
+        if type(regularizer) not in kinds:
+            raise UntraceableError("has an `activity_regularizer` other than L1 and L2")
+        with self.recorder.inside(None):
+            step = keras.layers.ActivityRegularization(
+                **regularizer.get_config(),
+                dtype=frame.layer.dtype_policy,
+                name="activity_regularization",
+            )
+        for number, output in enumerate(frame.outputs):
+            node = Node(
+                "layer",
+                "",
+                [output],
+                [Value(output.name)],
+                layer=step,
+                call={"inputs": "_0"},
+            )
+            self.recorder.add(node, is_named=False)
+            frame.outputs[number] = node.outputs[0]
 
     @contextmanager
     def _constants_as_proxies(self, layer: Any) -> Iterator[None]:
@@ -239,7 +275,7 @@ def _input_name(path: str) -> str:
 
 @contextmanager
 def _attributes_kept(layer: Any, restore: list[tuple[Any, str, Any]]) -> Iterator[None]:
-    """Refuse a call that counts in an attribute, and list those that it left proxies in."""
+    """Refuse a call that keeps state in an attribute, and list those that it left proxies in."""
     before = dict(vars(layer))
     try:
         yield
@@ -257,5 +293,6 @@ def _attributes_kept(layer: Any, restore: list[tuple[Any, str, Any]]) -> Iterato
                 vars(layer)[key] = before[key]
             elif any(isinstance(x, Proxy) for _, x in leaves(value)):
                 restore.append((layer, key, before.get(key)))
+                counted += [key] * call_sites.reads_before_writing(code_of(layer), key)
     if counted:
         raise UntraceableError(f"changes `self.{counted[0]}`, which is no weight")

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, reduce
+from functools import cache, reduce, wraps
 from types import FunctionType
 from typing import Any
 
@@ -37,6 +37,7 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
 def _in_this_thread(original: Any, handler: Handler) -> Callable[..., Any]:
     thread = threading.get_ident()
 
+    @wraps(original)
     def diverted(*args: Any, **kwargs: Any) -> Any:
         if threading.get_ident() != thread:
             return original(*args, **kwargs)

@@ -4,6 +4,7 @@ import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -14,11 +15,12 @@ from codegen.findings import Finding, FindingsError, Place, did_you_mean, shorte
 from codegen.importer.document import Document
 from codegen.importer.labels import label_for
 from codegen.importer.readers.source import Source
-from codegen.importer.tracing import configs, hooks, stand_ins
+from codegen.importer.tracing import configs, hooks, random_sources, stand_ins
 from codegen.importer.tracing.applications import application_of
 from codegen.importer.tracing.blocks import Data, Ends
 from codegen.importer.tracing.call_sites import defined_at
 from codegen.importer.tracing.inlining import (
+    drop_idle_steps,
     flattened,
     layers_to_inline,
     layers_to_open,
@@ -39,7 +41,7 @@ from codegen.importer.tracing.lowering import (
 from codegen.importer.tracing.model_block import with_blocks
 from codegen.importer.tracing.parameters import UnequalCallsError
 from codegen.importer.tracing.proxies import leaves
-from codegen.importer.tracing.recorder import Recorder
+from codegen.importer.tracing.recorder import Plan, Recorder
 from codegen.importer.tracing.self_check import Comparison, Difference, other_weights
 from codegen.importer.tracing.trace import Frame, frames_in
 from codegen.importer.writer.compile_section import compile_section
@@ -94,6 +96,8 @@ class _Import:
         self.applications = {key: step for key, step in found.items() if step}
         self.options = self.options._replace(applications=self.applications)
         self._trace_first(declared)
+        drop_idle_steps(self.traces)
+        self._refuse_changing_results()
         self.inlined = layers_to_inline(self.traces)
 
     def _kept_classes(self) -> dict[int, str]:
@@ -116,8 +120,9 @@ class _Import:
 
     def _trace_first(self, declared: Mapping[str, Input]) -> None:
         failure: Exception | None = None
+        self.mode = False
         for inputs in possible_inputs(self.model, declared):
-            self.inputs = inputs
+            self.inputs = inputs = deepcopy(inputs)  # Guesses must not reach the next.
             unknown = [each for each in inputs.flat if each.dtype is None]
             for guess in (None, "int32")[: 1 + bool(unknown)]:
                 for each in unknown:
@@ -134,7 +139,7 @@ class _Import:
         assert failure
         reason = re.sub(r"\x1b\[\d+m|\s+", " ", str(failure)).strip()
         shapes = ", ".join(str(list(each.shape)) for each in self.inputs.flat)
-        message = f"`{self.name}` cannot be called on {shapes}: {type(failure).__name__}: {reason[:400]}"
+        message = f"`{self.name}` cannot be called on {shapes}{' in training' * self.mode}: {type(failure).__name__}: {reason[:400]}"
         help = (
             "declare its inputs, as in `--input 'tokens={shape: [null], dtype: int32}'`"
         )
@@ -145,6 +150,7 @@ class _Import:
         if not all(layer.built for layer in self.model._flatten_layers()):
             with hooks.without_side_effects():  # Layers must not be made from proxies.
                 self.model(*arguments[0], **arguments[1], training=mode)
+        self.mode = mode
         return recorder.run(self.model, *arguments, mode)
 
     def _first_that_runs(self, lengths: list[int], run: Callable[[int], Any]) -> int:
@@ -164,15 +170,16 @@ class _Import:
     def _trace(self, opened: frozenset[int] = frozenset()) -> None:
         """Run each mode twice: the first run shows the second which sizes vary."""
         self.lengths = list(self.inputs.lengths())
+        plan = Plan(opened, self.applications, random_sources.generators())
         surveys: dict[bool, Recorder] = {}
         traces: dict[bool, Frame] = {}
 
         def survey(length: int, mode: bool = False) -> None:
-            surveys[mode] = Recorder(None, opened, self.applications)
+            surveys[mode] = Recorder(None, plan)
             traces[mode] = self._run(surveys[mode], _BATCHES[0], length, mode)
 
         def trace(length: int, mode: bool = False) -> None:
-            recorder = Recorder(surveys[mode].observations, opened, self.applications)
+            recorder = Recorder(surveys[mode].observations, plan)
             traces[mode] = self._run(recorder, _BATCHES[1], length, mode)
             self.warnings += recorder.notes
 
@@ -189,6 +196,17 @@ class _Import:
         self.traces = [traces[False], traces[True]]
         if more := layers_to_open(self.traces) - opened:
             self._trace(opened | more)
+
+    def _refuse_changing_results(self) -> None:
+        """A block gives as many results in training as in inference."""
+        calls = {frame.path: frame for frame in frames_in(self.traces[0])}
+        for frame in frames_in(self.traces[1]):
+            if (
+                other := calls.get(frame.path)
+            ) and other.output_count != frame.output_count:
+                cause = f"it returns more or fewer tensors in training{defined_at(code_of(frame.layer))}"
+                self.causes.setdefault(id(frame.layer), cause)
+        self.traces[1].structure = self.traces[0].structure
 
     # ---- Writing
 
@@ -290,6 +308,20 @@ class _Import:
 
     def _structure(self) -> str | None:
         """Return "list" if the sides that have several tensors have them in lists."""
+        given, structure = (
+            next(iter(self.inputs.arguments.values())),
+            self.traces[0].structure,
+        )
+        for side, nested in (("inputs", given), ("outputs", structure)):
+            paths = [path for path, _ in leaves(nested)]
+            if any(path.count("[") > 1 for path in paths):
+                self.warnings.append(
+                    f"the {side} were nested, and are flat now, in the same order"
+                )
+            elif len(paths) == 1 and paths[0]:
+                self.warnings.append(
+                    f"the {side} were a list or a mapping of one, which is passed bare now"
+                )
         sides = {}
         if len(self.inputs.flat) > 1:
             sides["inputs"] = self.inputs.is_list
@@ -353,6 +385,7 @@ class _Import:
             )
             return
         weights = other_weights(self.model)
+        self.twins: dict[int, Any] = {}
         for root in self.roots:
             comparison, arrays = self._original_run(root, weights, lowering)
             is_mapping = len(arrays) > 1 and "structure" not in data
@@ -365,7 +398,7 @@ class _Import:
                 comparison.run_generated(generated, inputs, data.get("outputs", []))
             except Difference as found:
                 mode = "training" if root.mode else "inference"
-                cause = f"its traced steps give {found.what} in {mode}, on other sizes or weights"
+                cause = f"its traced steps give {found.what} in {mode}"
                 raise UnwritableError(
                     found.layer, cause + defined_at(code_of(found.layer))
                 ) from found
@@ -377,7 +410,9 @@ class _Import:
         last = None
         for values in (weights, weights[:0]):
             for length in self.lengths:
-                comparison = Comparison(root, values, lowering.weight_labels)
+                comparison = Comparison(
+                    root, values, lowering.weight_labels, self.twins
+                )
                 # Attention takes masks off its inputs, so each model gets its own.
                 arrays = [
                     self.inputs.sample(self.model, _BATCHES[2], length)

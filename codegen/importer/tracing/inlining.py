@@ -39,6 +39,30 @@ def read_weights(frame: Frame) -> list[Any]:
     return list({id(read.variable): read.variable for read in reads}.values())
 
 
+def drop_idle_steps(roots: list[Frame]) -> None:
+    """Remove the steps that only a mask would need, where no instance has one."""
+    frames = [frame for root in roots for frame, _ in _walk(root)]
+    needed = {
+        (type(f.layer), n.origin, n.template)
+        for f in frames
+        for n in f.nodes
+        if not n.is_idle and n.origin
+    }
+    for frame in frames:
+        same: dict[Value, Value] = {}
+        for node in frame.nodes:
+            node.operands = [
+                same.get(x, x) if isinstance(x, Value) else x for x in node.operands
+            ]
+            if (
+                node.is_idle
+                and (type(frame.layer), node.origin, node.template) not in needed
+            ):
+                same[node.outputs[0]] = node.operands[0]
+        frame.nodes = [node for node in frame.nodes if not same.keys() & node.outputs]
+        frame.outputs = [same.get(value, value) for value in frame.outputs]
+
+
 def layers_to_open(roots: list[Frame]) -> set[int]:
     """Return Keras' own layers whose weights other code reads, as with a tied embedding."""
     frames = [frame for root in roots for frame, _ in _walk(root)]
@@ -68,7 +92,11 @@ def layers_to_inline(roots: list[Frame]) -> set[int]:
                 values += [
                     x for x in (*node.operands, *node.outputs) if isinstance(x, Value)
                 ]
-            called = [n.layer for n in frame.nodes if n.layer and n.layer.weights]
+            called = [
+                n.layer
+                for n in frame.nodes
+                if n.layer not in (None, frame.layer) and n.layer.weights
+            ]
             for thing in (*values, *called, *read_weights(frame)):
                 users[id(thing)].append(stack)
     everything = [frame for root in roots for frame, _ in _walk(root)]

@@ -163,7 +163,8 @@ def possible_inputs(model: Any, declared: Mapping[str, Input]) -> Iterator[Input
     # Keras keeps no shape if it could not trace `call`, but the first layer has one.
     inner = (_build_shapes(layer) for layer in model._flatten_layers() if model.built)
     if not given_inputs and (shapes := next(filter(None, inner), None)):
-        yield Inputs({parameters[0]: next(iter(shapes.values()))}, is_guessed=True)
+        guessed = _completed(model, {parameters[0]: next(iter(shapes.values()))})
+        yield replace(guessed, is_guessed=True)
         return
     if not given_inputs:
         kind = "a model" if is_container(model) else "a subclassed model"
@@ -182,8 +183,11 @@ def possible_inputs(model: Any, declared: Mapping[str, Input]) -> Iterator[Input
 
 def _known(model: Any, parameters: list[str]) -> Inputs | None:
     arguments = _declared_by(model, parameters[0]) or _called_with(model, parameters)
-    if not arguments:
-        return None
+    return _completed(model, arguments) if arguments else None
+
+
+def _completed(model: Any, arguments: dict[str, Any]) -> Inputs:
+    """Label the inputs that have keys, and fix the batch size of a stateful model."""
     stateful = [
         x
         for x in model._flatten_layers()

@@ -120,7 +120,17 @@ class Labels:
     def _label(self, result: Result) -> _Label:
         return self.labels.setdefault(result, _Label({result}))
 
-    def _unite(self, labels: Iterable[_Label]) -> _Label | None:
+    def reassigns(self, index: int, read: Read) -> bool:
+        """Give an input's label to the result that a read takes, if the input is not needed later."""
+        results = self._results(read.values.values())
+        labels = [self._label((self.start, index)), *map(self._label, results)]
+        return isinstance(read.source, ast.Name) and bool(
+            self._unite(labels, takes_input=True)
+        )
+
+    def _unite(
+        self, labels: Iterable[_Label], *, takes_input: bool = False
+    ) -> _Label | None:
         """Make one label of several, unless a step would then read something else."""
         parts = list(dict.fromkeys(labels))
         if len(parts) == 1:
@@ -128,7 +138,7 @@ class Labels:
         results = {result for label in parts for result in label.results}
         united = _Label(results, [read for label in parts for read in label.reads])
         makers = {step for step, _ in results}
-        if self.start in makers or len(makers) < len(results):
+        if (self.start in makers and not takes_input) or len(makers) < len(results):
             return None
         if not all(self._holds(results, *read) for read in united.reads):
             return None
@@ -156,7 +166,7 @@ class Labels:
         }
         for step, read in self._reads():
             read.source, results = None, self._results(read.values.values())
-            if (step, results[0]) in self.listed:
+            if len(results) == 1 and (step, results[0]) in self.listed:
                 continue
             is_input = len(results) == 1 and results[0][0] is self.start
             if self._is_previous(step, read) and not (is_input and len(step.reads) > 1):

@@ -19,6 +19,7 @@ from codegen.importer.tracing.expressions import Slot, Template
 from codegen.importer.tracing.frames import Frames, Running, tensors_in
 from codegen.importer.tracing.layer_kinds import (
     by_name,
+    extended_class,
     first_step,
     is_split_activation,
     reads_mode,
@@ -67,10 +68,10 @@ class LayerCalls:
         node.operands, node.tensor_count = template.operands, len(tensors)
         is_named = stock_class(layer) or id(layer) in recorder.applications
         if is_named and id(layer) not in recorder.opened:
-            node.call = _call_templates(layer, given, template)
+            node.call = _call_templates(type(layer), given, template)
             return self._stock(original, node, given, args, kwargs)
         with suppress(UntraceableError):
-            node.named_call = _call_templates(layer, given, template)
+            node.named_call = _call_templates(type(layer), given, template)
         node.frame = Frame(layer, path, running.frame.mode if mode is None else mode)
         with self.frames.following(node.frame, tensors):
             results = recorder.compute(original, layer, *args, **kwargs)
@@ -78,6 +79,60 @@ class LayerCalls:
         proxies = self._wrapped(results, node)
         recorder.add(node)
         return proxies
+
+    def base_call(self, original: Any, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Record `super().call(...)` in a subclass of one of Keras' layers as that layer."""
+        recorder, running = self.recorder, self.recorder.running
+        base = extended_class(layer)
+        if layer is not running.frame.layer or not base or id(layer) in recorder.opened:
+            return original(layer, *args, **kwargs)
+        running.calls[0] += 1
+        node = Node(
+            "layer",
+            "",
+            [],
+            [],
+            layer=layer,
+            path=(*running.frame.path, (0, running.calls[0])),
+        )
+        given = by_name(layer, args, kwargs, base)
+        mode = given.pop("training", None)
+        if default := inspect.signature(base.call).parameters.get("training"):
+            node.mode = (
+                bool(default.default if mode is None else mode)
+                if reads_mode(layer, base)
+                else None
+            )
+        given = self._without_evident_masks(given)
+        template = recorder.template()
+        template.operands += [recorder.argument(x) for _, x in tensors_in(given)]
+        node.operands, node.tensor_count = template.operands, len(template.operands)
+        node.rank = getattr(next(iter(given.values())), "ndim", 0)
+        node.call = _call_templates(base, given, template)
+        return self._outputs(recorder.compute(original, layer, *args, **kwargs), node)
+
+    def activation(
+        self, original: Any, function: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        """Record `self.activation(x)` as a layer, whose argument can then be a parameter."""
+        layer = self.recorder.running.frame.layer
+        x = args[0] if len(args) == 1 and not kwargs else None
+        is_held = any(value is function for value in vars(layer).values())
+        if (
+            not is_held
+            or not isinstance(x, Tensor)
+            or keras.backend.standardize_dtype(x.dtype) != layer.compute_dtype
+        ):
+            return original(*args, **kwargs)
+        result = keras.layers.Activation(
+            function, dtype=layer.dtype_policy, name="activation"
+        )(x)
+        if (
+            result.had_mask and function is not keras.activations.linear
+        ):  # The function drops it.
+            result.actual = self.recorder.compute(keras.ops.copy, result)
+            self.recorder.drop_mask(result)
+        return result
 
     def _wrapped(self, results: Any, node: Node) -> Any:
         """Plain values that a layer returns beside its tensors stay as they are."""
@@ -159,6 +214,13 @@ class LayerCalls:
                     hooks.replaced(layer, "activation", keras.activations.linear)
                 )
             results = recorder.compute(original, layer, *args, **kwargs)
+        for _, tensor in (
+            tensors_in(given)
+            if isinstance(layer, keras.layers.MultiHeadAttention)
+            else ()
+        ):
+            if isinstance(tensor, Tensor):
+                tensor.was_attended = True
         node.wrapped = [
             self._wrapped_call(original, *place, first) for place in wrapped_code(layer)
         ]
@@ -174,6 +236,10 @@ class LayerCalls:
             # Keras 3.16.0 drops the mask here, and a spec would pass it on.
             if output.ndim > 2 and recorder.mask_on(output.actual) is None:
                 recorder.drop_mask(output)
+                recorder.running.frame.nodes[-1].warning = (
+                    f"in Keras {keras.version()} {type(layer).__name__} drops its mask, so the spec does too, with `ops.copy`; "
+                    "to keep the mask, and the code that reads it, import on another release"
+                )
         if is_split:
             mask = recorder.mask_on(results)
             linear, proxies = proxies, layer.activation(proxies)
@@ -224,10 +290,10 @@ class LayerCalls:
 
 
 def _call_templates(
-    layer: Any, given: dict[str, Any], template: Template
+    kind: Any, given: dict[str, Any], template: Template
 ) -> dict[str, str]:
     """Return the arguments that are not at their default. The tensors are the first operands."""
-    parameters, numbers = inspect.signature(type(layer).call).parameters, count()
+    parameters, numbers = inspect.signature(kind.call).parameters, count()
     texts = {}
     for key, value in given.items():
         default = parameters[key].default if key in parameters else None

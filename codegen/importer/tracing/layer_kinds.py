@@ -43,6 +43,30 @@ def _stock_base(kind: type) -> type | None:
     return None
 
 
+def extended_class(layer: Any) -> Any:
+    """Return the class of `keras.layers` whose `call`, and nothing else, the layer wraps."""
+    kinds = type(layer).__mro__
+    base = next(kind for kind in kinds if _is_keras(kind))
+    changed = {name for kind in kinds[: kinds.index(base)] for name in vars(kind)}
+    overridden = {name for name in changed if hasattr(base, name) and name[:2] != "__"}
+    # Weights in sublayers could be the subclass's own.
+    has_parts = any(x.weights for x in sublayers(layer)) and not base.__name__.endswith(
+        "Attention"
+    )
+    is_thin = overridden <= {
+        "call",
+        "compute_mask",
+        "compute_output_shape",
+        "from_config",
+        "get_config",
+    }
+    return (
+        _stock_base(base)
+        if overridden and is_thin and not has_parts and not stock_class(layer)
+        else None
+    )
+
+
 def is_container(layer: Any) -> bool:
     """Whether it is a Sequential or functional model that runs its layers as Keras does."""
     is_graph = isinstance(layer, keras.Sequential | keras.Function)
@@ -65,9 +89,9 @@ def is_split_activation(layer: Any) -> bool:
     return bool(stock_class(layer)) and has_own_activation(layer) and not is_recurrent
 
 
-def reads_mode(layer: Any) -> bool:
+def reads_mode(layer: Any, kind: Any = None) -> bool:
     """`Dense` takes `training`, for one, and has no use for it."""
-    return _reads_mode(layer.__class__) or bool(sublayers(layer))
+    return _reads_mode(kind or layer.__class__) or bool(sublayers(layer))
 
 
 @cache
@@ -129,9 +153,11 @@ def first_step(holder: Any, name: str, sequence: Any) -> tuple[Any, ...]:
     return step, [state + 0.1 * (n + 1) for n, state in enumerate(states)]
 
 
-def by_name(layer: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+def by_name(
+    layer: Any, args: Any, kwargs: dict[str, Any], kind: Any = None
+) -> dict[str, Any]:
     """Return the arguments of a layer's call, in the order of its parameters."""
-    signature = inspect.signature(type(layer).call)
+    signature = inspect.signature((kind or type(layer)).call)
     named = {
         k: v for k, v in kwargs.items() if k != "training" or k in signature.parameters
     }

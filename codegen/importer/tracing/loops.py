@@ -144,6 +144,17 @@ def _unlike(calls: list[list[Item]]) -> set[Hashable]:
             and set.intersection(*bodies)
             and (kinds == max(map(len, bodies)) or 2 * kinds <= sum(map(len, bodies)))
         )
+        # Rounds that call differently named layers were a loop only to save typing.
+        stems = [
+            {
+                tuple(x for x in n.name if isinstance(x, str))
+                for n in nodes_in(body)
+                if n.name
+            }
+            for loop in same
+            for body in loop.rounds
+        ]
+        is_alike = is_alike and set().union(*stems) in stems
         if not is_alike or all(len(loop.rounds) - _shares(loop) < 2 for loop in same):
             unlike.add(key)
     return unlike

@@ -78,6 +78,16 @@ class Lowering:
         frames = [
             frame for root in roots for frame in frames_in(root) if not frame.cause
         ]
+        self.warnings += [
+            n.warning for frame in frames for n in frame.nodes if n.warning
+        ]
+        # The generated code of a frozen block assigns nothing.
+        self._assigning = {
+            id(frame.layer)
+            for frame in frames
+            for inner in frames_in(frame)
+            if any(n.kind == "assign" for n in inner.nodes)
+        }
         self._pin_modes(frames)
         for frame in frames:
             self._name(frame)
@@ -88,6 +98,10 @@ class Lowering:
         self.model = write_block(
             roots, [{}] * len(roots), ends, flat=self._is_flat(roots[0])
         ).data
+
+    def _is_frozen(self, layer: Any) -> bool:
+        is_frozen = not layer.trainable and not any(w.trainable for w in layer.weights)
+        return bool(layer.weights) and is_frozen and id(layer) not in self._assigning
 
     def _is_flat(self, frame: Frame) -> bool:
         return self.options.flat or type(frame.layer) in self.options.unmerged
@@ -248,11 +262,20 @@ class Lowering:
         )
         title = self._title(first)
         is_taken = lookup.find("layer", title) or title.upper() in _NOT_FOR_BLOCKS
-        name = self._block_names.claim(title + "Block" * bool(is_taken))
+        # Containers and parts have no class of their own, so equal ones can share a block.
+        is_anonymous = first.title or is_container(first.layer)
+        equal = (
+            key
+            for key, data in self.blocks.items()
+            if is_anonymous and data == block.data
+        )
+        name = next(equal, None) or self._block_names.claim(
+            title + "Block" * bool(is_taken)
+        )
         self.blocks[name] = (
             block.data if first.title else description_of(first.layer) | block.data
         )
-        self.layers[name] = list(weights.values())
+        self.layers.setdefault(name, []).extend(weights.values())
         for call in calls:
             node = self._callers[call]
             node.type, node.arguments = name, dict(
@@ -298,7 +321,7 @@ class Lowering:
                 raise UnwritableError(layer, cause) from reason
             if weight.dtype != layer.variable_dtype:
                 data["dtype"] = weight.dtype
-            is_frozen_whole = is_frozen(layer) and any(
+            is_frozen_whole = self._is_frozen(layer) and any(
                 weight is w for x in holders for w in x._trainable_variables
             )
             if not weight.trainable and not is_frozen_whole:
@@ -344,7 +367,7 @@ class Lowering:
         if node.type in ("TODO", stand_ins.PATH):
             return
         node.defaults = node.defaults | {"trainable": True}
-        if is_frozen(layer) and not (owner and is_frozen(owner)):
+        if self._is_frozen(layer) and not (owner and self._is_frozen(owner)):
             node.arguments["trainable"] = False
         policy = layer.dtype_policy.name
         node.arguments.pop("dtype", None)
@@ -428,14 +451,6 @@ def description_of(layer: Any) -> Data:
         {"description": re.split(r"(?<=\w\w\.) (?=[A-Z])", text)[0]}
         if text and is_own
         else {}
-    )
-
-
-def is_frozen(layer: Any) -> bool:
-    return (
-        bool(layer.weights)
-        and not layer.trainable
-        and not any(w.trainable for w in layer.weights)
     )
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -22,6 +23,7 @@ from codegen.importer.tracing.parameters import (
     symbol,
 )
 from codegen.importer.tracing.trace import Node, Value, WeightRead
+from codegen.spec.default_names import snake_case
 
 
 @dataclass(eq=False, slots=True)
@@ -96,12 +98,26 @@ def merged(
     return _with_choices(_aligned(calls), list(calls), loops, parameters)
 
 
+def _line(item: Item) -> int | None:
+    """Two ops with numbers in them are one step only if one line made both."""
+    has_numbers = (
+        isinstance(item, Node)
+        and not item.layer
+        and any(type(x) is float for x in item.operands)
+    )
+    return (
+        item.origin[-1].line
+        if isinstance(item, Node) and has_numbers and item.origin
+        else None
+    )
+
+
 def _aligned(calls: dict[Run, list[Item]]) -> list[dict[Run, Item]]:
     """Return rows of items that are alike, in an order that keeps that of every call."""
     rows: list[dict[Run, Item]] = []
     keys: list[Hashable] = []
     for run, items in calls.items():
-        own = [likeness(item) for item in items]
+        own = [(likeness(item), _line(item)) for item in items]
         old_rows, old_keys, rows, keys = rows, keys, [], []
         matcher = SequenceMatcher(None, old_keys, own, autojunk=False)
         whole = [("equal", 0, len(own), 0, len(own))]
@@ -139,10 +155,13 @@ def _with_choices(
         while last < len(rows) and taken.isdisjoint(rows[last]):
             last += 1
         node = next(nodes_in(list(rows[start].values())))
-        word = next(
-            (x for x in node.name or () if isinstance(x, str)),
-            node.type.lower() or "step",
-        )
+        words = [x for x in node.name or () if isinstance(x, str)]
+        words += [
+            snake_case(node.type),
+            *re.findall(r"\.(\w+)\(", node.template),
+            "step",
+        ]
+        word = next(filter(None, words))
         hint = Hint(f"use_{word.strip('_')}", node.attribute, node, is_test=True)
         test = parameters.expression({run: run in taken for run in runs}, loops, hint)
         then = _with_choices(

@@ -214,7 +214,10 @@ def _title(model: Any, nodes: list[Node]) -> str:
     ]
     names = ["_".join(paths.get(id(thing)) or ()) for thing in held]
     names += [value.name or "" for node in reversed(nodes) for value in node.outputs]
-    return next((name for name in names if len(name) > 2), "part")
+    return next(
+        (name for name in names if len(name) > 2 and not name.startswith("constant")),
+        "part",
+    )
 
 
 def _reading(node: Node, values: dict[Value, Value]) -> Node:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -79,14 +79,7 @@ class Parameters:
         for given in self.given:
             given.pop("training", None)
         self._variables = [
-            given
-            | {"training": call.mode}
-            | {
-                f"__input_{path}": (
-                    None if path in call.absent else SimpleNamespace(shape=shape)
-                )
-                for path, shape in zip(call.inputs, call.shapes, strict=False)
-            }
+            given | {"training": call.mode} | _input_shapes(call)
             for call, given in zip(calls, self.given, strict=True)
         ]
         optional = sorted({path for call in calls for path in call.absent})
@@ -118,6 +111,8 @@ class Parameters:
                 for key in first
             }
         lengths = {len(v) if isinstance(v, list) else -1 for v in values.values()}
+        if isinstance(first, list) and (whole := self._shape_formula(values, hint)):
+            return whole
         if isinstance(first, list) and len(lengths) == 1 and len(first) < 10:
             return [
                 self.argument(
@@ -141,6 +136,17 @@ class Parameters:
             if is_there and any(reads):
                 return self._written(formula.tree)
         return first
+
+    def _shape_formula(self, values: dict[Run, Any], hint: Hint) -> ast.expr | None:
+        """Return a shape that the source takes whole from an input, as in `input_shape[1:]`."""
+        for formula in self._matching(values, hint) if hint.word == "shape" else ():
+            is_there = (
+                hint.attribute in formula.statement.attributes
+                and formula.role in hint.roles
+            )
+            if is_there and isinstance(formula.tree, ast.Subscript):
+                return self._written(formula.tree)
+        return None
 
     def expression(
         self, values: dict[Run, Any], loops: list[LoopVariables], hint: Hint
@@ -190,17 +196,14 @@ class Parameters:
 
         formulas = self._formulas
         if hint.is_test:
-            tests = [
-                f
-                for f in formulas
-                if f.role == "if" or getattr(f.tree, "id", None) in self.given[0]
-            ]
+            tests = [f for f in formulas if f.role == "if"]
+            tests = [*sorted(tests, key=distance), *self._plain_tests()]
             formulas = [
                 either
                 for test in [
                     Formula(ast.Name("training")),
                     *self._given_tests,
-                    *sorted(tests, key=distance),
+                    *tests,
                 ]
                 for either in (test, Formula(negated(test.tree)))
             ]
@@ -215,6 +218,19 @@ class Parameters:
                 for result, value in results
             ):
                 yield formula
+
+    def _plain_tests(self) -> Iterator[Formula]:
+        """Yield the tests that an argument's values suggest, for where the source has none."""
+        for name in self.given[0]:
+            values = [given.get(name) for given in self.given]
+            if all(isinstance(value, bool) for value in values):
+                yield Formula(ast.Name(name))
+            elif None in values:
+                yield Formula(parsed(f"{name} is not None"))
+            for text in dict.fromkeys(
+                value for value in values if isinstance(value, str)
+            ):
+                yield Formula(parsed(f"{name} == {text!r}"))
 
     def _indexes_a_constant(self, formula: Formula) -> bool:
         """A loop over the items reads better than `[64, 128][i]`."""
@@ -247,7 +263,14 @@ class Parameters:
             self.values[f"param:{name}"] = self._by_instance(values)
             return symbol("param", name)
 
-        return _simplified(substituted(tree, replacement))
+        return _simplified(
+            substituted(
+                _ItemShapes(self.calls[0].inputs).visit(
+                    substituted(tree, lambda _: None)
+                ),
+                replacement,
+            )
+        )
 
     # ---- Where the source has none
 
@@ -327,6 +350,35 @@ class Parameters:
                 shift = f" {'+-'[offset < 0]} {abs(offset)}" * bool(offset)
                 source = f"{offset} - i" if scale < 0 else term + shift
                 yield source, lambda run, a=scale, b=offset: a * run[-1] + b
+
+
+def _input_shapes(call: Frame) -> dict[str, Any]:
+    """Return what formulas read as `__input_NAME`. A list's `shape` is that of each item."""
+    inputs: dict[str, Any] = {}
+    for path, shape in zip(call.inputs, call.shapes, strict=False):
+        name, _, key = path.removesuffix("]").partition("[")
+        if key:
+            whole = inputs.setdefault(f"__input_{name}", SimpleNamespace(shape={}))
+            whole.shape[int(key) if key.isdecimal() else key] = shape
+        else:
+            inputs[f"__input_{name}"] = (
+                None if path in call.absent else SimpleNamespace(shape=shape)
+            )
+    return inputs
+
+
+class _ItemShapes(ast.NodeTransformer):
+    """Turns `inputs.shape[0]` into the shape of the first input, if `inputs` is a list."""
+
+    def __init__(self, paths: Container[str]) -> None:
+        self.paths = paths
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        match node:
+            case ast.Subscript(ast.Attribute(ast.Name(name)), ast.Constant(key)):
+                if f"{name.removeprefix('__input_')}[{key!s}]" in self.paths:
+                    return ast.Attribute(ast.Name(f"{name}[{key!s}]"), "shape")
+        return self.generic_visit(node)
 
 
 def negated(tree: ast.expr) -> ast.expr:

@@ -69,6 +69,8 @@ class Tensor(Proxy):
     def __init__(self, recorder: Recorder, real: Any, operand: Any) -> None:
         self.recorder, self.actual, self.operand = recorder, real, operand
         self.had_mask = recorder.mask_on(real) is not None
+        # Whether attention has read it, which takes off any mask.
+        self.was_attended = False
 
     @property
     def is_size(self) -> bool:

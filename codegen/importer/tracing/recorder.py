@@ -4,26 +4,29 @@ Keras still does all that it does around a call: building, casting, passing on m
 `training`. Only inside `call` are the tensors proxies.
 """
 
-import sys
+import inspect
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 from keras.src.backend import Variable
 from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 from keras.src.layers.input_spec import assert_input_compatibility
+from keras.src.random.seed_generator import make_default_seed
 
+from codegen.catalog import lookup
 from codegen.catalog.signature import Signature
-from codegen.importer.tracing import call_sites, hooks
+from codegen.importer.tracing import call_sites, hooks, random_sources
 from codegen.importer.tracing.constants import constant_source
 from codegen.importer.tracing.expressions import Template
 from codegen.importer.tracing.frames import Running
 from codegen.importer.tracing.layer_calls import LayerCalls
+from codegen.importer.tracing.layer_kinds import extended_class
 from codegen.importer.tracing.proxies import (
     OPERATORS,
     Proxy,
@@ -48,29 +51,25 @@ Observations = dict[Any, list[Any]]
 # Ops that answer a question about a tensor's type, and compute nothing.
 _QUESTIONS = ("dtype", "is_tensor", "ndim")
 _NEUTRAL = {"__add__": 0, "__mul__": 1, "__sub__": 0, "__truediv__": 1}
-_RANDOM_FUNCTIONS = {
-    "numpy.random": "beta binomial choice normal permutation rand randint randn random uniform",
-    "random": "choice gauss randint random randrange uniform",
-    "tensorflow.random": "categorical normal uniform",
-    "torch": "bernoulli rand randint randn",
-}
 _CONVERSIONS = ("array", "cast", "convert_to_tensor")
 
 
+class Plan(NamedTuple):
+    """What all runs of one import have in common."""
+
+    # The ids of Keras' own layers that are to be followed too, and of models that are not.
+    opened: Container[int]
+    applications: Container[int]
+    # The random generators that a `call` must not draw from.
+    generators: list[Any]
+
+
 class Recorder:
-    """Records one run. `survey` is a run on other sizes, and shows which sizes vary.
+    """Records one run. `survey` is a run on other sizes, and shows which sizes vary."""
 
-    `opened` has the ids of Keras' own layers that are to be followed too, and `applications`
-    those of models that are not.
-    """
-
-    def __init__(
-        self,
-        survey: Observations | None,
-        opened: Container[int],
-        applications: Container[int],
-    ) -> None:
-        self.survey, self.opened, self.applications = survey, opened, applications
+    def __init__(self, survey: Observations | None, plan: Plan) -> None:
+        self.survey = survey
+        self.opened, self.applications, self.generators = plan
         self.observations: Observations = defaultdict(list)
         self.notes: list[str] = []
         self._running: Running | None = None
@@ -81,23 +80,35 @@ class Recorder:
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings(action="ignore"))
             stack.enter_context(hooks.without_side_effects())
-            for hook in self._hooks():
+            for hook in self._hooks(model):
                 stack.enter_context(hook)
             return self._layers.frames.run_model(model, args, kwargs, mode)
 
-    def _hooks(self) -> Iterator[Any]:
+    def _hooks(self, model: Any) -> Iterator[Any]:
         def method(owner: type, name: str, handler: hooks.Handler) -> Any:
             return hooks.diverted_method(owner, name, self._if_recording(handler))
 
         for function, signature in hooks.spec_functions().items():
             handler = self._if_recording(partial(self._op, signature))
             yield hooks.diverted_function(function, handler)
-        yield hooks.diverted_function(keras.activations.relu, self._if_recording(_relu))
+        for function in {
+            x for x in vars(keras.activations).values() if _is_activation(x)
+        }:
+            yield hooks.diverted_function(
+                function, self._if_recording(partial(self._activation, function))
+            )
+        bases = {extended_class(layer) for layer in model._flatten_layers()} - {None}
+        for kind in {
+            next(k for k in base.__mro__ if "call" in vars(k)) for base in bases
+        }:
+            yield method(kind, "call", self._layers.base_call)
+        # A layer that `call` makes would draw its seed from Python's generator.
+        yield hooks.diverted_function(make_default_seed, lambda _: 1)
         unrecorded = self._if_recording(self.compute)
         yield hooks.diverted_function(assert_input_compatibility, unrecorded)
-        for module, name in _random_functions():
+        for module, name in random_sources.functions():
             yield hooks.diverted_attribute(
-                module, name, self._if_recording(_refuse_draw)
+                module, name, self._if_recording(random_sources.refuse)
             )
         yield method(keras.Layer, "__call__", self._layers.call)
         yield method(keras.Operation, "__call__", self._layers.operation)
@@ -164,7 +175,8 @@ class Recorder:
 
     def is_asserting(self, outcome: bool) -> bool:
         frame = next(call_sites.callers(None))
-        return call_sites.is_assertion(frame, outcome)
+        # Keras' own code, such as a loss, only checks sizes.
+        return not call_sites.is_users(frame) or call_sites.is_assertion(frame, outcome)
 
     # ---- Adding nodes
 
@@ -175,6 +187,8 @@ class Recorder:
         """Append the nodes that the running instruction made."""
         running = self.running
         frames = list(call_sites.callers(running.caller))
+        if any(map(call_sites.is_custom_gradient, frames)):
+            raise UntraceableError(call_sites.CUSTOM_GRADIENT)
         self._events += 1
         origin = call_sites.origin_of(frames)
         for node in nodes:
@@ -272,28 +286,55 @@ class Recorder:
 
     def argument(self, tensor: Any) -> Value:
         """As `value_of`, but without a mask that attention has taken off the tensor."""
-        had_mask = isinstance(tensor, Tensor) and tensor.had_mask
-        if had_mask and self.mask_on(tensor.actual) is None:
-            self.drop_mask(tensor)
+        may_have_lost = isinstance(tensor, Tensor) and (
+            tensor.had_mask or tensor.was_attended
+        )
+        if (
+            may_have_lost
+            and isinstance(tensor.operand, Value)
+            and self.mask_on(tensor.actual) is None
+        ):
+            self.drop_mask(tensor, is_idle=not tensor.had_mask)
         return self.value_of(tensor)
 
-    def drop_mask(self, tensor: Tensor) -> None:
+    def drop_mask(self, tensor: Tensor, *, is_idle: bool = False) -> None:
         node = Node(
-            "op", "ops.copy(_0)", [tensor.operand], [Value(tensor.operand.name)]
+            "op",
+            "ops.copy(_0)",
+            [tensor.operand],
+            [Value(tensor.operand.name)],
+            is_idle=is_idle,
         )
         self.add(node, is_named=False)
-        tensor.operand, tensor.had_mask = node.outputs[0], False
+        tensor.operand = node.outputs[0]
+        tensor.had_mask = tensor.was_attended = False
 
     # ---- What traced code does
 
     def operate(self, name: str, *operands: Any) -> Any:
         function, form = OPERATORS[name]
+        is_sum_start = (
+            name == "__radd__" and type(operands[1]) is int and operands[1] == 0
+        )
+        if (
+            is_sum_start
+            and isinstance(operands[0], Tensor)
+            and "float" in str(getattr(operands[0].actual, "dtype", ""))
+            and not operands[0].had_mask
+        ):
+            return operands[0]
         if name in _NEUTRAL and _is_neutral(operands[0], operands[1], _NEUTRAL[name]):
             return operands[0]
         template = self.template()
         is_index = name == "__getitem__"
         text = form.format(*(template.text(x, is_index=is_index) for x in operands))
         return self.step(text, template, self.compute(function, *operands))
+
+    def _activation(
+        self, function: Any, original: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        original = _relu if function is keras.activations.relu else original
+        return self._layers.activation(original, function, *args, **kwargs)
 
     def _weight_operator(self, name: str, _: Any, weight: Any, *others: Any) -> Any:
         if name in ("__eq__", "__ne__") and isinstance(others[0], str | None):
@@ -402,20 +443,10 @@ class Recorder:
         )
 
 
-def _random_functions() -> Iterator[tuple[Any, str]]:
-    for path, names in _RANDOM_FUNCTIONS.items():
-        package, _, inner = path.partition(".")
-        if module := sys.modules.get(package):
-            yield from (
-                (getattr(module, inner, module), name) for name in names.split()
-            )
-
-
-def _refuse_draw(original: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """A trace would keep one draw for ever, or the branch that it chose."""
-    if call_sites.is_users(next(call_sites.callers(None))):
-        raise UntraceableError("draws random numbers, and not through `keras.random`")
-    return original(*args, **kwargs)
+def _is_activation(thing: Any) -> bool:
+    return inspect.isfunction(thing) and lookup.is_string_name(
+        "activation", thing.__name__
+    )
 
 
 def _is_neutral(tensor: Any, other: Any, number: int) -> bool:
@@ -431,7 +462,6 @@ def _is_neutral(tensor: Any, other: Any, number: int) -> bool:
 
 
 def _relu(
-    _: Any,
     x: Any,
     negative_slope: float = 0,
     max_value: Any = None,

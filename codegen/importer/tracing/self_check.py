@@ -129,15 +129,19 @@ def _expected(frame: Frame) -> Iterator[tuple[Node, Any]]:
 
 
 class Comparison:
-    """One run of both models. `weight_labels` has each block's weights, by its layer's id."""
+    """One run of both models. `weight_labels` has each block's weights, by its layer's id.
+
+    `twins` collects the generated weight for each original's id, over both modes.
+    """
 
     def __init__(
         self,
         root: Frame,
         weights: list[tuple[Any, Any]],
         weight_labels: dict[int, dict[str, Any]],
+        twins: dict[int, Any],
     ) -> None:
-        self.root, self.weight_labels = root, weight_labels
+        self.root, self.weight_labels, self.twins = root, weight_labels, twins
         self.weights = {id(weight): value for weight, value in weights}
         self.expected = list(_expected(root))
         self.outcomes: dict[CallPath, Outcome] = {}
@@ -303,6 +307,11 @@ class Comparison:
         ]:
             raise self._found(owner, "other weights")
         for weight, twin in zip(originals, twins, strict=True):
+            if self.twins.setdefault(id(weight), twin) is not twin:
+                raise Difference(
+                    owner,
+                    f"two copies of the weight `{weight.path}`, which a wrapper layer shares with another step,",
+                )
             if id(twin) not in scope.state_mapping:
                 scope.state_mapping[id(twin)] = self.weights.get(
                     id(weight), weight._value
@@ -317,7 +326,14 @@ def _weights(layer: Any) -> list[Any]:
     """Return the weights and the states of a stateful layer."""
     if is_split_activation(layer):
         return own_weights(layer)
-    return [w for each in layer._flatten_layers() for w in own_weights(each)]
+    layers = layer._flatten_layers()
+    states = [
+        state
+        for x in layers
+        if getattr(x, "stateful", False)
+        for _, state in leaves(getattr(x, "states", []))
+    ]
+    return [w for each in layers for w in own_weights(each)] + states
 
 
 def _first(args: Any, kwargs: dict[str, Any]) -> Any:

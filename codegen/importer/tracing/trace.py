@@ -58,6 +58,10 @@ class Node:
     event: int = 0
     # The template of the mask that the result gets, or "keep".
     mask: str | None = None
+    # Set on a step that does nothing here, and is kept only if another instance needs it.
+    is_idle: bool = False
+    # What to tell the user if the step is written.
+    warning: str = ""
     layer: Any = None
     path: CallPath = ()
     # The templates of a layer's call arguments.

@@ -4,6 +4,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from codegen import api
 from tests.importer.tracing.checks import assert_same_outputs, sample_for, spec_of
 from tests.importer.tracing.models import MODELS, GatedUnit, around, called
 
@@ -199,3 +200,49 @@ def test_a_table_without_a_formula_is_written_out():
             return shape
 
     checked(around(Projected(), None, 30))
+
+
+def test_an_activation_that_is_held_is_a_parameter():
+    class Activated(layers.Layer):
+        def __init__(self, activation, scale):
+            super().__init__(activity_regularizer=keras.regularizers.L2(0.1))
+            self.activation, self.scale = keras.activations.get(activation), scale
+
+        def call(self, x):
+            return self.activation(x * self.scale)
+
+    pairs = zip(["relu", "elu"], np.linspace(1, 2, 2), strict=True)
+    model = keras.Sequential([keras.Input((3,)), *(Activated(*pair) for pair in pairs)])
+    assert checked(model)["blocks"]["Activated"]["layers"] == [
+        {"op": "_ * scale"},
+        {"Activation": "=activation"},
+        {"ActivityRegularization": {"l2": 0.1}},
+    ]
+
+
+def test_a_subclass_of_dropout_calls_dropout():
+    class Always(layers.Dropout):
+        def call(self, x):
+            return super().call(x, training=True)
+
+    steps = spec_of(around(Always(0.5), 3))["blocks"]["Always"]["layers"]
+    assert steps == [{"Dropout": 0.5, "from": {"inputs": "_", "training": True}}]
+
+
+def test_a_frozen_layer_goes_on_assigning():
+    model = MODELS["running_statistics"]()
+    model.trainable = False
+    assert spec_of(model)["layers"][0] == "RunningCentre"
+
+
+def test_a_list_of_inputs_is_found_and_nested_results_are_named():
+    class Nested(keras.Model):
+        def call(self, inputs):
+            x, y = inputs
+            return x + y, {"less": x - y}
+
+    imported = api.import_model(Nested(), inputs={"x": [2], "y": [2]})
+    assert "int32" not in imported.text
+    assert [each.message for each in imported.findings] == [
+        "the outputs were nested, and are flat now, in the same order"
+    ]

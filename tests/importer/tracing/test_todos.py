@@ -161,6 +161,51 @@ def test_the_check_compares_masks(monkeypatch):
     assert todo.startswith("GatedUnit: ")
 
 
+def test_a_draw_from_any_generator_is_noticed():
+    generator = np.random.default_rng(0)
+    inner = Inner(lambda layer, x: -x if generator.random() < 1e-9 else x)
+    (todo,) = todos_of(model_with(inner))
+    assert todo.startswith("Inner: it draws random numbers")
+
+
+def test_a_gradient_of_ones_own_is_not_dropped():
+    @ops.custom_gradient
+    def reverse(x):
+        return x, lambda upstream: -upstream
+
+    (todo,) = todos_of(model_with(Inner(lambda layer, x: reverse(x))))
+    assert todo.startswith("Inner: it has a gradient of its own")
+
+
+def test_a_tensor_that_is_kept_between_calls_is_no_constant():
+    class Smoothed(layers.Layer):
+        last = None
+
+        def call(self, x, training=False):
+            if training:
+                old = 0.0 if self.last is None else self.last
+                self.last = ops.mean(x)
+                return x + old
+            return x
+
+    (todo,) = todos_of(model_with(Smoothed()))
+    assert todo.startswith("Smoothed: it changes `self.last`")
+
+
+def test_a_layer_that_a_wrapper_shares_is_not_made_twice():
+    class Both(layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.dense = layers.Dense(4)
+            self.each = layers.TimeDistributed(self.dense)
+
+        def call(self, x):
+            return self.dense(self.each(x))
+
+    (todo,) = todos_of(model_with(Both()))
+    assert todo.startswith("Both: its traced steps give two copies of the weight")
+
+
 def test_a_regularizer_of_ones_own_is_not_dropped():
     class Scale(layers.Layer):
         def build(self, shape):
