@@ -62,9 +62,14 @@ class Frames:
             with self.following(frame, dict(tensors_in(given))):
                 model(*args, **kwargs, training=mode)
         finally:
-            for layer, key, value in reversed(self._stored):
-                vars(layer)[key] = real(value)
+            self._restore(0)
         return frame
+
+    def _restore(self, start: int) -> None:
+        """Take the proxies off the layers, from that entry of `_stored` on."""
+        while len(self._stored) > start:
+            layer, key, value = self._stored.pop()
+            vars(layer)[key] = real(value)
 
     @contextmanager
     def following(self, frame: Frame, tensors: dict[str, Any]) -> Iterator[None]:
@@ -91,6 +96,7 @@ class Frames:
             ):
                 return call(*args, **kwargs)  # Keras is building the layer.
             frame.nodes.clear()
+            stored = len(self._stored)
             if kwargs.get("training") is not None:
                 frame.mode = bool(kwargs["training"])
             try:
@@ -117,6 +123,7 @@ class Frames:
             except Exception as error:
                 frame.cause = call_sites.cause_of(error, code_of(layer))
                 frame.nodes.clear()
+                self._restore(stored)
                 results = call(*args, **kwargs)
             frame.structure = mapped(is_tensor, results)
             return real(results)

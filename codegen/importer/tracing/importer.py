@@ -40,7 +40,7 @@ from codegen.importer.tracing.lowering import (
 )
 from codegen.importer.tracing.model_block import with_blocks
 from codegen.importer.tracing.parameters import UnequalCallsError
-from codegen.importer.tracing.proxies import leaves
+from codegen.importer.tracing.proxies import is_tensor, leaves
 from codegen.importer.tracing.recorder import Plan, Recorder
 from codegen.importer.tracing.self_check import Comparison, Difference, other_weights
 from codegen.importer.tracing.trace import Frame, frames_in
@@ -72,7 +72,17 @@ def trace_document(
     model: Any, request: Request, saved: Source | None = None
 ) -> Document:
     """`saved` is the model's file, which says what it was compiled with."""
-    return _Import(model, request, saved).document()
+    # A `call` may count in a plain attribute, or keep a tensor there.
+    built = [layer for layer in model._flatten_layers() if layer.built]
+    plain = [
+        {k: v for k, v in vars(x).items() if type(v) in (int, float) or is_tensor(v)}
+        for x in built
+    ]
+    try:
+        return _Import(model, request, saved).document()
+    finally:
+        for layer, attributes in zip(built, plain, strict=True):
+            vars(layer).update(attributes)
 
 
 class _Import:

@@ -308,7 +308,7 @@ class Comparison:
             raise self._found(owner, "other weights")
         for weight, twin in zip(originals, twins, strict=True):
             if self.twins.setdefault(id(weight), twin) is not twin:
-                raise Difference(
+                raise self._found(
                     owner,
                     f"two copies of the weight `{weight.path}`, which a wrapper layer shares with another step,",
                 )

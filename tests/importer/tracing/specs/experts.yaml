@@ -10,8 +10,7 @@ blocks:
             name: experts
             from: inputs
             append: experts
-      - op: ops.stack(experts, axis=-1)
-        as: results
+      - op: results = ops.stack(experts, axis=-1)
       - Dense: {units: 4, activation: softmax}
         name: router
         from: inputs

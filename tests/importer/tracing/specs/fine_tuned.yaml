@@ -3,13 +3,9 @@ inputs:
 
 blocks:
   CausalConv:
-    weights:
-      kernel: {shape: [2, 2, 3], initializer: glorot_uniform}
-      bias: {shape: [3], initializer: zeros}
     layers:
       - op: ops.pad(_, [[0, 0], [1, 0], [0, 0]])
-      - op: ops.conv(_, kernel, strides=[1], data_format="channels_last", dilation_rate=(1,))
-      - op: _ + ops.reshape(bias, (1, 1, 3))
+      - Conv1D: {filters: 3, kernel_size: 2}
 
   Base:
     layers:

@@ -20,8 +20,7 @@ blocks:
             name: skip
             as: shortcut
         else:
-          - op: _
-            as: shortcut
+          - op: shortcut = _
       - Conv2D:
           filters: =filters
           kernel_size: 3
@@ -37,7 +36,8 @@ blocks:
         name: main_3
       - SqueezeExcite:
         name: main_4
-      - op: ops.relu(_ + shortcut)
+      - op: _ + shortcut
+      - Activation: relu
 
   Stage:
     params: {filters: int, depth: int}

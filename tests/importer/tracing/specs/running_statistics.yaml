@@ -3,7 +3,7 @@ inputs:
 
 blocks:
   RunningCentre:
-    weights: {mean: {shape: [4], initializer: zeros, trainable: false}}
+    weights: {mean: {shape: "=inputs.shape[-1:]", initializer: zeros, trainable: false}}
     layers:
       - if: training
         then:

@@ -18,11 +18,8 @@ blocks:
       kernel: {shape: ["=inputs.shape[-1]", 3], initializer: random_uniform}
       recurrent: {shape: [3, 3], initializer: orthogonal}
     layers:
-      - op: ops.tanh(ops.matmul(inputs, kernel) + ops.matmul(state_1, recurrent))
-        as: output
-      - op: output
-        as: state_1
-    outputs: [output]
+      - op: state_1 = ops.tanh(ops.matmul(inputs, kernel) + ops.matmul(state_1, recurrent))
+    outputs: [state_1]
 
 layers:
   - TimeDistributed: {layer: {GatedUnit: {}}}
