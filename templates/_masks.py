@@ -25,6 +25,11 @@ def with_mask_of(x: Tensor, source: Tensor) -> Tensor:
     return WithMaskOf()(x, source)
 
 
+def _drop_masks_quietly(layer: keras.Layer) -> None:
+    if not layer.supports_masking:
+        layer.supports_masking, layer.compute_mask = True, lambda *_: None
+
+
 @_registered
 class WithMask(keras.Operation):
     """As an op, it is a part of a functional model's graph, and of its saved file."""

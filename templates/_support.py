@@ -1313,10 +1313,21 @@ def _saved_as(stock: type) -> Callable[[Any], Any]:
     return decorate
 
 
+_SAVED_CLASSES: list[type] = []
+
+
 def _registered(kind: Any) -> Any:
-    """Register a class of this file in lower case, which no block's name is."""
-    register = keras.saving.register_keras_serializable
-    return register(__name__.split(".")[-2], kind.__name__.lower())(kind)
+    """Have `_identify` register a class of this file with Keras."""
+    _SAVED_CLASSES.append(kind)
+    return kind
+
+
+def _identify(spec: str, fingerprint: str) -> None:
+    """Have saved files name the spec, and not this package, which a user may rename."""
+    _GraphStyle.fingerprint = fingerprint
+    for kind in _SAVED_CLASSES:
+        # In lower case, which no block's name is.
+        keras.saving.register_keras_serializable(spec, kind.__name__.lower())(kind)
 
 
 class _GraphStyle(_AnyStyle):

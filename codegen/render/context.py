@@ -14,7 +14,6 @@ from codegen.program.requirements import requirements
 from codegen.render.fingerprint import graph_fingerprint
 from codegen.render.functions import PythonFunction, python_function
 from codegen.render.inputs import declared_inputs
-from codegen.render.mask_warnings import needless_warnings
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.signatures import Declaration, fields
@@ -81,11 +80,6 @@ class Package:
         self.closure_names = _as_isort(
             plan.names.functions[block] for block in self._inline_blocks
         )
-
-    @cached_property
-    def needless_warnings(self) -> list[ast.expr]:
-        """Patterns for Keras' warning about each layer whose step restores the mask."""
-        return list(map(py.constant, needless_warnings(self._plan)))
 
     @cached_property
     def graph_fingerprint(self) -> str:

@@ -34,6 +34,8 @@ class PatchedLayer(NamedTuple):
     takes_state: bool
     # Whether it is an `RNN` that may run one of the spec's own cells.
     runs_cells: bool
+    # Whether a step that has `mask` calls it, so that no warning of a lost mask is due.
+    is_remasked: bool
     # The arguments of its `build`, if that has to keep it frozen.
     build_shapes: BuildShapes | None
 
@@ -50,7 +52,13 @@ def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:
     masked = set(_mask_droppers(traits))
     runners = {"RNN"} if any(block.states for block in traits) else set()
     given_states = runners.union(_given_states(traits))
-    masked |= given_states
+    masked |= given_states | ({"Bidirectional"} if runners else set())
+    remasked = {
+        maker.name
+        for each in traits.values()
+        for call in each.remasked
+        if isinstance(maker := call.layer.maker, Signature) and _warns_of_masks(maker)
+    }
     always = ["Equalization", *(["Concatenate"] if _hides_masks(traits) else [])]
     return [
         PatchedLayer(
@@ -58,9 +66,10 @@ def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:
             name in masked,
             name in given_states,
             name in runners,
+            name in remasked,
             frozen.get(name),
         )
-        for name in sorted({*frozen, *masked, *always})
+        for name in sorted({*frozen, *masked, *remasked, *always})
     ]
 
 
@@ -95,6 +104,15 @@ def _given_states(traits: Mapping[Block, Traits]) -> Iterator[str]:
             if isinstance(step, Call | Use) and "initial_state" in step.inputs:
                 maker = step.origin.layer.maker
                 yield from [maker.name] if isinstance(maker, Signature) else []
+
+
+def _warns_of_masks(layer: Signature) -> bool:
+    """Whether Keras warns when this layer gets a mask, and a subclass can prevent it."""
+    if layer.family != "layer" or "mask_zero" in layer.arguments:
+        return False
+    if layer.name == "EinsumDense":  # Keras would not quantize a subclass of it.
+        return False
+    return not any("mask" in flag for flag in layer.flags)
 
 
 def _hides_masks(traits: Mapping[Block, Traits]) -> bool:

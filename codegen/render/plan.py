@@ -39,6 +39,12 @@ class Plan:
         }
 
     @cached_property
+    def remasked(self) -> set[Block]:
+        """The blocks that a step with `mask` calls."""
+        makers = (c.layer.maker for each in self.traits.values() for c in each.remasked)
+        return {maker for maker in makers if isinstance(maker, Block)}
+
+    @cached_property
     def patched(self) -> dict[str, PatchedLayer]:
         """The layers of Keras for which `_support.py` has a subclass of the same name."""
         layers = patched_layers(self.traits)

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import pairwise
 
 from codegen.catalog.signature import Signature
 from codegen.expr.kinds import Kind, kind_of
@@ -145,6 +146,12 @@ class Traits:
         }
         # The steps among whose layers a `use` chooses by name.
         self.looked_up = {call for call in self.calls if call.name in computed}
+        # The steps whose layer's result is given a mask.
+        self.remasked = {
+            step.origin
+            for step, following in pairwise(self.steps)
+            if isinstance(step, Call | Use) and isinstance(following, Mask)
+        }
         self.updated = assigned_weights(block)
         choices = [s for s in self.steps if isinstance(s, If) and s.reads_mode]
         # The layers that the first call may skip. One that may return its input, as

@@ -2,10 +2,12 @@
 
 import warnings
 
+import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from tests.support import generated
 from tests.templates.models import build, each_style, policy, reloaded, run
 
 HEAD = """
@@ -40,9 +42,9 @@ SHORT, PADDED = np.array([[1, 2, 3]], "int32"), np.array([[1, 2, 3, 0, 0]], "int
 @each_style
 @pytest.mark.parametrize("steps", STEPS.values(), ids=STEPS)
 def test_padding_changes_nothing(package_of, tmp_path, style, steps):
+    package = package_of(f"{HEAD}  {steps}\n  - GlobalAveragePooling1D")
     with policy("mixed_float16"), warnings.catch_warnings():
         warnings.filterwarnings("error", "Layer '.*destroy the mask")
-        package = package_of(f"{HEAD}  {steps}\n  - GlobalAveragePooling1D")
         model = build(package, style)
         expected = run(model, SHORT)
     for each in (model, reloaded(model, tmp_path)):
@@ -87,3 +89,14 @@ def test_a_mask_counts_beside_an_initial_state(
   - {{{layer}, from: {{sequences: e, initial_state: {states}}}}}""")
     model = reloaded(build(package, style), tmp_path)
     assert_allclose(run(model, PADDED), run(model, SHORT), 1e-5)
+
+
+def test_a_file_opens_in_a_package_that_was_moved_and_renamed(package_of, tmp_path):
+    spec = f"{HEAD}  {STEPS['written']}\n  - {{op: _ * 2, mask: keep}}"
+    model = build(package_of(spec), "functional")
+    model.save(tmp_path / "model.keras")
+    package_of.forget()
+    with generated(spec, tmp_path) as package:
+        moved = keras.saving.load_model(tmp_path / "model.keras")
+        assert moved.params == package.NetParams()
+        assert_allclose(run(moved, PADDED), run(model, PADDED))

@@ -89,7 +89,7 @@ class ClassWriter:
             caller.traits.is_seeded,
             block in plan.wrapped and not block.states,
             self._differs_by_call(build, shapes),
-            block.is_layer and caller.traits.handles_masks,
+            block.is_layer and (caller.traits.handles_masks or block in plan.remasked),
             self._state_size(),
         )
 

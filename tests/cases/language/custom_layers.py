@@ -53,7 +53,7 @@ class Scale(GeneratedLayer):
         return with_mask_of(y, masked)
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor) -> None:
-        """Leave the masks to `call`."""
+        """Leave the masks to the steps that set them."""
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "rate": self.rate}
