@@ -101,6 +101,25 @@ def test_application(include_top):
 def test_an_unknown_input_is_never_refused(name):
     cases = ((name, *layer_case(name, seed)) for seed in range(30))
     for _, arguments, inputs in accepted(apply_layer, cases):
+        unknown = dict.fromkeys(lookup.find("layer", name).call, UNKNOWN)
         apply_layer(name, arguments, dict.fromkeys(inputs, UNKNOWN))
-        for argument in arguments:
-            apply_layer(name, arguments | {argument: UNKNOWN}, inputs)
+        apply_layer(name, arguments, unknown)
+        for changed in with_one_unknown(arguments):
+            apply_layer(name, changed, inputs)
+            apply_layer(name, changed, unknown | inputs)
+
+
+def with_one_unknown(arguments):
+    """Make each argument unknown in turn, those of a wrapped layer too."""
+    for name, value in arguments.items():
+        yield arguments | {name: UNKNOWN}
+        if isinstance(value, Instance):
+            for inner in with_one_unknown(value.arguments):
+                yield arguments | {name: Instance(value.name, inner)}
+
+
+def test_states_for_a_sequence_of_unknown_shape():
+    arguments = {"layer": Instance("GRU", {"units": 4})}
+    inputs = {"sequences": Tensor(), "initial_state": [VECTOR, VECTOR]}
+    result = apply_layer("Bidirectional", arguments, inputs).result
+    assert result == Tensor(None, "float32")

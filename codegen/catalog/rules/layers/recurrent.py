@@ -126,10 +126,11 @@ def _direction(call: RuleCall, argument: str) -> RuleCall:
     return inner_call(argument, layer, call.input)
 
 
-def _states(call: RuleCall, argument: str) -> list[Any]:
+def _states(call: RuleCall, argument: str) -> Any:
     layer = call[argument]
     returning = Instance(layer.name, {**layer.arguments, "return_state": True})
-    return list(inner_call(argument, returning, call.input).result[1:])
+    result = inner_call(argument, returning, call.input).result
+    return UNKNOWN if result is UNKNOWN else result[1:]
 
 
 def _merged(call: RuleCall, first: Tensor, second: Tensor) -> list[Tensor]:
