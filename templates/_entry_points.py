@@ -14,7 +14,6 @@ from ._support import (
     Pinned,
     _coerced,
     _coercion,
-    _GraphStyle,
     _is_a,
     _listed,
     _require_model,
@@ -56,11 +55,13 @@ class ModelLayers:
 
 
 @contextmanager
-def layers_of(model: keras.Model, params: Any = None) -> Iterator[ModelLayers]:
+def layers_of(
+    model: keras.Model, fingerprint: str, params: Any = None
+) -> Iterator[ModelLayers]:
     """Yield a model's layers. New layers get the dtype policy that it was built with."""
     _require_model(model)
     inputs_of(model)
-    if getattr(model, "fingerprint", None) not in (None, _GraphStyle.fingerprint):
+    if _is_a(model, "_GraphStyle") and model.fingerprint not in (None, fingerprint):
         raise ValueError(
             f"{model.name!r} was built before the spec's steps were changed, so an entry "
             "point would not compute what it does. Call `build_model`, and load the old "

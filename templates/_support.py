@@ -188,8 +188,8 @@ def params_of(model: keras.Model) -> dict[str, Any]:
     _require_model(model)
     if getattr(model, "params", None) is None:
         raise ValueError(
-            f"The model {model.name!r} does not know its parameters, since "
-            "`build_model` did not make it. Pass them as `params`."
+            f"The model {model.name!r} does not know its parameters: `build_model` "
+            "did not make it, or the spec no longer takes them. Pass them as `params`."
         )
     return dict(model.params.model_dump())
 
@@ -1317,14 +1317,13 @@ _SAVED_CLASSES: list[type] = []
 
 
 def _registered(kind: Any) -> Any:
-    """Have `_identify` register a class of this file with Keras."""
+    """Have `_register_classes` register a class of this file with Keras."""
     _SAVED_CLASSES.append(kind)
     return kind
 
 
-def _identify(spec: str, fingerprint: str) -> None:
+def _register_classes(spec: str) -> None:
     """Have saved files name the spec, and not this package, which a user may rename."""
-    _GraphStyle.fingerprint = fingerprint
     for kind in _SAVED_CLASSES:
         # In lower case, which no block's name is.
         keras.saving.register_keras_serializable(spec, kind.__name__.lower())(kind)
@@ -1333,19 +1332,24 @@ def _identify(spec: str, fingerprint: str) -> None:
 class _GraphStyle(_AnyStyle):
     """Keeps the parameters beside a model's config, which stays a stock one."""
 
-    # A checksum of the spec's steps that made the graph, if that is known.
-    fingerprint: str | None = None
-
-    def __init__(self, *args: Any, params: Any = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        params: Any = None,
+        fingerprint: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """`fingerprint` is a checksum of the spec's steps, which entry points compare."""
         super().__init__(*args, **kwargs)
-        self.params = params
+        self.params, self.fingerprint = params, fingerprint
 
     def get_build_config(self) -> dict[str, Any]:
         config = dict(super().get_build_config() or {})
         if self.params is not None:
             config["params_module"] = type(self.params).__module__
             config["params_class"] = type(self.params).__name__
-            config["params"] = self.params.model_dump_json()
+            # Pydantic's own JSON would have null for an infinity.
+            config["params"] = json.dumps(self.params.model_dump())
             config["fingerprint"] = self.fingerprint
             config["policy"] = self.dtype_policy.name  # Keras saves only the layers'.
         return config

@@ -36,7 +36,7 @@ def _words(text: str) -> frozenset[str]:
 _GLOBALS = (
     RESERVED_CLASSES
     | SUPPORT_FUNCTIONS
-    | _words("build_model keras layers math ops to_jsonable_python")
+    | _words("_FINGERPRINT build_model keras layers math ops to_jsonable_python")
 )
 # Classes of `_support.py` and their aliases, for a spec that takes their names.
 _SUPPORT_ALIASES = {

@@ -9,6 +9,9 @@ from keras import KerasTensor, layers
 from ._support import GeneratedFunctional, rename_ops
 from .params import TensorParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "b60ba5e1"
+
 
 def if_block(
     self_: int = 3, dtype_: str = "relu", *, name: str
@@ -45,4 +48,6 @@ def build_model(
     if inputs is None:
         inputs = keras.Input((4,), name="x")
     outputs = tensor_layer(params)(inputs)
-    return GeneratedFunctional(inputs, outputs, name="tensor", params=params)
+    return GeneratedFunctional(
+        inputs, outputs, name="tensor", params=params, fingerprint=_FINGERPRINT
+    )

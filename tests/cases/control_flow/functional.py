@@ -10,6 +10,9 @@ from keras import KerasTensor, layers, ops
 from ._support import GeneratedFunctional, SharedBlock
 from .params import ControlFlowParams, Stage
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "b0e6c46f"
+
 
 def tower(
     stages: list[Stage], sizes: list[int], *, name: str
@@ -83,4 +86,6 @@ def build_model(
     if inputs is None:
         inputs = keras.Input((None, 3), name="signal")
     outputs = control_flow_layer(params)(inputs)
-    return GeneratedFunctional(inputs, outputs, name="control_flow", params=params)
+    return GeneratedFunctional(
+        inputs, outputs, name="control_flow", params=params, fingerprint=_FINGERPRINT
+    )

@@ -10,6 +10,9 @@ from ._support import GeneratedFunctional
 from .custom_layers import Gate, PerFrame
 from .params import CustomLayersParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "07e947c2"
+
 
 def custom_layers_layer(
     params: CustomLayersParams | dict[str, Any] | None = None,
@@ -40,4 +43,6 @@ def build_model(
             keras.Input((None,), dtype="int32", name="ids"),
         ]
     outputs = custom_layers_layer(params)(inputs)
-    return GeneratedFunctional(inputs, outputs, name="custom_layers", params=params)
+    return GeneratedFunctional(
+        inputs, outputs, name="custom_layers", params=params, fingerprint=_FINGERPRINT
+    )

@@ -9,6 +9,9 @@ from keras import KerasTensor, layers
 from ._support import GeneratedFunctional, Pinned, as_model
 from .params import FrozenChainParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "0f3653b0"
+
 
 def unit(factor: int = 1, *, name: str) -> Callable[[KerasTensor], KerasTensor]:
     def apply(inputs: KerasTensor) -> KerasTensor:
@@ -46,4 +49,6 @@ def build_model(
     if inputs is None:
         inputs = keras.Input((6,), name="features")
     outputs = frozen_chain_layer(params)(inputs)
-    return GeneratedFunctional(inputs, outputs, name="frozen_chain", params=params)
+    return GeneratedFunctional(
+        inputs, outputs, name="frozen_chain", params=params, fingerprint=_FINGERPRINT
+    )

@@ -9,6 +9,9 @@ from keras import KerasTensor, layers
 from ._support import GeneratedSequential, Pinned, as_model
 from .params import FrozenChainParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "0f3653b0"
+
 
 def unit(factor: int = 1, *, name: str) -> Callable[[KerasTensor], KerasTensor]:
     def apply(inputs: KerasTensor) -> KerasTensor:
@@ -35,7 +38,9 @@ def build_model(
     params = FrozenChainParams.model_validate(params or {})
     if inputs is None:
         inputs = keras.Input((6,), name="features")
-    model = GeneratedSequential([inputs], name="frozen_chain", params=params)
+    model = GeneratedSequential(
+        [inputs], name="frozen_chain", params=params, fingerprint=_FINGERPRINT
+    )
     base = Pinned(as_model(unit(name="base"), inputs, name="base"), mode=False)
     model.add(base)
     x = model.outputs[0]

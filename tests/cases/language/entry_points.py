@@ -17,10 +17,13 @@ from .functional import unit
 from .functions import first
 from .params import LanguageParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "f8cc4efd"
+
 
 def encode_model(model: keras.Model) -> keras.Model:
     """Return `encode` as a model that shares the weights of `model`."""
-    with layers_of(model) as model_layers:
+    with layers_of(model, _FINGERPRINT) as model_layers:
         shared = inputs_of(model)
         x = model_layers["embedding"](shared)
         x = with_mask(x, ops.not_equal(shared, 0))
@@ -39,7 +42,7 @@ def shift_model(
     params = LanguageParams.model_validate(
         params_of(model) if params is None else params
     )
-    with layers_of(model, params) as model_layers:
+    with layers_of(model, _FINGERPRINT, params) as model_layers:
         shared = inputs_of(model)
         x = model_layers["embedding"](shared)
         x = with_mask(x, ops.not_equal(shared, 0))

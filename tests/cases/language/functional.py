@@ -11,6 +11,9 @@ from .custom_layers import Cell, Scale
 from .functions import first, layers_
 from .params import LanguageParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "f8cc4efd"
+
 
 def unit(units: int, *, name: str) -> Callable[..., KerasTensor]:
     def apply(x: KerasTensor, bias: KerasTensor | None = None) -> KerasTensor:
@@ -51,4 +54,6 @@ def build_model(
     if inputs is None:
         inputs = keras.Input((None,), dtype="int32", name="shared")
     outputs = language_layer(params)(inputs)
-    return GeneratedFunctional(inputs, outputs, name="language", params=params)
+    return GeneratedFunctional(
+        inputs, outputs, name="language", params=params, fingerprint=_FINGERPRINT
+    )
