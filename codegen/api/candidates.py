@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from codegen.api.arguments import as_names
 from codegen.program.override_sources import Overrides, as_overrides
 from codegen.project.models import model_program
 from codegen.project.paths import AnyPath
@@ -42,6 +43,6 @@ def sweep(
         starts,
         as_overrides(overrides),
         target=target,
-        sort=[sort] if isinstance(sort, str) else [*sort],
+        sort=as_names(sort),
         progress=progress or (lambda *_: None),
     )

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from codegen.project.builds.builder import checked_styles
-from codegen.project.paths import AnyPath, as_paths
+from codegen.api.arguments import as_paths, as_styles
+from codegen.project.paths import AnyPath
 from codegen.project.run import Outcome, Request, run
 
 if TYPE_CHECKING:
@@ -101,6 +101,4 @@ def _request(
     jobs: int,
 ) -> Request:
     folder = None if output is None else Path(output)
-    return Request(
-        as_paths(specs), folder, checked_styles(styles), force, cache, hook, jobs
-    )
+    return Request(as_paths(specs), folder, as_styles(styles), force, cache, hook, jobs)

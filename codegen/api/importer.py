@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from codegen.api.arguments import as_names
 from codegen.findings import Finding, FindingsError, Place, has_errors
 from codegen.importer.document import Document, make_document
 from codegen.importer.readers.live_model import (
@@ -20,12 +21,11 @@ from codegen.importer.readers.live_model import (
 )
 from codegen.program.override_sources import Overrides, as_overrides
 from codegen.project.atomic_files import write_file
+from codegen.project.paths import AnyPath
 from codegen.spec.text.yaml_writer import dump_spec
 
 if TYPE_CHECKING:
     from codegen.verify.results import Report
-
-AnyPath = str | os.PathLike[str]
 
 
 class Imported(NamedTuple):
@@ -71,8 +71,7 @@ def import_model(
             raise FindingsError(Finding("this file exists already", Place(path), help))
     if isinstance(model, os.PathLike):
         model = Path(model)
-    names = [modules] if isinstance(modules, str) else [*modules]
-    document = _document(model, custom or {}, inputs or {}, names, flat)
+    document = _document(model, custom or {}, inputs or {}, as_names(modules), flat)
     if path and path.suffix.lower() == ".json":
         import json
 
@@ -165,5 +164,5 @@ def verify_against(
         None if save_weights is None else Path(save_weights),
         force,
         lambda styles: check(spec, output, styles=styles).ok,
-        modules=[*modules],
+        modules=as_names(modules),
     )

@@ -11,10 +11,11 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from codegen import limits
+from codegen.api.arguments import as_names, as_styles
 from codegen.findings import Finding, FindingsError, format_value, harmless
 from codegen.program.compiler import compile_spec
 from codegen.program.override_sources import plain_data
-from codegen.project.builds.builder import checked_styles, chosen_styles
+from codegen.project.builds.builder import chosen_styles
 from codegen.project.memory_package import import_package
 from codegen.project.models import require_model
 from codegen.project.paths import AnyPath, read_file
@@ -46,8 +47,8 @@ def load(
     """
     loaded = _read(spec)
     settings = settings_for([] if loaded.path == _NO_FILE else [loaded.path], None)
-    styles_of = partial(chosen_styles, settings, checked_styles(styles))
-    allowed = (*settings.modules, *([modules] if isinstance(modules, str) else modules))
+    styles_of = partial(chosen_styles, settings, as_styles(styles))
+    allowed = (*settings.modules, *as_names(modules))
     compiled = compile_spec(loaded, modules=allowed, styles=styles_of)
     try:
         program = require_model(compiled, loaded.path)

@@ -1,6 +1,5 @@
 """Describing a model from its spec: its costs and its graph."""
 
-from os import PathLike
 from pathlib import Path
 
 from codegen.findings import Finding, FindingsError
@@ -10,6 +9,7 @@ from codegen.program.interpret.walk import walk
 from codegen.program.override_sources import Overrides
 from codegen.program.overrides import parse_overrides
 from codegen.project.models import model_program
+from codegen.project.paths import AnyPath
 from codegen.project.settings import settings_for
 from codegen.report.diagram import DiagramFormat, draw
 from codegen.report.summary import Summary
@@ -17,7 +17,7 @@ from codegen.report.totals import check_target, model_errors
 
 
 def summary(
-    spec: str | PathLike[str],
+    spec: AnyPath,
     overrides: Overrides = (),
     *,
     target: str | None = None,
@@ -50,7 +50,7 @@ def summary(
 
 
 def graph(
-    spec: str | PathLike[str],
+    spec: AnyPath,
     overrides: Overrides = (),
     format: DiagramFormat = "mermaid",
 ) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from codegen.api.arguments import as_paths
 from codegen.diff.models import Diff
 from codegen.diff.specs import Side, compare_specs, require_parameters
 from codegen.findings import Finding, FindingsError
 from codegen.program.override_sources import Overrides, as_overrides
 from codegen.project.discovery import find_specs, no_specs_error
 from codegen.project.models import library_error
-from codegen.project.paths import AnyPath, absolute, as_paths
+from codegen.project.paths import AnyPath, absolute
 from codegen.project.settings import settings_for
 from codegen.spec.loader import load_spec
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from codegen.api.arguments import as_names, as_paths
 from codegen.findings import Finding, FindingsError, Place
 from codegen.program.override_sources import Overrides, as_overrides
 from codegen.project.discovery import find_specs
-from codegen.project.paths import AnyPath, absolute, as_paths
+from codegen.project.paths import AnyPath, absolute
 from codegen.project.settings import settings_for
 from codegen.verify.keras_version import require_supported_keras
 from codegen.verify.results import Progress, Report
@@ -33,8 +34,7 @@ def verify(
     is missing; all else is in the report.
     """
     paths = as_paths(specs)
-    names = [backends] if isinstance(backends, str) else [*dict.fromkeys(backends)]
-    names = names or [default_backend()]
+    names = [*dict.fromkeys(as_names(backends))] or [default_backend()]
     for backend in names:
         require(backend)
     file = None if data is None else absolute(data)

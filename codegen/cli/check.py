@@ -9,11 +9,12 @@ import click
 from codegen.api.generation import check
 from codegen.cli import options
 from codegen.cli.generate import outcome_as_json
-from codegen.cli.printing import counted, print_diff, print_findings, print_json
+from codegen.cli.printing import print_diff, print_findings, print_json
 from codegen.findings import Finding, Place
 from codegen.project.builds.builder import usable_cores
 from codegen.project.output.changes import Change
 from codegen.project.run import Outcome
+from codegen.report.wording import counted
 
 _STATES = {
     "create": "has not been generated",

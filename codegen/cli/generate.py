@@ -9,12 +9,13 @@ import click
 
 from codegen.api.generation import generate, watch
 from codegen.cli import options
-from codegen.cli.printing import counted, findings_as_json, print_findings, print_json
+from codegen.cli.printing import findings_as_json, print_findings, print_json
 from codegen.findings import FindingsError, harmless
 from codegen.project.builds.builder import usable_cores
 from codegen.project.output.changes import Change, by_package
 from codegen.project.paths import shown
 from codegen.project.run import Outcome
+from codegen.report.wording import counted
 
 
 @click.command("generate")

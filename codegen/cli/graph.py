@@ -7,6 +7,7 @@ import click
 
 from codegen.cli.options import set_option, spec_argument
 from codegen.findings import Finding, FindingsError, Place
+from codegen.program.override_sources import Overrides
 
 if TYPE_CHECKING:
     from codegen.report.diagram import DiagramFormat
@@ -37,7 +38,7 @@ def command(
     spec: Path,
     output: Path | None,
     format: "DiagramFormat | None",
-    overrides: tuple[str, ...],
+    overrides: Overrides,
     force: bool,
 ) -> None:
     """Draw the model, with shapes on the edges and blocks as groups.

@@ -8,9 +8,10 @@ import click
 
 from codegen import api
 from codegen.cli import options
-from codegen.cli.printing import counted, findings_as_json, print_findings, print_json
+from codegen.cli.printing import findings_as_json, print_findings, print_json
 from codegen.findings import FindingsError, Place, harmless
 from codegen.project.paths import shown
+from codegen.report.wording import counted
 from codegen.spec.text.reader import read_value
 
 

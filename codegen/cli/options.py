@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from codegen.findings import harmless
+from codegen.micro import TARGETS
 from codegen.path_errors import why_unreachable
 from codegen.program.override_sources import as_overrides
 from codegen.render.styles.names import STYLES
@@ -71,6 +72,12 @@ hook_option = click.option(
     "--hook",
     is_flag=True,
     help="Use only the specs in git's index, and fail until their output is staged.",
+)
+# Passed as `target: str | None`.
+target_option = click.option(
+    "--target",
+    type=click.Choice(TARGETS, case_sensitive=False),
+    help="Also estimate flash and RAM on this runtime. Default: the budget's target.",
 )
 
 

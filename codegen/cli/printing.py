@@ -46,10 +46,6 @@ def print_diff(diff: str) -> None:
         click.secho(harmless(line), fg=_DIFF_COLOURS.get(line[:1]))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def findings_as_json(findings: Iterable[Finding]) -> list[dict[str, Any]]:
     return [
         {

@@ -4,21 +4,16 @@ from pathlib import Path
 
 import click
 
-from codegen.cli.options import format_option, set_option, spec_argument
+from codegen.cli.options import format_option, set_option, spec_argument, target_option
 from codegen.cli.printing import findings_as_json, print_findings, print_json
 from codegen.findings import has_errors
-from codegen.micro import TARGETS
 from codegen.program.override_sources import Overrides
 
 
 @click.command("summary")
 @spec_argument
 @set_option
-@click.option(
-    "--target",
-    type=click.Choice(TARGETS, case_sensitive=False),
-    help="Also estimate flash and RAM on this runtime. Default: the budget's target.",
-)
+@target_option
 @click.option(
     "--measure",
     is_flag=True,

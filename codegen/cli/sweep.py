@@ -7,11 +7,15 @@ from pathlib import Path
 
 import click
 
-from codegen.cli.options import ExistingPath, format_option, spec_argument
+from codegen.cli.options import (
+    ExistingPath,
+    format_option,
+    spec_argument,
+    target_option,
+)
 from codegen.cli.printing import print_json
 from codegen.cli.status_line import StatusLine
 from codegen.findings import quote
-from codegen.micro import TARGETS
 
 _PROGRESS_STEP = 25
 
@@ -66,11 +70,7 @@ class _ManyValues(click.Command):
     metavar="NAME=VALUE",
     help="Change a parameter in every row. May be repeated.",
 )
-@click.option(
-    "--target",
-    type=click.Choice(TARGETS),
-    help="Add this runtime's flash and RAM. Default: the budget's target.",
-)
+@target_option
 @click.option(
     "--sort",
     multiple=True,

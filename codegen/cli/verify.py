@@ -8,10 +8,11 @@ import click
 
 from codegen import api
 from codegen.cli import options
-from codegen.cli.printing import counted, findings_as_json, print_findings, print_json
+from codegen.cli.printing import findings_as_json, print_findings, print_json
 from codegen.cli.status_line import StatusLine
 from codegen.program.override_sources import Override
 from codegen.project.paths import shown
+from codegen.report.wording import counted
 from codegen.verify.results import Progress, Report, Result
 from codegen.verify.workers.backends import BACKENDS
 
@@ -124,15 +125,14 @@ def command(
     sys.exit(0 if report.ok else 1)
 
 
-def progress_printer(format: str, status: StatusLine | None = None) -> Progress:
+def progress_printer(format: str, status: StatusLine) -> Progress:
     """Return what prints a line per model, and keeps a count in the `status` line."""
-    line = status or StatusLine("")
 
     def show(done: int, total: int, result: Result | None) -> None:
-        with line.cleared(f"{done} of {total} comparisons done" if total else None):
+        with status.cleared(f"{done} of {total} comparisons done" if total else None):
             if result:
                 click.echo(_line(result), err=format == "json")
-            if total and not done and not line.is_shown:
+            if total and not done and not status.is_shown:
                 click.echo(f"Running {counted(total, 'comparison')}.", err=True)
 
     return show

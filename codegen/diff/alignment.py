@@ -98,17 +98,25 @@ class _Matcher:
         self._overlap = cache(_overlap)
 
     def pairs(self, old: Steps, new: Steps) -> Iterator[Pair]:
-        for _ in ("start", "end"):
-            same = [*takewhile(self._is_same, zip(old, new, strict=False))]
-            yield from same
-            old, new = old[len(same) :][::-1], new[len(same) :][::-1]
+        start = self._common_start(old, new)
+        old, new = old[len(start) :], new[len(start) :]
+        end = self._common_start(old[::-1], new[::-1])
+        old, new = old[: len(old) - len(end)], new[: len(new) - len(end)]
+        yield from start + end
         if old and new:
             yield from self._fewest_edits(old[::-1], new[::-1])
+
+    def _common_start(self, old: Steps, new: Steps) -> list[Pair]:
+        return [*takewhile(self._is_same, zip(old, new, strict=False))]
 
     def _is_same(self, pair: Pair) -> bool:
         return self._keys[pair[0]] == self._keys[pair[1]]
 
     def _likeness(self, a: WrittenStep, b: WrittenStep) -> float:
+        """Score a pair: 2 if equal, below 0 if it is none. An equal name breaks ties.
+
+        Two pairs that share only their kind still outweigh one equal pair.
+        """
         if a in self._landmarks or b in self._landmarks:
             return 2 if self._is_same((a, b)) else -1
         if a.kind != b.kind:

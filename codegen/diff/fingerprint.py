@@ -25,24 +25,25 @@ from codegen.program.nodes import (
 from codegen.program.param_types import constant
 from codegen.program.passes.reads import appended_lists
 
+# A field of any node, or `Node.field` of one kind.
 _IGNORED = {
-    *("description", "has_default_name", "help"),
-    *(
-        "Program.name",
-        "Program.path",
-        "Program.styles",
-        "Block.name",
-        "Block.variables",
-    ),
+    "description",
+    "has_default_name",
+    "help",
+    "Program.name",
+    "Program.path",
+    "Program.styles",
+    "Block.name",
+    "Block.variables",
 }
 
 
 def fingerprint(program: Program) -> object:
     """Return a value that comments, layout, descriptions and inner labels do not affect."""
-    return _Printer(program).form(program)
+    return _Canonicalizer(program).form(program)
 
 
-class _Printer:
+class _Canonicalizer:
     def __init__(self, program: Program) -> None:
         outputs = (entry.body.outputs for entry in program.entry_points)
         self._public = set(program.model.outputs).union(*outputs)

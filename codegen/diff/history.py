@@ -32,7 +32,9 @@ def diff_with_revision(
 
     old = set(_specs_at(revision, paths or earlier.specs, settings))
     new = _specs_on_disk(paths or settings.specs, settings)
-    for path in paths or settings.specs[: not (old or new)]:
+    # The project's own `specs` may be missing in part, unless that leaves nothing.
+    required = paths or ([] if old or new else settings.specs[:1])
+    for path in required:
         if not (path.exists() or any(spec.is_relative_to(path) for spec in old)):
             raise FindingsError(no_specs_error(path))
     spare_old, spare_new = set[Path](), set[Path]()
@@ -42,9 +44,8 @@ def diff_with_revision(
         readers = [s for s in sorted(others) if not changed.isdisjoint(sources(s))]
         new += readers
         old.update(spec for spec in readers if revision.read(spec) is not None)
-        if old != set(
-            new
-        ):  # A spec may have moved to or from elsewhere in the project.
+        # A spec may have moved to or from elsewhere in the project.
+        if old != set(new):
             former = set(_specs_at(revision, earlier.specs, settings))
             spare_old = {spec for spec in former - old if not spec.exists()}
             spare_new = others - former - set(new)

@@ -1,20 +1,17 @@
-"""Pairs the specs of two sides, and compares the models of each pair."""
+"""Compares two sets of specs, and reports those that have errors."""
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from codegen.diff.fingerprint import fingerprint
 from codegen.diff.models import Diff, alone, compare
+from codegen.diff.renames import paired_versions
 from codegen.diff.versions import Version, version_of
 from codegen.findings import Finding, FindingsError, Place, nearest_or_all, quote
 from codegen.program.override_sources import Override, Overrides
 from codegen.program.overrides import overridden_names
 from codegen.project.paths import shown
 from codegen.spec.loader import LoadedSpec
-
-# The share of their lines that two files must have in common to count as one, renamed.
-_SIMILAR = 0.5
 
 
 class Side(NamedTuple):
@@ -34,17 +31,22 @@ def compare_specs(
     errors: list[Finding] = []
     before: dict[Path, Version] = {}
     after: dict[Path, Version] = {}
-    broken, warnings, spare = set(), {}, set[Version | None]([None])
+    broken: set[Path] = set()
+    warnings: dict[Path, Finding] = {}
+    asked_for: set[Version] = set()
     for side, versions in (old, before), (new, after):
         for key, loaded in side.specs.items():
             try:
                 if version := version_of(loaded, side.modules, overrides):
                     versions[key] = version
-                    spare.update([version] if key in side.spare else [])
+                    if key not in side.spare:
+                        asked_for.add(version)
             except FindingsError as error:
                 if key in side.spare:
                     continue
-                if side.revision and not (overrides and _is_sound(loaded, side)):
+                if side.revision and not (
+                    overrides and _is_valid_at_defaults(loaded, side)
+                ):
                     warnings[key] = _was_broken(loaded, side.revision, error)
                 else:
                     errors += (_placed(each, loaded, side) for each in error.findings)
@@ -53,8 +55,8 @@ def compare_specs(
         before.pop(key, None)
         after.pop(key, None)
     models = []
-    for earlier, later in _pairs(before, after):
-        if spare.issuperset((earlier, later)):
+    for earlier, later in paired_versions(before, after):
+        if asked_for.isdisjoint((earlier, later)):
             continue
         if earlier and later:
             models.append(compare(earlier, later, names_count=names_count))
@@ -87,7 +89,7 @@ def require_parameters(
         )
 
 
-def _is_sound(loaded: LoadedSpec, side: Side) -> bool:
+def _is_valid_at_defaults(loaded: LoadedSpec, side: Side) -> bool:
     try:
         version_of(loaded, side.modules)
     except FindingsError:
@@ -111,42 +113,3 @@ def _was_broken(loaded: LoadedSpec, revision: str, error: FindingsError) -> Find
     )
     message = f"this spec has errors at {revision}, so that version is left out"
     return Finding(message, Place(loaded.path), None, notes, "warning")
-
-
-def _pairs(
-    before: dict[Path, Version], after: dict[Path, Version]
-) -> Iterator[tuple[Version | None, Version | None]]:
-    """Pair by file, and then a file that was moved: by its model's name, its model or its text."""
-    yield from ((before[key], after[key]) for key in after if key in before)
-    old = [version for key, version in before.items() if key not in after]
-    new = [version for key, version in after.items() if key not in before]
-    identities: list[Callable[[Version], Hashable]] = [
-        lambda version: version.program.name,
-        lambda version: fingerprint(version.program),
-    ]
-    for identity in identities:
-        waiting = {identity(version): version for version in old}
-        unpaired = []
-        for version in new:
-            if waiting and (earlier := waiting.pop(identity(version), None)):
-                old.remove(earlier)
-                yield earlier, version
-            else:
-                unpaired.append(version)
-        new = unpaired
-    lines = {
-        each: set(map(bytes.strip, each.source.splitlines())) for each in (*old, *new)
-    }
-    scored = (
-        (2 * len(lines[a] & lines[b]) / (len(lines[a]) + len(lines[b])), a, b)
-        for a in old
-        for b in new
-    )
-    similar = [each for each in scored if each[0] > _SIMILAR]
-    for _, earlier, later in sorted(similar, key=lambda each: -each[0]):
-        if earlier in old and later in new:
-            old.remove(earlier)
-            new.remove(later)
-            yield earlier, later
-    yield from ((version, None) for version in old)
-    yield from ((None, version) for version in new)

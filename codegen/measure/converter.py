@@ -26,7 +26,7 @@ def convert_job(
     target.write_bytes(
         convert(import_package(name, files).functional.build_model, params)
     )
-    return CaseOutcome("equivalent")
+    return CaseOutcome("equivalent")  # How a job tells the pool that it succeeded.
 
 
 def convert(build_model: Callable[..., Any], params: Any = None) -> bytes:

@@ -52,12 +52,9 @@ def plan_arena(graph: Graph, tensors: int) -> Arena:
     live = list(accumulate(changes))[1:]
     most = max(live)
     peak = operators[live.index(most)] if operators else None
-    scratch = (
-        len(buffers) - len({*graph.inputs}) - sum(len(op.outputs) for op in operators)
-    )
-    planning = _PLANNING_BYTES_PER_TENSOR * (
-        tensors + scratch
-    ) + _PLANNING_BYTES_PER_BUFFER * len(buffers)
+    scratch = sum(len(scratch_buffers(operator)) for operator in operators)
+    planning = _PLANNING_BYTES_PER_TENSOR * (tensors + scratch)
+    planning += _PLANNING_BYTES_PER_BUFFER * len(buffers)
     workspace = aligned(max([planning, *map(preparing_bytes, operators)]))
     return Arena(place_greedily(buffers), aligned(tail), workspace, peak, most)
 

@@ -1,6 +1,7 @@
 """The converter's optimisations: it folds, fuses and drops operators."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import permutations
 
 from codegen.micro.graph import Graph, Operator, Shape, Value, new_operator
@@ -355,12 +356,14 @@ def _is_per_channel(value: Value) -> bool:
 def _rewrite_kernel(host: Operator, origins: tuple[str, ...]) -> None:
     """Other calls of a shared layer keep the old kernel."""
     old = host.inputs[1]
-    host.inputs[1] = Value(old.shape, old.dtype, origins, None, True, old.scales, 1)
+    host.inputs[1] = replace(old, origins=origins, uses=1)
 
 
 def _rewrite_bias(host: Operator, origins: tuple[str, ...]) -> None:
     channels = host.outputs[0].shape[-1]
-    bias = Value((channels,), "int32", origins, None, True, channels, 1)
+    bias = Value(
+        (channels,), "int32", origins, is_constant=True, scales=channels, uses=1
+    )
     host.inputs[3 if host.code == "TRANSPOSE_CONV" else 2 :] = [bias]
 
 

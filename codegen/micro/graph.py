@@ -81,7 +81,7 @@ class Graph:
         """Return a constant list of sizes, axes or positions."""
         key = ("indices", *items)
         if key not in self.shared:
-            self.shared[key] = Value((len(items),), "int32", origins, None, True, 0)
+            self.shared[key] = constant((len(items),), origins, "int32", scales=0)
         return self.shared[key]
 
     def is_number(self, value: Value, number: float) -> bool:
@@ -105,6 +105,12 @@ class Graph:
                         value.uses += 1
                     break
         self.operators = kept[::-1]
+
+
+def constant(
+    shape: Shape, origins: tuple[str, ...], dtype: str = "int8", scales: int = 1
+) -> Value:
+    return Value(shape, dtype, origins, is_constant=True, scales=scales)
 
 
 def new_operator(

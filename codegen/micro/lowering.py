@@ -7,7 +7,16 @@ from codegen import limits
 from codegen.catalog.rules.call import NotKnownError
 from codegen.catalog.signature import Signature
 from codegen.catalog.tensor import InvalidCallError, Tensor
-from codegen.micro.graph import NO_RULE, Gap, Graph, Shape, Step, Value, new_operator
+from codegen.micro.graph import (
+    NO_RULE,
+    Gap,
+    Graph,
+    Shape,
+    Step,
+    Value,
+    constant,
+    new_operator,
+)
 from codegen.micro.rules.call import Call, TooManyOperatorsError, for_one_example
 from codegen.micro.rules.table import RULES
 
@@ -49,10 +58,7 @@ class Lowering:
         shapes = [result.shape for result in results]
         if any(shape is None or None in shape for shape in shapes):
             return self.unknown(step, UNKNOWN_SHAPE, [], results)
-        return [
-            Value(cast(Shape, shape), origins=("ReadVariableOp",), is_constant=True)
-            for shape in shapes
-        ]
+        return [constant(cast(Shape, shape), ("ReadVariableOp",)) for shape in shapes]
 
     def call(
         self,

@@ -13,11 +13,6 @@ AnyPath = str | os.PathLike[str]
 _MAX_LISTED = 5
 
 
-def as_paths(paths: AnyPath | Iterable[AnyPath]) -> tuple[Path, ...]:
-    """Accept one path or several."""
-    return tuple(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
-
-
 def absolute(path: AnyPath) -> Path:
     """Return the absolute path without `..`. Links are not resolved."""
     return Path(os.path.abspath(path))  # noqa: PTH100

@@ -43,12 +43,6 @@ class Settings(NamedTuple):
         return self.output / os.fsdecode(name.encode())
 
 
-def load_settings(start: Path | None = None) -> Settings:
-    """Return the settings of the project that holds `start`, or the current folder."""
-    start = absolute(start or "")
-    return _project_at(start) or _settings(start)
-
-
 def settings_for(paths: Sequence[Path], output: Path | None) -> Settings:
     """Return the settings for a command's SPECS and `-o`, with that output.
 
@@ -88,9 +82,7 @@ def earlier_settings(now: Settings, content: bytes | None) -> Settings:
         return now
     if any(any(_setting_errors(key, value, now.root)) for key, value in lists.items()):
         return now
-    return _settings(
-        now.root, {k: [v] if isinstance(v, str) else v for k, v in lists.items()}
-    )
+    return _settings(now.root, lists)
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
@@ -123,9 +115,6 @@ def _read_table(path: Path) -> dict[str, Any] | None:
     if not isinstance(table := tools[TABLE], dict):
         message = f"`tool.{TABLE}` must be a table"
         raise FindingsError(Finding(message, _place(path, text, TABLE)))
-    for key in _LISTS:
-        if isinstance(table.get(key), str):
-            table[key] = [table[key]]
     findings = [
         Finding(message, _place(path, text, key, word), help)
         for key, value in table.items()
@@ -153,7 +142,11 @@ def _project_at(start: Path) -> Settings | None:
 
 
 def _settings(root: Path, table: dict[str, Any] | None = None) -> Settings:
-    is_configured, table = table is not None, table or {}
+    is_configured = table is not None
+    table = {
+        key: [value] if key in _LISTS and isinstance(value, str) else value
+        for key, value in (table or {}).items()
+    }
     return Settings(
         root=root,
         specs=tuple(absolute(root / path) for path in table.get("specs", ["specs"])),

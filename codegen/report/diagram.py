@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import chain
 from typing import Literal
 
-from codegen.findings import Finding, FindingsError, harmless
+from codegen.findings import Finding, FindingsError, harmless, nearest_or_all, quote
 from codegen.program.interpret.trace import Trace
 from codegen.report.layout import Box, Cluster, Layout, full_layout, smaller_layouts
 
@@ -19,7 +19,7 @@ MAX_MERMAID_CHARACTERS = 50_000
 _COMMENTS = {"mermaid": "%% {}\n", "dot": "// {}\n", "svg": "<!-- {} -->\n"}
 _SIGNATURE = "Drawn by keras-codegen."
 _COLLAPSED = "Collapsed to fit Mermaid's limits. DOT and SVG show every layer."
-# A diagram without a checksum is recognised by the form of its lines.
+# Release 0.1.0 wrote no checksum, so its diagrams are recognised by their lines' form.
 _BODIES = {
     "mermaid": r'flowchart TD(\n +(end|(subgraph cluster|n|out)\d+[(\[]+".*"[)\]]+'
     r'|n\d+ -->\|".*"\| (n|out)\d+))*',
@@ -29,6 +29,9 @@ _BODIES = {
 
 
 def draw(trace: Trace, format: DiagramFormat) -> str:
+    if format not in _COMMENTS:
+        help = nearest_or_all(str(format), _COMMENTS, "choose from")
+        raise FindingsError(Finding(f"unknown format {quote(str(format))}", help=help))
     if format == "mermaid":
         return _fitting_mermaid(trace)
     dot = "\n".join(_dot(trace.name, full_layout(trace)))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from codegen.program.interpret.trace import Flow, Group, Trace, TraceNode
 from codegen.report.units import shapes_text
+from codegen.report.wording import cut
 
 # In a collapsed layout, longer names and shapes are cut to this length.
 _MAX_LABEL_LENGTH = 120
@@ -166,5 +167,4 @@ def _redirected(edges: list[Edge], replaced: dict[str, str]) -> list[Edge]:
 
 
 def _cut(text: str) -> str:
-    is_short = len(text) <= _MAX_LABEL_LENGTH
-    return text if is_short else f"{text[: _MAX_LABEL_LENGTH - 3]}..."
+    return cut(text, _MAX_LABEL_LENGTH)

@@ -19,8 +19,9 @@ from codegen.program.interpret.trace import (
 )
 from codegen.report.columns import aligned
 from codegen.report.footprint import footprint_json, footprint_lines, marks
-from codegen.report.totals import figure_name
+from codegen.report.totals import exact, figure_name, own_figures
 from codegen.report.units import bytes_text, count_text, shapes_text, total_text
+from codegen.report.wording import cut
 
 if TYPE_CHECKING:
     from codegen.micro.footprint import Footprint
@@ -48,19 +49,19 @@ class Summary(NamedTuple):
 
     @property
     def total_params(self) -> int | None:
-        return self._exact("params")
+        return exact(self.trace.total("params"))
 
     @property
     def trainable_params(self) -> int | None:
-        return self._exact("trainable_params")
+        return exact(self.trace.total("trainable_params"))
 
     @property
     def weight_bytes(self) -> int | None:
-        return self._exact("weight_bytes")
+        return exact(self.trace.total("weight_bytes"))
 
     @property
     def macs(self) -> int | None:
-        return self._exact("macs")
+        return exact(self.trace.total("macs"))
 
     @property
     def flash_bytes(self) -> int | None:
@@ -78,28 +79,23 @@ class Summary(NamedTuple):
     def operators(self) -> tuple[str, ...] | None:
         return self.footprint.operators if self.footprint else None
 
-    def _exact(self, measure: str) -> int | None:
-        known, is_complete = self.trace.total(measure)
-        return known if is_complete else None
-
     def as_json(self) -> dict[str, Any]:
-        keys = {measure: figure_name(measure) for measure in MEASURES}
-        names = _names(self.trace.nodes)
-        totals = {key: self._exact(measure) for measure, key in keys.items()}
+        trace, names = self.trace, _names(self.trace.nodes)
+        totals = own_figures(trace)
         return {
-            "name": self.trace.name,
+            "name": trace.name,
             **totals,
             "complete": None not in totals.values(),
-            "at_least": {key: self.trace.total(m).known for m, key in keys.items()},
+            "at_least": {figure_name(m): trace.total(m).known for m in MEASURES},
             **(footprint_json(self.footprint, names) if self.footprint else {}),
             "outputs": {
                 label: [_tensor_json(flow) for flow in flows]
-                for label, flows in self.trace.outputs.items()
+                for label, flows in trace.outputs.items()
             },
-            "layers": [_node_json(node, names) for node in self.trace.nodes],
+            "layers": [_node_json(node, names) for node in trace.nodes],
             "entry_points": {
-                name: Summary(trace).as_json()
-                for name, trace in self.trace.entry_points.items()
+                name: Summary(entry_point).as_json()
+                for name, entry_point in trace.entry_points.items()
             },
         }
 
@@ -195,15 +191,14 @@ def _rows(
 def _type(node: TraceNode) -> str:
     if node.role != "op":
         return node.type if node.runs_in_inference else f"{node.type}, in training"
-    is_long = len(node.name) > _MAX_EXPRESSION
-    return f"{node.name[: _MAX_EXPRESSION - 3]}..." if is_long else node.name
+    return cut(node.name, _MAX_EXPRESSION)
 
 
 def _group_row(group: Group, members: list[TraceNode], depth: int) -> tuple[str, ...]:
     """A block's subtotals stand in brackets, so that a column adds up without them."""
     params, macs = (
-        f"[{count_text(known if is_complete else None)}]"
-        for known, is_complete in (total(members, "params"), total(members, "macs"))
+        f"[{count_text(exact(total(members, measure)))}]"
+        for measure in ("params", "macs")
     )
     return (
         f"{'  ' * depth}{harmless(group.name)} ({group.block})",

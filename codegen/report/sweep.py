@@ -109,7 +109,7 @@ def sweep(
             varied = dict(zip(axes, values, strict=True))
             params, refused = _varied(editor, base, varied)
             candidate = Candidate(params, varied, file, None, (*errors, *refused))
-            candidates.append(_measured(candidate, program, target))
+            candidates.append(_with_totals(candidate, program, target))
             progress(len(candidates), count)
     for value_of, is_descending in reversed(keys):
         candidates = _sorted(candidates, value_of, is_descending)
@@ -176,7 +176,9 @@ def _varied(
     return editor.as_data(params) | wrong, errors
 
 
-def _measured(candidate: Candidate, program: Program, target: str | None) -> Candidate:
+def _with_totals(
+    candidate: Candidate, program: Program, target: str | None
+) -> Candidate:
     if candidate.errors:
         return candidate
     trace = walk(program, candidate.params, stop_at_error=True)

@@ -10,6 +10,7 @@ from codegen.report.columns import aligned
 from codegen.report.sweep import Candidate, Sweep
 from codegen.report.totals import TITLES
 from codegen.report.units import count_text
+from codegen.report.wording import counted
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -26,7 +27,7 @@ def as_text(sweep: Sweep) -> str:
         values = (harmless(_text(value)) for value in _labels(each, sweep).values())
         rows.append([*values, *counts, harmless(_verdict(each))])
     alignments = "<" * len(labels) + ">" * len(figures) + "<" * has_verdict
-    total = f"{len(candidates):,} candidate{'s' * (len(candidates) != 1)}"
+    total = counted(len(candidates), "candidate")
     if sweep.has_limits:
         total += f", {sum(each.fits for each in candidates):,} within the limits"
     if invalid := sum(each.totals is None for each in candidates):
@@ -39,13 +40,10 @@ def as_csv(sweep: Sweep) -> str:
     labels = _labels(sweep.candidates[0], sweep)
     writer.writerow([*labels, *sweep.figures, "fits", "problems"])
     for each in sweep.candidates:
-        cells = [*_labels(each, sweep).values(), *map(each.figure, sweep.figures)]
-        cells += [each.fits, "; ".join(_problems(each))]
-        start = len(labels)
-        writer.writerow(
-            "" if cell is None and index >= start else _cell(cell)
-            for index, cell in enumerate(cells)
-        )
+        values = map(_cell, _labels(each, sweep).values())
+        figures = map(each.figure, sweep.figures)  # None becomes an empty cell.
+        verdict = map(_cell, (each.fits, "; ".join(_problems(each))))
+        writer.writerow([*values, *figures, *verdict])
     return output.getvalue()
 
 
@@ -70,7 +68,8 @@ def _labels(candidate: Candidate, sweep: Sweep) -> dict[str, Any]:
     if not sweep.has_starts:
         return candidate.varied
     start = candidate.file.as_posix() if candidate.file else candidate.params
-    return {"file": start, **candidate.varied}
+    heading = "--params" if "file" in candidate.varied else "file"
+    return {heading: start, **candidate.varied}
 
 
 def _problems(candidate: Candidate) -> list[str]:
@@ -80,11 +79,9 @@ def _problems(candidate: Candidate) -> list[str]:
 
 
 def _located(error: Finding) -> str:
-    place = error.place
-    is_located = place is not None and place.line
-    return error.message + (
-        f" ({place.path.name}:{place.line})" if place and is_located else ""
-    )
+    if (place := error.place) and place.line:
+        return f"{error.message} ({place.path.name}:{place.line})"
+    return error.message
 
 
 def _verdict(candidate: Candidate) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from codegen.findings import Finding, FindingsError, nearest_or_all, quote
 from codegen.micro import TARGETS
 from codegen.program.interpret.budget import footprint
-from codegen.program.interpret.trace import MEASURES, Trace
+from codegen.program.interpret.trace import MEASURES, Total, Trace
 from codegen.program.nodes import Program
 
 # Each figure's name for people, by its name in JSON.
@@ -17,6 +17,14 @@ TITLES = {
     "flash_bytes": "Flash bytes",
     "arena_bytes": "Arena used",
     "min_arena_bytes": "Arena needed",
+}
+# The key of `budget` that limits each figure. An arena must hold what it needs to start.
+_BUDGET_KEYS = {
+    "total_params": "params",
+    "weight_bytes": "weight_bytes",
+    "macs": "macs",
+    "flash_bytes": "flash_bytes",
+    "min_arena_bytes": "arena_bytes",
 }
 
 
@@ -33,13 +41,7 @@ class Totals(NamedTuple):
         return not self.problems
 
     def ceiling(self, figure: str) -> int | None:
-        """An arena's ceiling is on what it needs to start, which may be more than it uses."""
-        names = {"total_params": "params", "min_arena_bytes": "arena_bytes"}
-        return (
-            None
-            if figure == "arena_bytes"
-            else self.budget.get(names.get(figure, figure))
-        )
+        return self.budget.get(_BUDGET_KEYS[figure]) if figure in _BUDGET_KEYS else None
 
     def as_json(self) -> dict[str, Any]:
         return {**self.figures, "fits": self.fits, "problems": [*self.problems]}
@@ -47,10 +49,7 @@ class Totals(NamedTuple):
 
 def totals_of(program: Program, trace: Trace, target: str | None = None) -> Totals:
     """`target` adds the figures of a runtime that the budget does not name."""
-    figures: dict[str, int | None] = {}
-    for measure in MEASURES:
-        known, is_complete = trace.total(measure)
-        figures[figure_name(measure)] = known if is_complete else None
+    figures = own_figures(trace)
     problems = [finding.message for finding in trace.overruns]
     if target or program.target:
         found = footprint(trace)
@@ -61,6 +60,15 @@ def totals_of(program: Program, trace: Trace, target: str | None = None) -> Tota
             problems += (f"{quote(o.step)}: {o.message}" for o in found.obstacles)
     budget = {name: most for name, (most, _) in program.budget.items()}
     return Totals(figures, budget, tuple(problems))
+
+
+def own_figures(trace: Trace) -> dict[str, int | None]:
+    """Return the figures that depend on no target."""
+    return {figure_name(measure): exact(trace.total(measure)) for measure in MEASURES}
+
+
+def exact(total: Total) -> int | None:
+    return total.known if total.is_complete else None
 
 
 def check_target(target: str | None) -> None:

@@ -249,6 +249,7 @@ Size = Annotated[
 
 class Budget(Section):
     title = "`budget`"
+    synonyms = dict.fromkeys(["ram", "ram_bytes", "sram", "sram_bytes"], "arena_bytes")
 
     target: (
         Annotated[Node[str], Written("`litert-micro`", located=Literal["litert-micro"])]

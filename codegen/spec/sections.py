@@ -148,6 +148,8 @@ class Section(BaseModel):
     needs: ClassVar[tuple[str, ...]] = ()
     # Keys for which `null` is a value. Elsewhere it is the same as leaving the key out.
     nullable: ClassVar[tuple[str, ...]] = ()
+    # The key to suggest for a word that users write in its place.
+    synonyms: ClassVar[dict[str, str]] = {}
 
     # Its key, or where a step names its layer or its kind.
     place: Annotated[Place, Unchecked()]
@@ -250,10 +252,14 @@ class Section(BaseModel):
                 empty = key if node.value is None else None
                 continue
             unwritten = [each for each in keys if each not in entries]
-            help = did_you_mean(key, unwritten)
+            word = key
+            if key in cls.synonyms:
+                word = cls.synonyms[key]
+                unwritten = [each for each in unwritten if each == word]
+            help = did_you_mean(word, unwritten)
             if empty:
                 help = f"if it belongs under the empty `{empty}` above, indent it"
-            elif meant := nearest_spelling(key, unwritten):
+            elif meant := nearest_spelling(word, unwritten):
                 known[meant] = node
             message = f"{cls.title} has no key {quote(key)}"
             findings.append(Finding(message, node.key_place, help or cls.advise(key)))

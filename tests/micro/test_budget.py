@@ -218,3 +218,10 @@ assert api.summary({str(PATHS["small_resnet"])!r}, target="litert-micro").arena_
 assert not {{"keras", "tensorflow", "numpy", "tflite_micro"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("key", ["ram_bytes", "ram", "sram_bytes"])
+def test_ram_is_called_the_arena(run, key):
+    result = run("summary", net(budget=f"{key}: 8KiB"))
+    assert f"has no key `{key}`" in result.output
+    assert "did you mean `arena_bytes`?" in result.output

@@ -2,20 +2,20 @@ import pytest
 
 from codegen.findings import FindingsError
 from codegen.project.discovery import find_specs
-from codegen.project.settings import Settings, load_settings, settings_for
+from codegen.project.settings import Settings, settings_for
 
 
 def test_the_defaults(project):
     root = project.root
     expected = Settings(root, (root / "specs",), root / "generated")
-    assert load_settings() == expected
+    assert settings_for([], None) == expected
     assert expected.styles == ("functional", "subclass")
 
 
 @pytest.mark.parametrize(
     "saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")]
 )
-def test_every_setting_is_read_from_any_folder_below(project, saved):
+def test_every_setting_is_read_from_any_folder_below(project, saved, monkeypatch):
     text = """[tool.keras-codegen]
         specs = "models"
         output = "src/nets"
@@ -26,7 +26,8 @@ def test_every_setting_is_read_from_any_folder_below(project, saved):
     """
     project.write("pyproject.toml", saved(text))
     project.write("mine/deep/pyproject.toml", "[project]\nname = 'keras-codegen-user'")
-    assert load_settings(project / "mine/deep") == Settings(
+    monkeypatch.chdir(project / "mine/deep")
+    assert settings_for([], None) == Settings(
         root=project.root,
         specs=(project / "models",),
         output=project / "src/nets",
@@ -38,10 +39,12 @@ def test_every_setting_is_read_from_any_folder_below(project, saved):
     )
 
 
-def test_the_search_ends_at_the_repository(project):
+def test_the_search_ends_at_the_repository(project, monkeypatch):
     project.configure('output = "outer"')
     project.write("inner/.git", "")
-    assert load_settings(project / "inner/src").output == project / "inner/generated"
+    (project / "inner/src").mkdir()
+    monkeypatch.chdir(project / "inner/src")
+    assert settings_for([], None).output == project / "inner/generated"
 
 
 def test_specs_in_a_configured_folder_below_take_its_settings(project):
@@ -77,7 +80,7 @@ def test_another_projects_spec_is_generated_into_this_one(project, monkeypatch):
 def test_a_mistake_has_a_place(project, setting, message, column, help):
     project.configure(f"# output, styles, ouput\n{setting}")
     with pytest.raises(FindingsError) as raised:
-        load_settings()
+        settings_for([], None)
     (finding,) = raised.value.findings
     assert message in finding.message
     assert finding.place[:3] == (project / "pyproject.toml", 3, column)
@@ -90,13 +93,13 @@ def test_a_mistake_has_a_place(project, setting, message, column, help):
 def test_a_wrong_table_is_not_passed_over(project, text):
     project.write("pyproject.toml", text)
     with pytest.raises(FindingsError, match=r"tool\.keras-codegen"):
-        load_settings()
+        settings_for([], None)
 
 
 def test_all_mistakes_are_reported_at_once(project):
     project.configure('ouput = "x"\nstyles = ["a", "b"]')
     with pytest.raises(FindingsError) as raised:
-        load_settings()
+        settings_for([], None)
     assert len(raised.value.findings) == 3
 
 
@@ -106,7 +109,7 @@ def test_which_files_are_specs(project):
     for name in specs + others:
         project.write(f"specs/{name}", "")
     (project / "specs/c d/loop").symlink_to(project / "specs")
-    settings = load_settings()._replace(output=project / "specs/out")
+    settings = settings_for([], None)._replace(output=project / "specs/out")
     assert find_specs([], settings) == [project / "specs" / name for name in specs]
     named = [project / "specs/a.txt", project / "specs/c d/../a.txt"]
     assert find_specs(named, settings) == named[:1]
@@ -114,5 +117,5 @@ def test_which_files_are_specs(project):
 
 def test_a_folder_without_a_project_is_told_how_to_start(project):
     with pytest.raises(FindingsError) as raised:
-        find_specs([], load_settings())
+        find_specs([], settings_for([], None))
     assert "keras-codegen init" in raised.value.findings[0].help

@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from codegen.findings import harmless
+from codegen import api
+from codegen.findings import FindingsError, harmless
 from tests.project.projects import REPOSITORY
 from tests.report.samples import NET, ODD, ODD_NAME
 
@@ -180,3 +181,9 @@ def test_a_model_without_blocks_fits_too(run, inputs, layers):
 def test_a_name_cannot_set_the_direction(run):
     text = "inputs: {x: [2]}\nlayers: [{ReLU: {}, name: direction LR}]"
     assert '"direction#32;LR<br>ReLU"' in run("graph", text).stdout
+
+
+def test_the_api_refuses_an_unknown_format(run):
+    run("graph", "inputs: {x: [2]}\nlayers: [ReLU]")
+    with pytest.raises(FindingsError, match="unknown format `png`"):
+        api.graph("net.yaml", format="png")

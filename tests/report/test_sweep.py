@@ -160,3 +160,11 @@ def test_a_target_adds_its_figures_and_its_limits(project):
     project.replace("net.yaml", "params: 50", budget)
     found = rows(project, "--vary", "stages.0.filters=[4, 64]")
     assert [row["fits"] for row in found] == [True, False]
+
+
+def test_a_parameter_named_file_hides_no_column(project):
+    project.replace("net.yaml", "note:", "file:")
+    project.write("a.json", "{}")
+    words = ("--params", "a.json", "--vary", "file=[x]", "--format", "csv")
+    heading, row = project.cli("sweep", "net.yaml", *words).stdout.splitlines()
+    assert heading.startswith("--params,file,") and row.startswith("a.json,x,")

@@ -8,7 +8,7 @@ import pytest
 
 from codegen import api
 from codegen.project.discovery import find_specs
-from codegen.project.settings import load_settings
+from codegen.project.settings import settings_in
 from codegen.verify.plan import plan_spec
 from codegen.verify.workers.pool import Job, Pool
 from tests.verify.mutations import HARMFUL, HARMLESS
@@ -49,7 +49,7 @@ def plain_alarms(pool, plans):
 
 @pytest.mark.sweep
 def test_every_mutant_that_changes_behaviour_is_caught(tmp_path, capsys):
-    settings = load_settings(SPECS)._replace(output=tmp_path / "generated")
+    settings = settings_in(SPECS.parent)._replace(output=tmp_path / "generated")
     folders = [SPECS, Path(__file__).parent / "sweep_specs"]
     api.generate(folders, output=settings.output)
     plans = (

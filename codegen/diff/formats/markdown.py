@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from codegen.diff.formats.text import (
     conclusion,
     figure_table,
-    models_text,
     sections,
     verdicts,
     where,
@@ -14,6 +13,7 @@ from codegen.diff.formats.text import (
 from codegen.diff.models import Diff, ModelDiff
 from codegen.findings import Finding, harmless
 from codegen.project.paths import shown
+from codegen.report.wording import counted
 
 # GitHub refuses a comment of over 65,536 characters.
 _LONGEST_MARKDOWN = 60_000
@@ -31,7 +31,7 @@ def as_markdown(diff: Diff) -> str:
         part = "\n\n".join(_markdown_parts(model))
         if (room := room - len(part) - 2) < 0:
             parts.append(
-                f"{models_text(len(diff.models) - count)} left out, for length."
+                f"{counted(len(diff.models) - count, 'model')} left out, for length."
             )
             break
         parts.append(part)

@@ -10,6 +10,7 @@ from codegen.project.paths import shown
 from codegen.report.columns import aligned
 from codegen.report.totals import TITLES, Totals
 from codegen.report.units import count_text
+from codegen.report.wording import counted, cut
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~", "moved": ">"}
 # What follows from a layer's input and its place, and so differs between a step's layers.
@@ -36,7 +37,7 @@ def as_text(diff: Diff) -> str:
 def conclusion(diff: Diff) -> str:
     statuses = [model.status for model in diff.models]
     counts = [
-        f"{models_text(statuses.count(status))} {status}"
+        f"{counted(statuses.count(status), 'model')} {status}"
         for status in ("changed", "added", "removed")
         if status in statuses
     ]
@@ -46,20 +47,15 @@ def conclusion(diff: Diff) -> str:
     return " ".join(sentences) or "No model changed."
 
 
-def models_text(count: int) -> str:
-    return f"{count} model{'s' * (count != 1)}"
-
-
 def where(place: Place) -> str:
     return harmless(shown(place.path)) + f":{place.line}" * bool(place.line)
 
 
 def _cut(text: str) -> str:
-    is_long = len(text) > _WIDEST_VALUE
-    return harmless(f"{text[: _WIDEST_VALUE - 3]}..." if is_long else text)
+    return harmless(cut(text, _WIDEST_VALUE))
 
 
-def _from_difference(old: str, new: str) -> tuple[str, str]:
+def _without_common_start(old: str, new: str) -> tuple[str, str]:
     """Drop a long common start, so that what differs is not cut off."""
     common = takewhile(bool, map(str.__eq__, old, new))
     start = sum(common) - _WIDEST_VALUE // 2
@@ -87,7 +83,7 @@ def _edits(model: ModelDiff) -> Iterator[str]:
             yield f"> {_cut(new or '')}  ({where(place)}, moved)"
             continue
         if old and new:
-            old, new = _from_difference(old, new)
+            old, new = _without_common_start(old, new)
         if old is not None:
             yield f"- {_cut(old)}" + f"  ({where(place)})" * (new is None)
         if new is not None:
@@ -127,7 +123,9 @@ def _ends(role: str, differences: Iterable[Difference]) -> Iterator[str]:
 
 
 def _difference(difference: Difference) -> str:
-    old, new = _from_difference(difference.old or "unset", difference.new or "unset")
+    old, new = _without_common_start(
+        difference.old or "unset", difference.new or "unset"
+    )
     return f"{harmless(difference.what)} {_cut(old)} -> {_cut(new)}"
 
 
@@ -141,12 +139,12 @@ def figure_table(model: ModelDiff) -> list[list[str]]:
     before, after = model.before, model.after
     sides = {"Before": before, "After": after}
     present = {title: totals for title, totals in sides.items() if totals}
-    keys = [*(after or before or Totals({}, {}, ())).figures]
+    keys = [key for key in TITLES if any(key in t.figures for t in present.values())]
     columns = {"": [TITLES[key] for key in keys]}
     for title, totals in present.items():
-        columns[title] = [count_text(totals.figures.get(key)) for key in keys]
+        columns[title] = [count_text(totals.figures[key]) for key in keys]
     if before and after:
-        pairs = ((before.figures.get(key), after.figures[key]) for key in keys)
+        pairs = ((before.figures[key], after.figures[key]) for key in keys)
         columns["Change"] = [_change(*pair) for pair in pairs]
     if any(totals.budget for totals in present.values()):
         columns["Budget"] = [_ceiling(present.values(), key) for key in keys]

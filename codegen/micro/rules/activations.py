@@ -8,7 +8,7 @@ from codegen.micro.graph import Value
 from codegen.micro.rules.call import Call
 
 # Keras' names of the functions that are one operator each.
-OPERATORS = {
+_OPERATORS = {
     "abs": "ABS",
     "absolute": "ABS",
     "cos": "COS",
@@ -37,8 +37,8 @@ def activated(call: Call, x: Value, name: Any) -> Value:
             return x
         case "leaky_relu" | Instance(name="LeakyReLU"):
             return call.emit("LEAKY_RELU", [x], options=call.step)
-        case str() if name in OPERATORS:
-            return call.emit(OPERATORS[name], [x])
+        case str() if name in _OPERATORS:
+            return call.emit(_OPERATORS[name], [x])
         case "softmax" | "log_softmax":
             return call.emit(name.upper(), [x])
         case "silu" | "swish":

@@ -5,10 +5,9 @@ from typing import Any
 from codegen.catalog.rules.call import NotKnownError
 from codegen.micro.graph import Value
 from codegen.micro.rules.call import Call
-from codegen.micro.rules.normalization import reduced_axes
 
 # By the name of the function, and of the layer in lower case.
-BINARY = {
+_BINARY = {
     "add": "ADD",
     "average": "ADD",
     "divide": "DIV",
@@ -23,7 +22,7 @@ _REDUCTIONS = {"max": "REDUCE_MAX", "mean": "MEAN", "min": "REDUCE_MIN", "sum": 
 
 
 def binary(call: Call) -> Value:
-    code, a, b = BINARY[call.name], call["x1"], call["x2"]
+    code, a, b = _BINARY[call.name], call["x1"], call["x2"]
     if code == "POW" and b == 2:
         return call.binary("MUL", a, a)
     if code == "POW" and b in (-1, -0.5, 0.5, 1):
@@ -47,7 +46,7 @@ def _combined(call: Call, code: str, a: Any, b: Any) -> Value:
 def merge(call: Call) -> Value:
     y, *others = call.operands
     for other in others:
-        y = _combined(call, BINARY[call.name.lower()], y, other)
+        y = _combined(call, _BINARY[call.name.lower()], y, other)
     if call.name == "Average":
         y = call.binary("MUL", y, 1 / len(call.operands))
     return call.tensor(y)
@@ -64,4 +63,4 @@ def clip(call: Call) -> Value:
 
 def reduction(call: Call) -> Value:
     code = _REDUCTIONS[call.name]
-    return call.reduce(code, call.x, reduced_axes(call), call["keepdims"])
+    return call.reduce(code, call.x, call.reduced_axes, call["keepdims"])

@@ -10,7 +10,7 @@ from codegen.catalog.rules.call import NotKnownError, RuleCall, known
 from codegen.catalog.rules.dispatch import rule_for, run_rule
 from codegen.catalog.signature import Signature
 from codegen.catalog.tensor import Tensor
-from codegen.micro.graph import Graph, Shape, Step, Value, new_operator
+from codegen.micro.graph import Graph, Shape, Step, Value, constant, new_operator
 
 
 class TooManyOperatorsError(Exception):
@@ -67,6 +67,11 @@ class Call(RuleCall):
     def result_shape(self) -> Shape:
         return self.shapes[0]
 
+    @property
+    def reduced_axes(self) -> Sequence[int]:
+        rank = len(self.x.shape)
+        return range(rank) if self["axis"] is None else self.axes("axis", rank)
+
     def origins(self, nodes: str) -> tuple[str, ...]:
         """Return the full names of TensorFlow nodes, which spaces separate."""
         return tuple([self.scope + node for node in nodes.split()])
@@ -79,16 +84,16 @@ class Call(RuleCall):
         if not all(isinstance(item, int | float) for item in items):
             raise NotKnownError
         shape = (len(items),) if isinstance(operand, list | tuple) else ()
-        constant = Value(shape, origins=self.origins("Const"), is_constant=True)
-        return self.graph.shared.setdefault(("numbers", *items), constant)
+        numbers = constant(shape, self.origins("Const"))
+        return self.graph.shared.setdefault(("numbers", *items), numbers)
 
     def weight(self, node: str, shape: Shape, scales: int = 1) -> Value:
         """Return one of the layer's weights, which all its calls share."""
-        weight = Value(shape, "int8", self.origins(node), None, True, scales)
+        weight = constant(shape, self.origins(node), scales=scales)
         return self.graph.shared.setdefault((self.step.name, node), weight)
 
     def bias(self, channels: int, nodes: str) -> Value:
-        return Value((channels,), "int32", self.origins(nodes), None, True, channels)
+        return constant((channels,), self.origins(nodes), "int32", scales=channels)
 
     def indices(self, items: Sequence[int]) -> Value:
         return self.graph.indices(items, self.origins("Const"))
@@ -140,7 +145,7 @@ class Call(RuleCall):
         if x.shape == shape:
             return x
         if x.is_constant:
-            return Value(shape, x.dtype, x.origins, is_constant=True)
+            return constant(shape, x.origins, x.dtype)
         sizes = self.graph.indices(shape, self.origins(nodes))
         return self.emit("RESHAPE", [x, sizes], shape, nodes)
 

@@ -61,7 +61,8 @@ def global_pooling(call: Call) -> Value:
     return call.reduce(code, call.x, axes, call["keepdims"])
 
 
-def volume(call: Call) -> Value:
+def convolution_3d(call: Call) -> Value:
+    """LiteRT Micro lacks the operator, so its name is all that matters."""
     return call.emit("CONV_3D", [call.x], call.result_shape)
 
 

@@ -66,14 +66,9 @@ def rescaling(call: Call) -> Value:
 
 
 def variance(call: Call) -> Value:
-    y = _variance(call, call.x, reduced_axes(call))
+    y = _variance(call, call.x, call.reduced_axes)
     y = call.emit("SQRT", [y]) if call.name == "std" else y
     return call.reshape(y, call.result_shape)
-
-
-def reduced_axes(call: Call) -> Sequence[int]:
-    rank = len(call.x.shape)
-    return range(rank) if call["axis"] is None else call.axes("axis", rank)
 
 
 def _variance(call: Call, x: Value, axes: Sequence[int]) -> Value:

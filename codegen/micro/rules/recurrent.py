@@ -39,8 +39,8 @@ def recurrent(call: Call) -> Value:
 def _simple(call: Call, x: Value, states: list[Value]) -> list[Value]:
     y = projected(call, x, call["units"], "MatMul", call["use_bias"])
     if states:
-        memory = projected(call, states[0], call["units"], "MatMul_1", False)
-        y = call.binary("ADD", y, memory)
+        from_state = projected(call, states[0], call["units"], "MatMul_1", False)
+        y = call.binary("ADD", y, from_state)
     return [activated(call, y, call["activation"])]
 
 
@@ -51,41 +51,41 @@ def _lstm(call: Call, x: Value, states: list[Value]) -> list[Value]:
         y = call.binary("ADD", y, projected(call, states[0], units, "MatMul_1", False))
     if call["use_bias"]:
         y = call.binary("ADD", y, call.weight("BiasAdd", (units,)))
-    write, keep, news, read = _split(call, y, 4)
+    input_gate, forget, candidate, output_gate = _split(call, y, 4)
     cell = call.binary(
-        "MUL", _gate(call, write), activated(call, news, call["activation"])
+        "MUL", _gate(call, input_gate), activated(call, candidate, call["activation"])
     )
     if states:
         cell = call.binary(
-            "ADD", call.binary("MUL", _gate(call, keep), states[1]), cell
+            "ADD", call.binary("MUL", _gate(call, forget), states[1]), cell
         )
     y = activated(call, cell, call["activation"])
-    return [call.binary("MUL", _gate(call, read), y), cell]
+    return [call.binary("MUL", _gate(call, output_gate), y), cell]
 
 
 def _gru(call: Call, x: Value, states: list[Value]) -> list[Value]:
     units, has_bias = call["units"], call["use_bias"]
-    keep, reset, news = _split(
+    update, reset, candidate = _split(
         call, projected(call, x, 3 * units, "MatMul", has_bias), 3
     )
     if states:
         y = projected(call, states[0], 3 * units, "MatMul_1", has_bias)
         bounds = [call.indices([0, start]) for start in (0, units, 2 * units, 0)]
-        memory = [
+        from_state = [
             call.emit(
-                "STRIDED_SLICE", [y, begin, end, call.indices([1, 1])], keep.shape
+                "STRIDED_SLICE", [y, begin, end, call.indices([1, 1])], update.shape
             )
             for begin, end in pairwise(bounds)
         ]
     else:
-        memory = [call.weight(f"strided_slice_{i}", keep.shape) for i in range(3)]
-    keep = _gate(call, call.binary("ADD", keep, memory[0]))
-    reset = _gate(call, call.binary("ADD", reset, memory[1]))
-    news = call.binary("ADD", news, call.binary("MUL", reset, memory[2]))
-    news = activated(call, news, call["activation"])
-    y = call.binary("MUL", call.binary("SUB", 1, keep), news)
+        from_state = [call.weight(f"strided_slice_{i}", update.shape) for i in range(3)]
+    update = _gate(call, call.binary("ADD", update, from_state[0]))
+    reset = _gate(call, call.binary("ADD", reset, from_state[1]))
+    candidate = call.binary("ADD", candidate, call.binary("MUL", reset, from_state[2]))
+    candidate = activated(call, candidate, call["activation"])
+    y = call.binary("MUL", call.binary("SUB", 1, update), candidate)
     if states:
-        y = call.binary("ADD", call.binary("MUL", keep, states[0]), y)
+        y = call.binary("ADD", call.binary("MUL", update, states[0]), y)
     return [y]
 
 

@@ -27,7 +27,7 @@ _LAYERS: dict[Rule, str] = {
     convolution.pooling: "AveragePooling1D AveragePooling2D MaxPooling1D MaxPooling2D",
     convolution.separable: "SeparableConv1D SeparableConv2D",
     convolution.transposed: "Conv1DTranspose Conv2DTranspose",
-    convolution.volume: "Conv3D",
+    convolution.convolution_3d: "Conv3D",
     layout.concatenate: "Concatenate",
     layout.crop: "Cropping1D Cropping2D",
     layout.permute: "Permute",

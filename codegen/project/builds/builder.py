@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from codegen.findings import Finding, FindingsError, did_you_mean, has_errors
+from codegen.findings import Finding, FindingsError, has_errors
 from codegen.project.builds import cache
 from codegen.project.output.header import spec_label, with_header
 from codegen.project.paths import read_file
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Above the largest spec that is read, so that a huge stray file costs nothing.
 _LARGEST_SOURCE = 64 * 2**20
 # The subpackages that `build_spec` never imports.
-_NOT_IN_A_BUILD = ("api", "cli", "diff", "importer", "report", "verify")
+_NOT_IN_A_BUILD = ("api", "cli", "diff", "importer", "measure", "report", "verify")
 
 
 class Build(NamedTuple):
@@ -52,16 +52,6 @@ def render_here(
     from codegen.render.package import render_package  # Jinja and Black.
 
     return render_package(program, styles, templates)
-
-
-def checked_styles(styles: Iterable[str]) -> tuple[str, ...]:
-    """Accept one style or several. Raises `FindingsError`."""
-    styles = (styles,) if isinstance(styles, str) else tuple(styles)
-    for style in styles:
-        if style not in STYLES:
-            help = did_you_mean(style, STYLES)
-            raise FindingsError(Finding(f"unknown style `{style}`", help=help))
-    return styles
 
 
 def chosen_styles(

@@ -1,1 +1,1 @@
-"""Asks git what the next commit holds, and what this checkout leaves out."""
+"""Asks git what a revision or the next commit holds, and what this checkout leaves out."""

@@ -22,7 +22,7 @@ class Revision:
     def __init__(self, repository: Repository, commit: str) -> None:
         self._top = repository.top
         self._snapshot = Snapshot(repository, commit)
-        self._resolved = cache(self._resolve)
+        self._resolve_once = cache(self._resolve)
         self.read = cache(self._read)
 
     @classmethod
@@ -41,12 +41,8 @@ class Revision:
     def is_unchanged(self, path: Path) -> bool:
         """Tell whether a file on disk is as it was, or is still missing."""
         now = read_file(path, limits.MAX_FILE_BYTES + 1)
-        found = self._entry(self._resolved(path))
-        if (
-            now is not None
-            and found
-            and found[1].object_id == _object_id(now, found[1])
-        ):
+        _, entry = self._entry(self._resolved(path)) or (None, None)
+        if now is not None and entry and entry.object_id == _object_id(now, entry):
             return True
         return now == self.read(path)
 
@@ -89,19 +85,20 @@ class Revision:
         entry = holder.entry(path)
         return entry and (holder.repository, entry)
 
-    def _resolve(self, path: Path, links: int = 0) -> Path:
+    def _resolved(self, path: Path) -> Path:
+        return self._resolve_once(path, 0)
+
+    def _resolve(self, path: Path, links: int) -> Path:
         """Follow the links that the commit has, which may differ from those on disk."""
         if path == path.parent:
             return path
-        folder = (
-            self._resolved(path.parent, links) if links else self._resolved(path.parent)
-        )
+        folder = self._resolve_once(path.parent, links)
         step = folder.parent if path.name == ".." else folder / path.name
         if not step.is_relative_to(self._top):
             return Path(os.path.realpath(step))
         found = self._entry(step)
         if found and found[1].is_link and links < _MOST_LINKS:
-            return self._resolved(folder / os.fsdecode(_content(*found)), links + 1)
+            return self._resolve_once(folder / os.fsdecode(_content(*found)), links + 1)
         return step
 
 

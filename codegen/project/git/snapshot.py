@@ -1,4 +1,4 @@
-"""The files that git records, in an index or in the commit of a submodule."""
+"""The files that git records, in an index or in a commit."""
 
 import os
 from collections.abc import Iterable, Iterator

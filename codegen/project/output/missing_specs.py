@@ -30,7 +30,7 @@ class MissingSpecs(NamedTuple):
             yield Finding(message, Place(spec), severity="warning")
 
 
-def sort_missing(
+def classify_missing(
     specs: Iterable[Path],
     settings: Settings,
     is_committed: Callable[[Path], bool] | None,
@@ -53,9 +53,8 @@ def sort_missing(
     from codegen.project.git.snapshot import not_checked_out  # Most runs need no git.
 
     left_out = not_checked_out(absent)
-    deleted = (
-        absent - left_out - set(filter(is_committed, absent) if is_committed else ())
-    )
+    committed = set(filter(is_committed, absent)) if is_committed else set()
+    deleted = absent - left_out - committed
     return MissingSpecs(deleted, left_out, unreachable)
 
 

@@ -12,7 +12,7 @@ from codegen.project.atomic_files import is_leftover
 from codegen.project.builds.builder import Build, Builder
 from codegen.project.output.changes import Change
 from codegen.project.output.header import as_text, is_edited, labelled_spec, read_header
-from codegen.project.output.missing_specs import sort_missing
+from codegen.project.output.missing_specs import classify_missing
 from codegen.project.paths import read_file, shown
 
 # A package's Python files by name. None stands for a link, a folder or an unreadable file.
@@ -85,7 +85,7 @@ class _Planner:
         self.labels = {label for one in self.owners.values() for label in one.values()}
         others = self.labels - {build.label for build in builds}
         specs = filter(None, (labelled_spec(label, self.settings) for label in others))
-        self.missing = sort_missing(specs, self.settings, is_committed)
+        self.missing = classify_missing(specs, self.settings, is_committed)
         self.findings.extend(self.missing.findings(scope))
 
     def updates(self, keep_edits: bool) -> Iterator[Change]:

@@ -9,7 +9,7 @@ import pytest
 from codegen import api
 from codegen.findings import Finding, Place
 from codegen.project.builds import builder, cache
-from codegen.project.settings import load_settings
+from codegen.project.settings import settings_for
 from tests.project.projects import IMPORTER, LIBRARY, REPOSITORY, spec
 
 
@@ -115,7 +115,7 @@ def test_the_tools_source_data_templates_and_libraries_count(project):
     script = (
         "from codegen.project import settings\n"
         "from codegen.project.builds import builder\n"
-        "print(builder.build_key(settings.load_settings()))"
+        "print(builder.build_key(settings.settings_for([], None)))"
     )
 
     def fingerprint():
@@ -215,7 +215,7 @@ def test_a_warning_is_the_same_from_the_cache(project, monkeypatch):
 
 
 def test_each_slot_has_its_own_entry_for_as_long_as_the_spec_lives(project):
-    settings, path = load_settings(), project / "specs/variant.yaml"
+    settings, path = settings_for([], None), project / "specs/variant.yaml"
     cache.write_entries(settings, "key", {path: [1]}, slot="mine")
     project.replace("specs/net.yaml", "37", "38")
     assert rendered() == {"net", "variant"}
