@@ -62,6 +62,7 @@ examples: $(READY) ## Generate every spec in specs/ and verify it on TensorFlow.
 	$(BIN)/keras-codegen verify --backend tensorflow
 
 test: lint $(call installed,$(TOO_OLD)) ## Everything that CI runs.
+	$(BIN)/python -m compileall -q codegen # Hundreds of tests start a process that imports it.
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 	$(MAKE) test-oldest
 

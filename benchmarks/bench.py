@@ -41,11 +41,19 @@ class Bench:
     def time(self, *commands: Command) -> dict[Command, Figure]:
         return figures(interleave(commands, self.repeats))
 
-    def api_seconds(self, project: Project, *call: str) -> float:
+    def api_seconds(
+        self,
+        project: Project,
+        name: str,
+        *files: str,
+        prints: str = "Dense",
+        **options: Any,
+    ) -> float:
         """Return the median time of a function of the API, in a process that is warm."""
         script = [self.programs.tool / "python", SCRIPTS / "api_call.py"]
-        process: list[str | Path] = [*script, str(self.repeats), *call]
-        return float(reported(Command(call[0], [process], project.folder, bool)))
+        process: list[str | Path] = [*script, str(self.repeats), name, prints]
+        process += [json.dumps(options), *files]
+        return float(reported(Command(name, [process], project.folder, bool)))
 
 
 def reported(command: Command) -> Any:

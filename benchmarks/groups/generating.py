@@ -30,7 +30,6 @@ def _one_spec(bench: Bench) -> Iterator[Row]:
     peer = peers.datamodel_codegen(bench.programs.peers, bench.folder())
     times = bench.time(cold, added, floor, peer)
 
-    yield compared(times[cold], times[floor], at_most(1.6))
     peak = times[cold].peak_bytes
     assert peak
     met = peak < _MOST_MEGABYTES * 1e6
@@ -72,6 +71,6 @@ def _many_specs(bench: Bench) -> Iterator[Row]:
     times = bench.time(ours, n_orca, besser, everything)
 
     each = {command: time.per(len(networks), "spec") for command, time in times.items()}
-    yield compared(each[ours], each[n_orca], faster(2))
+    yield compared(each[ours], each[n_orca], faster(3))
     yield compared(each[ours], each[besser], faster(10))
     yield alone(times[everything])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.bench import Bench
-from benchmarks.table import Row, compared, faster
+from benchmarks.table import Figure, Row, alone, compared, faster
 
 _MODELS = {
     "`small_resnet`": "specs/small_resnet.yaml",
@@ -27,3 +27,8 @@ def rows(bench: Bench) -> Iterator[Row]:
         measure.most_runs = 3
         times = bench.time(estimate, measure)
         yield compared(times[estimate], times[measure], faster(20))
+    spec = "specs/small_resnet.yaml"
+    seconds = bench.api_seconds(
+        project, "summary", spec, prints="(estimated)", target="litert-micro"
+    )
+    yield alone(Figure("`api.summary` of `small_resnet` for LiteRT Micro", seconds))

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from collections.abc import Iterator
+from typing import Any
 
 from benchmarks.bench import Bench, reported
 from benchmarks.environments import variables
@@ -17,7 +18,7 @@ _CONVERSIONS = 5
 
 def rows(bench: Bench) -> Iterator[Row]:
     yield from _diff(bench)
-    yield _sweep(bench)
+    yield from _sweep(bench)
 
 
 def _diff(bench: Bench) -> Iterator[Row]:
@@ -43,9 +44,11 @@ def _diff(bench: Bench) -> Iterator[Row]:
         project.folder / FOLDER, ignore_errors=True
     )
     yield alone(bench.time(uncached)[uncached])
+    seconds = bench.api_seconds(project, "diff", prints="1 model changed.", base="HEAD")
+    yield alone(Figure(f"`api.diff`, {edit}", seconds))
 
 
-def _sweep(bench: Bench) -> Row:
+def _sweep(bench: Bench) -> Iterator[Row]:
     project = bench.project(keras=True).copy("small_resnet").generated()
     count = bench.size(1000)
     widths = f"stages.0.filters=range(8, {8 + count // 20})"
@@ -80,6 +83,13 @@ def _sweep(bench: Bench) -> Row:
         reported(converting),
         leaves_out="the arena, and importing TensorFlow",
     )
-    return compared(
+    yield compared(
         bench.time(sweep)[sweep].per(count, "candidate"), theirs, faster(200)
     )
+    options: dict[str, Any] = {
+        "vary": {"stages.0.filters": "range(8, 18)"},
+        "target": "litert-micro",
+    }
+    spec = "specs/small_resnet.yaml"
+    seconds = bench.api_seconds(project, "sweep", spec, prints="Arena", **options)
+    yield alone(Figure("`api.sweep` of 10 candidates of `small_resnet`", seconds))

@@ -1,10 +1,11 @@
 """Prints the median time of a function of `codegen.api`, after a first, untimed call.
 
-    python api_call.py REPEATS FUNCTION [FILE]
+    python api_call.py REPEATS FUNCTION EXPECTED_TEXT OPTIONS_AS_JSON [FILE...]
 
 Given a file, `generate` starts each time with no output and no cache.
 """
 
+import json
 import shutil
 import statistics
 import sys
@@ -13,10 +14,10 @@ import time
 from codegen import api
 
 
-def main(repeats: str, name: str, *files: str) -> None:
+def main(repeats: str, name: str, expected: str, keywords: str, *files: str) -> None:
     function = getattr(api, name)
     renders = name == "generate" and bool(files)
-    options = {"cache": False} if renders else {}
+    options = {"cache": False} if renders else json.loads(keywords)
     seconds = []
     for _ in range(1 + int(repeats)):
         if renders:
@@ -28,7 +29,7 @@ def main(repeats: str, name: str, *files: str) -> None:
             assert result.ok and result.packages
             assert bool(result.rendered) == bool(result.made) == renders
         else:
-            assert "Dense" in str(result)
+            assert expected in str(result)
     print(statistics.median(seconds[1:]))
 
 

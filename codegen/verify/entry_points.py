@@ -13,7 +13,7 @@ from codegen.verify.errors import describe
 from codegen.verify.probes.random_inputs import require_tensors
 from codegen.verify.results import MismatchError, UnrunnableError
 from codegen.verify.spec_facts import SpecFacts
-from codegen.verify.subject import Subject, attempt_each
+from codegen.verify.subject import Subject, attempt_each, is_subclass_style
 
 
 class EntryPoint(NamedTuple):
@@ -97,7 +97,7 @@ def _forms(
     weights = package.named_weights(model)
     function = _Function(model, model.input, layers.values())
     yield Subject(f"`{name}_model` of {style.name}", function, layers, weights)
-    if isinstance(style.model, keras.Function | keras.Sequential):
+    if not is_subclass_style(style.model):
         return
     label = f"the method `{name}` of {style.name}"
     if not hasattr(style.model, name):

@@ -14,6 +14,7 @@ from codegen.verify.subject import (
     all_layers,
     is_keras_layer,
     own_weights,
+    tensors_in,
     to_array,
     to_arrays,
     to_tensors,
@@ -81,12 +82,8 @@ def _form(unit: Any) -> list[Any]:
     return [(tuple(weight.shape), weight.dtype) for weight in _weights(unit)]
 
 
-def _tensors(arguments: Any) -> list[Any]:
-    return list(filter(keras.ops.is_tensor, keras.tree.flatten(arguments)))
-
-
 def _first_array(arguments: Any) -> Array | None:
-    tensor = next(iter(_tensors(arguments)), None)
+    tensor = next(iter(tensors_in(arguments)), None)
     return None if tensor is None else to_array(tensor)
 
 
@@ -144,7 +141,7 @@ def pair_weightless(source: Subject, target: Subject, batch: Any) -> list[str]:
                 label
                 for label, (other, seen) in theirs.items()
                 if type(other) is type(layer)
-                and are_equal(_tensors(visit.inputs), _tensors(seen.inputs))
+                and are_equal(tensors_in(visit.inputs), tensors_in(seen.inputs))
                 and (not must_agree or are_equal(visit.outputs, seen.outputs))
             )
             if label := next(partners, None):

@@ -59,6 +59,10 @@ def is_keras_layer(layer: Any) -> bool:
     return kinds[0].__name__ in names and not isinstance(layer, keras.Model)
 
 
+def is_subclass_style(model: Any) -> bool:
+    return not isinstance(model, keras.Function | keras.Sequential)
+
+
 def to_array(tensor: Any) -> Array:
     return np.asarray(keras.ops.convert_to_numpy(tensor))
 
@@ -70,6 +74,10 @@ def to_arrays(structure: Any) -> dict[str, Array]:
         for path, tensor in keras.tree.flatten_with_path(structure)
         if keras.ops.is_tensor(tensor) or isinstance(tensor, np.ndarray)
     }
+
+
+def tensors_in(structure: Any) -> list[Any]:
+    return list(filter(keras.ops.is_tensor, keras.tree.flatten(structure)))
 
 
 def to_tensors(structure: Any) -> Any:

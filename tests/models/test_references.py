@@ -7,7 +7,13 @@ import pytest
 
 from codegen.api import assert_equivalent
 from codegen.program.interpret.walk import walk
-from tests.models.packages import APPLICATIONS, PATHS, every_style, stated_count
+from tests.models.packages import (
+    APPLICATIONS,
+    PATHS,
+    every_style,
+    stated_count,
+    sweeping,
+)
 from tests.models.references import (
     applications,
     basic,
@@ -25,6 +31,7 @@ MODULES = applications, basic, edge, language_models, sequences, vision
 REFERENCES = {name: each for module in MODULES for name, each in vars(module).items()}
 # Halving it meets even and odd sizes, and leaves more than one pixel to pool.
 SMALL = {"size": 68}
+SLOW = {"densenet121", "resnet50"}
 
 OTHER_PARAMETERS = [
     ("custom_model", {"num_classes": None}),
@@ -67,7 +74,7 @@ def hold_to_reference(package, name, params):
     return reference.count_params()
 
 
-@pytest.mark.parametrize("name", PATHS)
+@pytest.mark.parametrize("name", sweeping(PATHS, but=PATHS.keys() - SLOW))
 def test_every_style_equals_the_reference(load, name):
     params = SMALL if name in APPLICATIONS else {}
     assert hold_to_reference(load(name), name, params) == stated_count(name)

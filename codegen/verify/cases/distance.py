@@ -183,11 +183,8 @@ class _Run:
     def _if(self, step: If, variables: Variables, block: Block, path: Distance) -> None:
         condition = self._value(step.condition, variables, path)
         then, otherwise = dict(variables), dict(variables)
-        for way, steps, own in (True, step.then, then), (
-            False,
-            step.otherwise,
-            otherwise,
-        ):
+        ways = (True, step.then, then), (False, step.otherwise, otherwise)
+        for way, steps, own in ways:
             inside = _all_of(path, condition.to(way))
             self._note((step, way), inside)
             self._steps(steps, own, block, inside)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
-import keras
 import numpy as np
 
 from codegen.verify.checks.arrays import Arrays, Difference, compare
@@ -14,6 +13,7 @@ from codegen.verify.subject import (
     Subject,
     Visit,
     each,
+    tensors_in,
     to_array,
     to_arrays,
 )
@@ -140,12 +140,7 @@ def _explain(first: Visit, second: Visit, rtol: float) -> str:
     results = (to_arrays(visit.outputs) for visit in (first, second))
     problem = compare_all(next(results), next(results), rtol, "its result").problem
     ours, theirs = (
-        [
-            to_array(x)
-            for x in keras.tree.flatten(visit.inputs)
-            if keras.ops.is_tensor(x)
-        ]
-        for visit in (first, second)
+        [*map(to_array, tensors_in(visit.inputs))] for visit in (first, second)
     )
     alike = len(ours) == len(theirs) and not any(
         compare(one, other, rtol).problem

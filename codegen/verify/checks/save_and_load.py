@@ -25,7 +25,7 @@ from codegen.verify.style_models import (
     check_holds,
     forget_weights,
 )
-from codegen.verify.subject import Subject, all_layers
+from codegen.verify.subject import Subject, all_layers, is_subclass_style
 from codegen.verify.task import Task
 
 _EXPECTED = "expected.pickle"
@@ -103,7 +103,7 @@ def check_reloads(
     for entry in build_entry_points(package, [built[0], *loaded], task.facts):
         check_reloaded(entry, Inputs(built[0].model, data), data)
     for subject in loaded:
-        if not isinstance(subject.model, keras.Function | keras.Sequential):
+        if is_subclass_style(subject.model):
             _check_policy_is_kept(package, subject)
 
 

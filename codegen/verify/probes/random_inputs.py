@@ -290,12 +290,10 @@ def _first_readers(layer: Any) -> list[Any]:
 
 def require_tensors(model: Any) -> None:
     """Raise if the model takes strings, on a backend that has none."""
-    backend, inputs = keras.backend.backend(), keras.tree.flatten(
-        symbolic_inputs(model)
-    )
-    if backend != "tensorflow" and any(
-        getattr(x, "dtype", None) == "string" for x in inputs
-    ):
+    backend = keras.backend.backend()
+    inputs = keras.tree.flatten(symbolic_inputs(model))
+    takes_strings = any(getattr(x, "dtype", None) == "string" for x in inputs)
+    if takes_strings and backend != "tensorflow":
         raise NotImplementedError(f"{backend} has no string tensors")
 
 

@@ -32,9 +32,7 @@ class _Recipe(NamedTuple):
 
 _RECIPES = (
     _Recipe(),
-    _Recipe(
-        ValueRange(0.05, 0.95), positive=True, gain=0.5
-    ),  # For log, sqrt and the like.
+    _Recipe(ValueRange(0.05, 0.95), positive=True, gain=0.5),  # For log and sqrt.
     _Recipe(gain=0.1),
     _Recipe(ValueRange(0, 255)),  # Pixels.
     _Recipe(gain=3, batch_size=16),  # For outputs with few values, such as a class.
