@@ -47,6 +47,11 @@ class Edits:
                 {a: b for a, b in pairs if a and b},
             )
 
+    def loop_depths(self) -> dict[Call, int]:
+        """Return how many loops are around each layer step, of both versions."""
+        bodies = (body for sides in self._bodies.values() for body in sides)
+        return {s.call: s.loop_depth for body in bodies for s in body if s.call}
+
     def __iter__(self) -> Iterator[Edit]:
         yield from self._settings()
         yield from self._entry_points()

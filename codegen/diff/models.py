@@ -80,7 +80,7 @@ def compare(old: Version, new: Version, *, names_count: bool) -> ModelDiff | Non
         tuple(compare_layers(before, after, edits)),
         tuple(compare_inputs(before, after)),
         tuple(compare_outputs(before, after)),
-        tuple(shifted_names(edits, before)),
+        tuple(shifted_names(edits, before, after)),
     )
 
 

@@ -14,7 +14,7 @@ from codegen.program.nodes import Block, Call, all_steps
 from codegen.spec.models import Alias
 from codegen.spec.plain_data import step_as_data
 from codegen.spec.sections import Section
-from codegen.spec.steps import LayerStep, Step
+from codegen.spec.steps import LayerStep, LoopStep, Step
 from codegen.spec.text.tree import Node
 from codegen.spec.text.yaml_writer import dump_inline
 
@@ -45,7 +45,12 @@ class WrittenStep:
     # The `if` or loop around it, and which of its bodies.
     parent: WrittenStep | None
     arm: str
+    is_loop: bool
     call: Call | None = None
+
+    @property
+    def loop_depth(self) -> int:
+        return self.parent.loop_depth + self.parent.is_loop if self.parent else 0
 
 
 class Outline:
@@ -103,7 +108,14 @@ class Outline:
             unnamed = dict(data) if isinstance(data, dict) else {data: None}
             name = unescape(unnamed.pop("name", None))
             written = WrittenStep(
-                kind, dump_inline(data), unnamed, name, step.place, parent, arm
+                kind,
+                dump_inline(data),
+                unnamed,
+                name,
+                step.place,
+                parent,
+                arm,
+                isinstance(step, LoopStep),
             )
             yield written
             for key, body in bodies.items():

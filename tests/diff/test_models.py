@@ -187,6 +187,33 @@ def test_a_new_step_inherits_the_name_of_a_removed_one(compared):
     assert warnings(compared(spec, *edit)) == [(5, "name: new_dense")]
 
 
+def test_a_renamed_step_is_told_whose_weights_it_would_get(compared):
+    spec = "inputs: {x: [8]}\nlayers:\n  - Dense: {units: 8, use_bias: false}\n  - Dense: 8\n"
+    [warning] = compared(spec, "  - Dense: {units: 8, use_bias: false}\n", "").findings
+    assert "would get those of the former `dense`" in warning.notes[0]
+
+
+LOOP = "  - repeat: 2\n    do: [{Dense: 8}]\n"
+RELU = "  - Dense: {units: 8, activation: relu}\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        # Round 1 of the loop is `dense_1`, as the second step is.
+        (f"  - Dense: 8\n{RELU}", LOOP, [(4, "name: new_dense")]),
+        (LOOP, f"  - Dense: 8\n{RELU}", [(4, "name: new_dense_1")]),
+        ("  - Dense: 8\n" * 2, LOOP, []),
+        # No name keeps the weights of a step that enters a loop.
+        (f"  - Dense: 8\n{RELU}", LOOP + RELU, [(5, "name: dense_1")]),
+    ],
+)
+def test_the_rounds_of_a_loop_are_part_of_the_names(compared, old, new, expected):
+    assert (
+        warnings(compared(f"inputs: {{x: [8]}}\nlayers:\n{old}", old, new)) == expected
+    )
+
+
 def test_distant_edits_of_a_long_spec_stay_apart(compared):
     steps = "".join(f"  - Dense: {1 + n % 7}\n  - ReLU\n" for n in range(300))
     spec = f"inputs: {{x: [8]}}\nlayers:\n  - Dropout: 0.1\n{steps}  - Dense: 99\n"
