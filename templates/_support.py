@@ -123,7 +123,7 @@ def _dense(x: Any) -> Any:
     return KerasTensor(x.shape, x.dtype) if is_sparse else x
 
 
-def _output_spec(find: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _output_spec(find: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call `find`, also where JAX cannot tell that an axis of any length divides."""
 
     def at(length: int) -> Any:
@@ -1130,7 +1130,7 @@ def _class_that_saved(kind: type) -> Any:
     return rivals[saved["module"]]
 
 
-def _trace(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _trace(call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Find the outputs as a functional model would: symbolically, layer by layer."""
 
     def fresh(traced: KerasTensor) -> KerasTensor:

@@ -177,3 +177,17 @@ def test_a_use_finds_its_layer_by_a_computed_name(package_of, tmp_path, style):
     assert_allclose(run(model, X), expected, 1e-4)
     with pytest.raises(ValueError, match="No layer is named `unit_2`"):
         build(package, style, {"back": 3})
+
+
+@each_style
+@pytest.mark.parametrize("label", ["call", "find", "mode"])
+def test_an_input_may_be_named_like_a_helpers_argument(package_of, style, label):
+    package = package_of(f"""
+        inputs: {{x: [4]}}
+        blocks:
+          Sum: {{inputs: [first, {label}], {CUSTOM}, layers: [op: first + 2 * {label} + 0 * zero]}}
+        layers:
+          - Sum:
+            from: {{first: x, {label}: -x}}
+        """)
+    assert_allclose(run(build(package, style), X), -X, atol=1e-6)
