@@ -12,6 +12,7 @@ from codegen.catalog.tensor import UNKNOWN, Instance, Shape, WrappedBlock
 from codegen.findings import Finding, Place
 from codegen.program.interpret.frames import line_of
 from codegen.program.interpret.free_axes import keeps_axes
+from codegen.program.interpret.padded_reductions import padded_reduction
 from codegen.program.interpret.trace import MASK, Flow, Trace, TraceNode, flows_in
 
 
@@ -57,6 +58,9 @@ class _Masks:
             self.need(flows_in([*sequences]), node)
         if node.role == "op" and ".mask" in node.name:
             self.need((c.args[0] for c in node.operations if c.name == "any"), node)
+        mask = self._of(node.inputs[0]) if node.inputs else None
+        if mask and len(mask.shape) == 2 and (finding := padded_reduction(node)):
+            self.findings.setdefault(node.place, finding)
         for index in range(len(node.outputs)):
             self._masks[node, index] = self._after(node, index)
         for flow in node.inputs if "deletes_masks" in flags else ():

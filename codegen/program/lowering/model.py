@@ -212,14 +212,17 @@ def _clashes(program: Program) -> list[Finding]:
     model = program.model.name
     taken = {block.name: f"the block {block.name}" for block in program.blocks}
     taken |= {model: "the model's class", f"{model}Params": "the model's parameters"}
-    fixed: list[Block | Record] = [program.model, *program.records]
+    remedies: dict[Block | Record, str] = {
+        program.model: f"give the model another name, as in `name: {program.name}_model`"
+    }
+    remedies |= dict.fromkeys(program.records, "rename the type")
     hiding = [
         Finding(
-            f"a class named `{each.name}` would hide one that the generated code needs",
+            f"this would be a class named `{each.name}`, a name that generated code needs for something else",
             each.place,
-            "choose another name",
+            help,
         )
-        for each in fixed
+        for each, help in remedies.items()
         if each.name in RESERVED_CLASSES
     ]
     return hiding + [

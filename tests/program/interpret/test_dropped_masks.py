@@ -22,6 +22,9 @@ FIRST = START.count("\n") + 1
 SAME = "Conv1D: {filters: 4, kernel_size: 3, padding: same}"
 ATTEND = "MultiHeadAttention: {num_heads: 1, key_dim: 2}, from: [x, x]"
 POOL = "GlobalAveragePooling1D: {}"
+MAX = "GlobalMaxPooling1D: {}"
+FILLED = "ops.where((tokens != 0)[..., None], _, -1e9)"
+FILL = f"op: '{FILLED}'"
 
 
 @pytest.fixture(params=["null", "12"])
@@ -79,7 +82,13 @@ def test_a_needed_mask_is_reported_where_it_is_dropped(findings, steps, at, word
         [f"{SAME}, mask: keep", POOL],
         [SAME, "op: _ * 2, mask: tokens != 0", POOL],
         [SAME, f"{POOL}, from: {{inputs: _, mask: tokens != 0}}"],
-        [SAME, "GlobalMaxPooling1D: {}", "Dense: 2"],
+        [SAME, FILL, MAX, "Dense: 2"],
+        [f"{FILL}, mask: keep", "ReLU: {}", MAX],
+        ["LSTM: {units: 2, return_sequences: true}", "Dense: 2", MAX],
+        ["op: 'ops.mean(_, axis=-1)'"],
+        ["op: '_ - ops.max(_, 1, True)'", "op: '_[:, 0]'"],
+        ["op: 'ops.max(ops.where(_ > 0, _, -9), axis=1)'"],
+        ["Mean: {}"],
         ["Conv1D: {filters: 4, kernel_size: 3}", "LSTM: 2"],
         ["MaxPooling1D: 2", "LSTM: 2"],
         ["GRU: 4", "GRU: 4, from: {sequences: x, initial_state: _}"],
@@ -93,6 +102,27 @@ def test_a_needed_mask_is_reported_where_it_is_dropped(findings, steps, at, word
 )
 def test_there_is_no_warning_without_a_loss_of_a_mask(findings, steps):
     assert findings(*steps) == []
+
+
+@pytest.mark.parametrize(
+    ("steps", "name", "advice"),
+    [
+        ([MAX], "GlobalMaxPooling1D", FILLED),
+        ([SAME, "ReLU: {}", MAX], "GlobalMaxPooling1D", FILLED),
+        ([FILL, SAME, MAX], "GlobalMaxPooling1D", FILLED),
+        ([f"{ATTEND}, mask: keep", "op: 'ops.max(_, -2)'"], "ops.max", FILLED),
+        (
+            ["GRU: {units: 2, return_sequences: true}", "op: 'ops.mean(_, axis=1)'"],
+            "ops.mean",
+            "GlobalAveragePooling1D",
+        ),
+    ],
+)
+def test_a_reduction_over_the_padding_is_reported(findings, steps, name, advice):
+    [finding] = findings(*steps)
+    assert (finding.severity, finding.place.line) == ("warning", FIRST + len(steps) - 1)
+    assert finding.message.startswith(f"{name} ignores masks")
+    assert advice in finding.help
 
 
 def test_the_warning_names_the_later_steps_that_drop_the_mask_too(findings):
