@@ -1,11 +1,12 @@
 """Applies a variant's `rebind` rules, in order, to the steps as written."""
 
 from collections.abc import Callable
+from functools import partial
 
 from codegen import limits
 from codegen.findings import Finding, FindingsError, quote
 from codegen.spec.models import Rule, Spec
-from codegen.spec.steps import Step, all_steps
+from codegen.spec.steps import ResultStep, Step, all_steps
 from codegen.spec.text.tree import Node
 from codegen.spec.validate import check_nesting
 from codegen.spec.variants import splice
@@ -68,8 +69,10 @@ def _apply(
     setter: Setter,
     findings: list[Finding],
 ) -> Spec:
-    def act(step: Step) -> list[Step]:
+    def act(labels: set[str], step: Step) -> list[Step]:
         try:
+            if rule.remove or rule.replace == []:
+                return splice.remove(step, labels)
             return _act(rule, step, spec, setter)
         except FindingsError as error:
             findings.extend(_explained(each, rule, step) for each in error.findings)
@@ -79,7 +82,7 @@ def _apply(
     bodies, layers = spec.bodies(), spec.layers
     blocks, entry_points = dict(spec.blocks), dict(spec.entry_points)
     for name in dict.fromkeys(match.block for match in matches):
-        steps = _rewrite(bodies[name], chosen, act)
+        steps = _rewrite(bodies[name], chosen, partial(act, _labels(spec, name)))
         # A block or model with no steps left returns its input.
         steps = steps or [splice.link(Node("_", rule.place))]
         if name is None:
@@ -89,6 +92,19 @@ def _apply(
         else:
             blocks[name] = blocks[name].changed(layers=steps)
     return spec.changed(blocks=blocks, entry_points=entry_points, layers=layers)
+
+
+def _labels(spec: Spec, body: str | None) -> set[str]:
+    """Return the labels of the tensors in a block, an entry point or the model."""
+    steps = all_steps(spec.bodies()[body])
+    labels = {n.value for s in steps if isinstance(s, ResultStep) for n in s.labels}
+    if block := spec.blocks.get(body or ""):
+        inputs = [label.value for label in block.inputs] or ["inputs"]
+        return labels.union(inputs, (n.value for n in block.optional), block.states)
+    entry_point = spec.entry_points.get(body or "")
+    return labels.union(
+        entry_point.inputs if entry_point and entry_point.inputs else spec.inputs
+    )
 
 
 def _explained(finding: Finding, rule: Rule, step: Step) -> Finding:
@@ -102,8 +118,6 @@ def _explained(finding: Finding, rule: Rule, step: Step) -> Finding:
 
 
 def _act(rule: Rule, step: Step, spec: Spec, setter: Setter) -> list[Step]:
-    if rule.remove:
-        return splice.remove(step)
     if rule.replace is not None:
         return splice.replace(step, _copied(rule.replace))
     if rule.set:

@@ -1,7 +1,10 @@
 """Removes, replaces and inserts steps, and reconnects their inputs and labels."""
 
+from collections.abc import Container
 from typing import Any
 
+from codegen.expr.names import free_names
+from codegen.expr.parser import parse_expression
 from codegen.findings import Finding, FindingsError
 from codegen.spec.callees import call_arguments
 from codegen.spec.steps import (
@@ -37,8 +40,6 @@ def joined(steps: list[Step]) -> list[Step]:
 
 def replace(step: Step, steps: list[Step]) -> list[Step]:
     """Return `steps`, reading what `step` read and labelling what it labelled."""
-    if not steps:
-        return remove(step)
     if isinstance(step, CallStep) and step.source:
         steps = _fed(steps, step.source, _main_input(step))
     return _labelled(steps, step) if isinstance(step, ResultStep) else steps
@@ -80,16 +81,26 @@ def after(step: Step, steps: list[Step]) -> list[Step]:
     return [step.changed(labels=read, append=None), *_labelled(steps, step)]
 
 
-def remove(step: Step) -> list[Step]:
-    """Return the steps that pass a removed step's input on."""
+def remove(step: Step, labels: Container[str]) -> list[Step]:
+    """Return the steps that pass a removed step's input on. `labels` name tensors."""
     if not isinstance(step, ResultStep):
         return []
     tensor = _main_input(step) if isinstance(step, CallStep) else None
-    if len(step.labels) > 1 or (_has_source(step) and tensor is None):
+    has_several = _has_source(step) and tensor is None
+    if isinstance(step, OpStep) and (read := _labels_read(step, labels)):
+        tensor, has_several = step.op.holding(min(read)), len(read) > 1
+    if len(step.labels) > 1 or has_several:
         message = "a step with several inputs or results cannot be removed"
         help = "`replace` it, and say which tensor to pass on: `replace: [{op: main}]`"
         raise FindingsError(Finding(message, step.place, help))
     return _labelled(_fed([], tensor, tensor) if tensor else [], step)
+
+
+def _labels_read(step: OpStep, labels: Container[str]) -> set[str]:
+    """Return the labels that an `op` computes from; none if it computes from `_`."""
+    tree = parse_expression(step.op.value, step.op.place, any_call=True)
+    names = {name.id for name in free_names(tree) if name.is_data}
+    return set() if "_" in names else {name for name in names if name in labels}
 
 
 def _check_previous_is_unread(step: Step, source: Node[Any], tensor: Node[str]) -> None:
