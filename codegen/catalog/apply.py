@@ -111,19 +111,12 @@ def _call_function(
     signature = lookup.find(family, name)
     if signature is None:
         return Applied(UNKNOWN)
-    arguments = dict(kwargs)
-    left = list(args)
-    for argument, declared in signature.arguments.items():
-        if argument.startswith("*"):
-            arguments[argument], left = left, []
-        elif left and declared.positional:
-            if argument in kwargs:
-                raise InvalidCallError(f"{label} got `{argument}` twice")
-            arguments[argument] = left.pop(0)
-    if left:
-        most = len(args) - len(left)
+    named = signature.by_name(args)
+    if twice := [name for name in named if name in kwargs]:
+        raise InvalidCallError(f"{label} got `{twice[0]}` twice")
+    if len(named) < len(args) and not any(name.startswith("*") for name in named):
         raise InvalidCallError(
-            f"{label} takes at most {most} positional arguments, got {len(args)}"
+            f"{label} takes at most {len(named)} positional arguments, got {len(args)}"
         )
-    call = RuleCall(signature, arguments, label=label)
+    call = RuleCall(signature, {**kwargs, **named}, label=label)
     return dispatch.run_rule(dispatch.rule_for(signature), call).applied

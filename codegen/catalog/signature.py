@@ -1,5 +1,6 @@
 """The form in which the catalog describes a Keras class or function."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 Family = Literal[
@@ -36,7 +37,7 @@ Flag = Literal[
     "compares",
     # The function returns a list or a tuple.
     "returns_list",
-    # The random function gives floats, of the dtype in its fourth argument.
+    # The random function gives floats, of the dtype in its `dtype` argument.
     "draws_floats",
     # The layer gives its result a mask, with its default arguments.
     "makes_mask",
@@ -129,3 +130,14 @@ class Signature(NamedTuple):
     flags: tuple[Flag, ...] = ()
     # For a layer that `misses_sublayers`, the arguments of its `build`.
     build: tuple[str, ...] = ()
+
+    def by_name(self, args: Sequence[Any]) -> dict[str, Any]:
+        """Name a call's positional arguments. A starred name gets a list of the rest."""
+        named: dict[str, Any] = {}
+        left = list(args)
+        for name, declared in self.arguments.items():
+            if name.startswith("*"):
+                named[name], left = left, []
+            elif left and declared.positional:
+                named[name] = left.pop(0)
+        return named

@@ -4,10 +4,10 @@ import ast
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from enum import Enum, auto
-from typing import cast
+from typing import Any, cast
 
 from codegen.catalog import lookup
-from codegen.catalog.signature import Flag
+from codegen.catalog.signature import Flag, Signature
 from codegen.expr.functions import Returns, result_of
 from codegen.expr.names import keras_function, names_in, tested_for_none
 
@@ -21,11 +21,22 @@ class Kind(Enum):
     WEIGHT = auto()
 
 
+def _signature_of(call: ast.Call) -> Signature | None:
+    function = keras_function(call.func)
+    return lookup.find(*function) if function else None
+
+
 def function_flags(call: ast.Call) -> tuple[Flag, ...]:
     """Return the catalog's flags for a call of `ops.*` or `random.*`."""
-    function = keras_function(call.func)
-    signature = lookup.find(*function) if function else None
+    signature = _signature_of(call)
     return signature.flags if signature else ()
+
+
+def named_arguments(call: ast.Call) -> dict[str, Any]:
+    """Return a call's keywords and, for `ops.*` or `random.*`, its other arguments too."""
+    signature = _signature_of(call)
+    named = signature.by_name(call.args) if signature else {}
+    return named | {keyword.arg or "": keyword.value for keyword in call.keywords}
 
 
 def kind_of(tree: ast.expr, variables: Mapping[str, Kind]) -> Kind:

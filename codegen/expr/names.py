@@ -53,6 +53,12 @@ def tested_for_none(node: ast.AST) -> ast.expr | None:
     return None
 
 
+def operands(node: ast.AST) -> Iterator[ast.expr]:
+    """Yield the expressions directly inside a node, its keywords and its `for` clauses."""
+    for child in ast.iter_child_nodes(node):
+        yield from [child] if isinstance(child, ast.expr) else operands(child)
+
+
 def names_in(*trees: ast.AST) -> list[str]:
     """Return every name in the trees, whether it is read, bound or called."""
     nodes = (node for tree in trees for node in ast.walk(tree))

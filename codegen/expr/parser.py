@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NoReturn, TypeGuard
 
 from codegen import limits
@@ -17,7 +17,7 @@ from codegen.expr.functions import (
     tested_types,
 )
 from codegen.expr.lazy_values import keep_lazy_values
-from codegen.expr.names import NAMESPACES, dotted_name
+from codegen.expr.names import NAMESPACES, dotted_name, operands
 from codegen.findings import Finding, FindingsError, Place, did_you_mean, listing, quote
 
 _ALLOWED = frozenset(
@@ -226,7 +226,7 @@ class _ExpressionText:
             self._check_f_string(node)
             f_string = node
         depth += len(getattr(node, "generators", ()))
-        for child in _operands(node):
+        for child in operands(node):
             self._check(child, node, depth + 1, f_string)
         self._check_form(node, parent)
 
@@ -319,8 +319,8 @@ class _ExpressionText:
                 self.refuse(message, types, help)
 
     def _check_identity(self, node: ast.Compare) -> None:
-        operands = [node.left, *node.comparators]
-        for operator, *pair in zip(node.ops, operands, operands[1:], strict=False):
+        sides = [node.left, *node.comparators]
+        for operator, *pair in zip(node.ops, sides, sides[1:], strict=False):
             if isinstance(operator, ast.Is | ast.IsNot) and not any(
                 isinstance(side, ast.Constant) and isinstance(side.value, bool | None)
                 for side in pair
@@ -336,14 +336,6 @@ class _ExpressionText:
                 self.check_variables(item)
         elif not isinstance(target, ast.Name):
             self.refuse("a loop's variables must be plain names")
-
-
-def _operands(node: ast.AST) -> Iterator[ast.expr]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.expr):
-            yield child
-        elif isinstance(child, ast.keyword | ast.comprehension):
-            yield from _operands(child)
 
 
 def _is_text(node: ast.AST) -> bool:

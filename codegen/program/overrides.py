@@ -15,7 +15,7 @@ from codegen.program.override_sources import (
     ParamsFile,
     as_overrides,
 )
-from codegen.program.param_types import Problem, RecordValue, Steps, TypeChecker, dotted
+from codegen.program.param_types import RecordValue, Steps, TypeChecker, dotted
 from codegen.spec.text.reader import read_tree, read_value
 from codegen.spec.text.tree import Node
 
@@ -80,13 +80,13 @@ class Editor:
 
     def __init__(self, program: Program) -> None:
         self.parameters = program.model.parameters
-        self.conformer = TypeChecker({each.name: each for each in program.records})
-        self.defaults = {p.name: self.conformer.default(p) for p in self.parameters}
+        self.checker = TypeChecker({each.name: each for each in program.records})
+        self.defaults = {p.name: self.checker.default(p) for p in self.parameters}
 
     def conformed(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """Return the values with their records as `RecordValue`s. Raises `FindingsError`."""
-        values = self.conformer.fields(self.parameters, params, ())
-        if problems := self.conformer.take_problems():
+        values = self.checker.fields(self.parameters, params, ())
+        if problems := self.checker.take_problems():
             raise FindingsError(*(Finding(p.message, help=p.help) for p in problems))
         return values
 
@@ -105,7 +105,7 @@ class Editor:
                 field.name: held
                 for field in value._record.fields
                 if (held := getattr(value, field.name))
-                is not self.conformer.default(field)
+                is not self.checker.default(field)
             }
         if isinstance(value, dict):
             return {key: self.as_data(item) for key, item in value.items()}
@@ -139,22 +139,16 @@ def _from_file(
 ) -> dict[str, Any]:
     findings: list[Finding] = []
     tree = _read_mapping(file, findings)
-    values = editor.conformer.fields(
+    values = editor.checker.fields(
         editor.parameters, _without(tree.plain(), skipped), ()
     )
     findings += [
-        Finding(problem.message, _place_of(problem, tree), problem.help)
-        for problem in editor.conformer.take_problems()
+        Finding(problem.message, problem.place_in(tree), problem.help)
+        for problem in editor.checker.take_problems()
     ]
     if findings:
         raise FindingsError(*findings)
     return values
-
-
-def _place_of(problem: Problem, node: Node[Any]) -> Place:
-    for step in problem.path:
-        node = node.value[step]
-    return node.key_place if problem.is_key else node.place
 
 
 def _with_setting(editor: Editor, params: dict[str, Any], text: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from codegen.catalog.tensor import UNKNOWN
 from codegen.expr.annotations import SCALARS, alternatives
 from codegen.findings import (
+    Place,
     did_you_mean,
     format_value,
     listing,
@@ -30,6 +31,7 @@ from codegen.program.nodes import (
     Value,
     is_broken,
 )
+from codegen.spec.text.tree import Node
 
 Steps = tuple[str | int, ...]
 
@@ -65,6 +67,16 @@ class Problem(NamedTuple):
     help: str | None = None
     # Whether the last step of the path is itself what is wrong.
     is_key: bool = False
+
+    def node_in(self, written: Node[Any]) -> Node[Any]:
+        """Return the wrong part of a mapping of parameters."""
+        for step in self.path:
+            written = written.value[step]
+        return written
+
+    def place_in(self, written: Node[Any]) -> Place:
+        node = self.node_in(written)
+        return node.key_place if self.is_key else node.place
 
 
 def dotted(path: Steps) -> str:

@@ -16,6 +16,7 @@ from codegen.catalog.releases import (
 )
 from codegen.catalog.rules.weights import ADD_WEIGHT
 from codegen.catalog.signature import Family, Signature
+from codegen.expr.kinds import named_arguments
 from codegen.expr.names import dotted_name, keras_function
 from codegen.findings import Place
 from codegen.program.argument_checks import COMPILE
@@ -103,9 +104,7 @@ def _of_functions(expression: Expression) -> Iterator[Requirement]:
             signature, written = lookup.find(*function), dotted_name(node.func)
             assert signature and written
             yield _need(f"`{written}`", place, "names", *function)
-            given = [*signature.arguments][: len(node.args)]
-            given += [keyword.arg for keyword in node.keywords if keyword.arg]
-            places = dict.fromkeys(given, place)
+            places = dict.fromkeys(named_arguments(node), place)
             yield from _of_arguments(signature, written, places, place)
 
 

@@ -33,11 +33,11 @@ VALUES = st.recursive(
 @pytest.mark.parametrize("text", TYPES)
 @given(value=VALUES)
 def test_agrees_with_pydantic(text, value):
-    conformer, adapter = TypeChecker({}), TypeAdapter(TYPES[text])
+    checker, adapter = TypeChecker({}), TypeAdapter(TYPES[text])
     annotation = ast.parse(text, mode="eval").body
     parameter = Parameter("p", annotation, None, {}, None, Place(Path()))
-    converted = conformer.conform(value, parameter, ("p",))
-    if conformer.problems:
+    converted = checker.conform(value, parameter, ("p",))
+    if checker.problems:
         with pytest.raises(ValidationError):
             adapter.validate_python(value, strict=True)
     else:

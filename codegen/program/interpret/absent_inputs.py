@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from codegen.catalog import lookup
-from codegen.expr.kinds import Kind, arguments_of
-from codegen.expr.names import keras_function, own_function, tested_for_none
+from codegen.expr.kinds import Kind, arguments_of, named_arguments
+from codegen.expr.names import keras_function, operands, own_function, tested_for_none
 
 
 def needed_tensors(
@@ -17,13 +17,8 @@ def needed_tensors(
             yield tree
         return
     lenient = _taking_none(tree, may_be_none)
-    for part in _parts(tree):
+    for part in operands(tree):
         yield from needed_tensors(part, kinds, part in lenient)
-
-
-def _parts(node: ast.AST) -> Iterator[ast.expr]:
-    for child in ast.iter_child_nodes(node):
-        yield from [child] if isinstance(child, ast.expr) else _parts(child)
 
 
 def _taking_none(tree: ast.expr, may_be_none: bool) -> list[ast.expr]:
@@ -36,13 +31,11 @@ def _taking_none(tree: ast.expr, may_be_none: bool) -> list[ast.expr]:
             return [clause.iter for clause in clauses]
         case ast.Call() if own_function(tree):
             return arguments_of(tree)
-        case ast.Call(callee, args, keywords) if function := keras_function(callee):
+        case ast.Call(callee) if function := keras_function(callee):
             declared = found.arguments if (found := lookup.find(*function)) else {}
-            given = dict(zip(declared, args, strict=False))
-            given |= {each.arg or "": each.value for each in keywords}
             return [
                 part
-                for name, part in given.items()
+                for name, part in named_arguments(tree).items()
                 if name in declared and not declared[name].required
                 if not name.startswith("*")
             ]

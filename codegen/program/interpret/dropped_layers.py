@@ -3,7 +3,6 @@
 from functools import partial
 from itertools import groupby
 
-from codegen.catalog import lookup
 from codegen.findings import Finding, Place
 from codegen.program.interpret.trace import Group, Trace, TraceNode
 from codegen.program.nodes import Program
@@ -45,9 +44,4 @@ def _matters(layer: Group | TraceNode) -> bool:
     if isinstance(layer, Group):
         return True
     is_regularized = layer.arguments.get("activity_regularizer") is not None
-    return bool(layer.cost.params) or is_regularized or _adds_loss(layer)
-
-
-def _adds_loss(node: TraceNode) -> bool:
-    signature = lookup.find("layer", node.type) if node.role == "layer" else None
-    return signature is not None and "adds_loss" in signature.flags
+    return bool(layer.cost.params) or is_regularized or "adds_loss" in layer.flags

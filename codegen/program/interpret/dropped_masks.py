@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from codegen.catalog import lookup
 from codegen.catalog.flags import MASK_ARGUMENTS
 from codegen.catalog.rules.masks import fits
-from codegen.catalog.signature import Flag
 from codegen.catalog.tensor import UNKNOWN, Instance, Shape, WrappedBlock
 from codegen.findings import Finding, Place
 from codegen.program.interpret.frames import line_of
@@ -50,10 +49,9 @@ class _Masks:
         self._masks: dict[tuple[TraceNode | None, int], _Mask | None] = {}
 
     def follow(self, node: TraceNode) -> None:
-        flags = _flags(node)
         arguments = node.call_arguments
         is_given = any(arguments.get(name) is not None for name in MASK_ARGUMENTS)
-        if "uses_mask" in flags and not is_given:
+        if "uses_mask" in node.flags and not is_given:
             sequences = (v for k, v in arguments.items() if k != "initial_state")
             self.need(flows_in([*sequences]), node)
         if node.role == "op" and ".mask" in node.name:
@@ -63,7 +61,7 @@ class _Masks:
             self.findings.setdefault(node.place, finding)
         for index in range(len(node.outputs)):
             self._masks[node, index] = self._after(node, index)
-        for flow in node.inputs if "deletes_masks" in flags else ():
+        for flow in node.inputs if "deletes_masks" in node.flags else ():
             if _is_present(mask := self._of(flow)) and mask:
                 self._masks[flow.node, flow.index] = _Mask(mask.shape, node, True)
 
@@ -82,7 +80,7 @@ class _Masks:
         return other if other and other.dropped_by and _is_present(mask) else mask
 
     def _after(self, node: TraceNode, index: int) -> _Mask | None:
-        shape, flags = node.outputs[index].shape, _flags(node)
+        shape = node.outputs[index].shape
         if shape is None or _is_opaque(node):
             return _UNSURE
         if node.type == MASK:
@@ -90,10 +88,10 @@ class _Masks:
         if _makes_mask(node):
             return _Mask(shape[:-1])
         explicit = node.call_arguments.get("mask")
-        if isinstance(explicit, Flow) and "passes_mask" in flags:
+        if isinstance(explicit, Flow) and "passes_mask" in node.flags:
             mask = _Mask(explicit.shape or ())
             return mask if keeps_axes(node, index, mask.shape) else None
-        read = [*map(self._of, _carriers(node, flags))]
+        read = [*map(self._of, _carriers(node))]
         if _UNSURE in read:
             return _UNSURE
         masks = [mask for mask in read if mask]
@@ -105,12 +103,12 @@ class _Masks:
             is_joined = node.type == "Concatenate" and present
             return _Mask(shape[: len(first.shape)]) if is_joined else None
         # A merge keeps a mask only if every input has one.
-        if present and len(present) == len(read) and _passes_mask(node, flags):
+        if present and len(present) == len(read) and _passes_mask(node):
             return first
         dropped = next((mask for mask in masks if mask.dropped_by), None)
         if present or not (dropped and dropped.dropped_by) or dropped.is_deleted:
             return _Mask(first.shape, node)
-        if _passes_mask(node, flags) or node.place == dropped.dropped_by.place:
+        if _passes_mask(node) or node.place == dropped.dropped_by.place:
             return dropped
         places = dict.fromkeys([*dropped.also_dropped_at, node.place])
         return dropped._replace(also_dropped_at=(*places,)[:_MAX_PLACES])
@@ -151,15 +149,16 @@ class _Masks:
 
 def _reverses(node: TraceNode, rank: int) -> bool:
     """Whether it turns one of the first `rank` axes around."""
-    for name, args, kwargs, result in node.operations:
+    for call in node.operations:
         axes: list[int] = []
-        count = len(getattr(result, "shape", None) or ())
-        if name == "flip" and count:
-            axis = args[1] if args[1:] else kwargs.get("axis")
+        count = len(getattr(call.result, "shape", None) or ())
+        if call.name == "flip" and count:
+            axis = call.arguments.get("axis")
             listed = axis if isinstance(axis, list | tuple) else [axis or 0]
             axes = [each % count for each in listed if isinstance(each, int)]
-        elif name == "get_item":
-            index = args[1] if isinstance(args[1], tuple) else (args[1],)
+        elif call.name == "get_item":
+            key = call.arguments["key"]
+            index = key if isinstance(key, tuple) else (key,)
             leading = takewhile(lambda part: part is not Ellipsis, index)
             axes = [
                 axis
@@ -171,11 +170,6 @@ def _reverses(node: TraceNode, rank: int) -> bool:
     return False
 
 
-def _flags(node: TraceNode) -> tuple[Flag, ...]:
-    signature = lookup.find("layer", node.type) if node.role == "layer" else None
-    return signature.flags if signature else ()
-
-
 def _is_present(mask: _Mask | None) -> bool:
     return mask is not None and bool(mask.shape) and mask.dropped_by is None
 
@@ -184,12 +178,12 @@ def _makes_mask(node: TraceNode) -> bool:
     is_lookup = node.arguments.get("mask_zero") and not node.call_arguments.get(
         "reverse"
     )
-    return bool(is_lookup) or "makes_mask" in _flags(node)
+    return bool(is_lookup) or "makes_mask" in node.flags
 
 
 def _is_opaque(node: TraceNode) -> bool:
     """Whether it runs code that may make or keep a mask, and that we do not follow."""
-    if node.role == "layer" and "uses_mask" not in _flags(node):
+    if node.role == "layer" and "uses_mask" not in node.flags:
         values = [node.arguments.get(name) for name in ("layer", "layers", "mask_zero")]
         return any(
             value is UNKNOWN
@@ -203,19 +197,19 @@ def _is_opaque(node: TraceNode) -> bool:
     return node.role == "unknown"
 
 
-def _carriers(node: TraceNode, flags: tuple[Flag, ...]) -> Iterator[Flow]:
+def _carriers(node: TraceNode) -> Iterator[Flow]:
     """Yield the inputs whose masks the result would have."""
     if node.role == "layer":
         first = flows_in(next(iter(node.call_arguments.values()), None))
         # Attention on a list has its query's mask.
-        yield from [*first][: 1 if "uses_mask" in flags else None]
+        yield from [*first][: 1 if "uses_mask" in node.flags else None]
     else:
         yield from node.inputs
 
 
-def _passes_mask(node: TraceNode, flags: tuple[Flag, ...]) -> bool:
+def _passes_mask(node: TraceNode) -> bool:
     if node.role == "layer":
-        return "passes_mask" in flags
+        return "passes_mask" in node.flags
     functions = [lookup.find("op", call.name) for call in node.operations]
     return node.inputs[0].dtype == node.outputs[0].dtype and all(
         each and "may_return_input" in each.flags for each in functions

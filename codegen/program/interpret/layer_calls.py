@@ -156,7 +156,7 @@ class LayerCalls:
         return frame
 
     def _with_defaults(self, block: Block, arguments: dict[str, Any]) -> dict[str, Any]:
-        default = self.values.conformer.default
+        default = self.values.checker.default
         return {each.name: default(each) for each in block.parameters} | arguments
 
     def _wrap(

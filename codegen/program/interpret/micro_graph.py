@@ -70,12 +70,7 @@ class _Reader:
         signature = lookup.find("op", operation.name)
         if signature is None:
             return self._unknown(node, operation.name, results)
-        args, arguments = mapped([operation.args, {**operation.kwargs}], self.value)
-        for index, name in enumerate(signature.arguments):
-            if index < len(args):
-                arguments[name] = args[index:] if name[0] == "*" else args[index]
-            if name[0] == "*":
-                break
+        arguments = mapped(operation.arguments, self.value)
         return self.lowering.call(node, signature, arguments, {}, results)
 
     def _unknown(

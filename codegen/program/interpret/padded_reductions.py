@@ -35,11 +35,11 @@ def _reductions_over_time(node: TraceNode) -> Iterator[str]:
         return
     if node.role == "layer" and node.arguments.get("data_format") != "channels_first":
         yield node.type
-    for name, args, kwargs, _ in node.operations:
-        given = dict(zip(("x", "axis", "keepdims"), args, strict=False)) | {**kwargs}
+    for call in node.operations:
+        given = call.arguments
         is_over_time = given.get("axis") in (1, -2) and not given.get("keepdims")
         if is_over_time and isinstance(given.get("x"), Flow):
-            yield f"ops.{name}"
+            yield f"ops.{call.name}"
 
 
 def _steps_back_from(last: TraceNode) -> Iterator[TraceNode]:

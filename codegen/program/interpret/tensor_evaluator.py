@@ -69,13 +69,11 @@ def made_by(node: TraceNode, result: Any) -> Any:
     return UnknownResult(node=node) if result is UNKNOWN else flows
 
 
-def _draws_default_floats(name: str, positional: int, keywords: Container[str]) -> bool:
+def _draws_default_floats(name: str, args: list[Any], kwargs: Container[str]) -> bool:
     signature = lookup.find("random", name)
     if signature is None or "draws_floats" not in signature.flags:
         return False
-    return (
-        "dtype" not in keywords and "dtype" not in [*signature.arguments][:positional]
-    )
+    return "dtype" not in kwargs and "dtype" not in signature.by_name(args)
 
 
 class TensorEvaluator(Evaluator):
@@ -119,7 +117,7 @@ class TensorEvaluator(Evaluator):
         if family == "op":
             return self._note(applied, name, args, kwargs)
         # Generated code draws floats in the dtype that its layer computes in.
-        if self._policy and _draws_default_floats(name, len(args), kwargs):
+        if self._policy and _draws_default_floats(name, args, kwargs):
             applied = Applied(cast_to_policy(applied.result, self._policy))
         return self._note(applied, f"{family}.{name}", args, kwargs)
 

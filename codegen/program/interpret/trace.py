@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from codegen.catalog import lookup
+from codegen.catalog.signature import Flag
 from codegen.catalog.tensor import Cost, Tensor, Variables
 from codegen.findings import Finding, Place
 from codegen.program.nodes import Call, For, If, Step
@@ -69,6 +71,12 @@ class TraceNode:
     # False for what an `if` on `training` skips there. It then has weights, but no MACs.
     runs_in_inference: bool = True
 
+    @property
+    def flags(self) -> tuple[Flag, ...]:
+        """What the catalog knows of the behaviour of its layer."""
+        signature = lookup.find("layer", self.type) if self.role == "layer" else None
+        return signature.flags if signature else ()
+
     def sources(self) -> list[TraceNode]:
         """Return the nodes that feed this one, each once."""
         return list(dict.fromkeys(flow.node for flow in self.inputs if flow.node))
@@ -86,6 +94,12 @@ class Operation(NamedTuple):
     args: Sequence[Any]
     kwargs: Mapping[str, Any]
     result: Any
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Its keywords and, for a function of `keras.ops`, its other arguments too."""
+        signature = lookup.find("op", self.name)
+        return {**self.kwargs, **(signature.by_name(self.args) if signature else {})}
 
 
 class InnerBlock(NamedTuple):

@@ -57,7 +57,7 @@ class Values:
         # Those of the graph that is being walked: the model's, or an entry point's.
         self.nodes = self.trace.nodes
         self.evaluator = TensorEvaluator()
-        self.conformer = TypeChecker({each.name: each for each in program.records})
+        self.checker = TypeChecker({each.name: each for each in program.records})
         self.stop_at_error = False
         self._wrap = wrap
         self._work = 0
@@ -80,7 +80,7 @@ class Values:
     def spend(self, items: int, place: Place, frame: Frame) -> None:
         self._work += items
         if (
-            self._work + self.conformer.work
+            self._work + self.checker.work
             > limits.MAX_STEPS_RUN * limits.ITEMS_PER_STEP
         ):
             message = f"the model takes over {limits.MAX_STEPS_RUN:,} steps, counting every loop round and block call"
@@ -156,7 +156,7 @@ class Values:
         if isinstance(maker, Signature):
             return Instance(maker.name, arguments)
         if isinstance(maker, Record):
-            return self.conformer.record(maker, arguments)
+            return self.checker.record(maker, arguments)
         if isinstance(maker, Block):
             return self._wrap(value, arguments, frame)
         return UNKNOWN
@@ -197,10 +197,10 @@ class Values:
         is_record = isinstance(maker, Record)
         parameters = maker.fields if isinstance(maker, Record) else maker.parameters
         parameter = next(each for each in parameters if each.name == name)
-        self.conformer.converts = is_record
-        converted = self.conformer.conform(value, parameter, (name,))
-        self.conformer.converts = True
-        for problem in self.conformer.take_problems():
+        self.checker.converts = is_record
+        converted = self.checker.conform(value, parameter, (name,))
+        self.checker.converts = True
+        for problem in self.checker.take_problems():
             self.report(f"{maker.name}'s {problem.message}", place, frame, problem.help)
             return UNKNOWN
         return converted if is_record else value

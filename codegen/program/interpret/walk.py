@@ -106,12 +106,12 @@ class _Walker:
 
     def run_model(self, params: Mapping[str, Any]) -> None:
         program, values = self._program, self._values
-        conformer, model = values.conformer, program.model
-        settings = {each.name: conformer.default(each) for each in model.parameters}
-        settings |= conformer.fields(model.parameters, params, ())
+        checker, model = values.checker, program.model
+        settings = {each.name: checker.default(each) for each in model.parameters}
+        settings |= checker.fields(model.parameters, params, ())
         self.trace.findings += [
             Finding(problem.message, Place(program.path), problem.help)
-            for problem in conformer.take_problems()
+            for problem in checker.take_problems()
         ]
         frame = Frame(model, dict(settings))
         for key, option in program.compile.items():

@@ -38,6 +38,7 @@ from codegen.program.nodes import (
     all_values,
     is_broken,
 )
+from codegen.program.passes.bodies import values_of
 from codegen.program.passes.liveness import unconnected_steps, unread_results
 from codegen.program.passes.reads import output_labels
 from codegen.spec import models
@@ -191,11 +192,7 @@ def _values(program: Program) -> Iterator[Value | None]:
     for inputs in _bodies(program).values():
         yield from (value for each in inputs for value in (each.shape, each.batch_size))
     for block in [*_bodies(program), *program.blocks]:
-        yield from (state.size for state in block.states)
-        yield from (
-            value for each in block.weights for value in each.arguments.values()
-        )
-        yield from (value for step in all_steps(block.steps) for value in step.values)
+        yield from values_of(block)
 
 
 def _blocks_used(block: Block) -> dict[str, Place]:

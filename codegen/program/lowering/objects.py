@@ -221,8 +221,6 @@ def argument_value(owner: Signature, name: str, node: Node[Any], scope: Scope) -
         message, help = refusal.message, refusal.help
         if isinstance(value, str) and value in scope.variables:
             help = f"an expression starts with `=`: write `={value}`"
-        elif family and str(value).lower() == "none":
-            help = "write `null` for none"
         elif family and lookup.find(family, str(value)):
             help = f"write it as an object: `{{{value}: {{}}}}`"
         scope.report(message, node.place, help)

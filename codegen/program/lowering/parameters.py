@@ -133,10 +133,10 @@ def typed_value(node: Node[Any], parameter: Parameter, scope: Scope) -> Value:
     """Lower what is written for a parameter: records as objects, tuples as tuples."""
     checker = TypeChecker(scope.definitions.records)
     value = checker.conform(literal_parts(node), parameter, (parameter.name,))
+    written = node.holding({parameter.name: node})
     for problem in checker.problems:
-        scope.report(
-            problem.message, _place(node, problem), _help(node, problem, scope)
-        )
+        help = _help(written, problem, scope)
+        scope.report(problem.message, problem.place_in(written), help)
     lowered = plain_value(node, scope, value)
     return broken(node.place) if checker.problems else lowered
 
@@ -173,19 +173,8 @@ def literal_parts(node: Node[Any]) -> Any:
     return UNKNOWN if is_expression(node.value) else unescape(node.value)
 
 
-def _part(node: Node[Any], problem: Problem) -> Node[Any]:
-    for step in problem.path[1:]:
-        node = node.value[step]
-    return node
-
-
-def _place(node: Node[Any], problem: Problem) -> Place:
-    part = _part(node, problem)
-    return part.key_place if problem.is_key else part.place
-
-
 def _help(node: Node[Any], problem: Problem, scope: Scope) -> str | None:
-    text = _part(node, problem).value
+    text = problem.node_in(node).value
     if isinstance(text, str) and text in scope.variables and not problem.is_key:
         return f"an expression starts with `=`: write `={text}`"
     return problem.help

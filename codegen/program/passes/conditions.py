@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from codegen.expr.functions import method_of, tested_types
-from codegen.expr.kinds import Kind
+from codegen.expr.kinds import Kind, arguments_of
 from codegen.expr.names import dotted_name, free_names, tested_for_none
 from codegen.program.nodes import (
     Block,
@@ -226,10 +226,10 @@ class BlockConditions:
                 yield from self._parts(clauses[0].iter, path)
             case ast.Call(_, [value, _]) if tested_types(tree):
                 yield from self._parts(value, path)
-            case ast.Call(_, arguments, keywords):
+            case ast.Call():
                 if method := method_of(tree):
                     yield from self._parts(method.value, path)
-                for argument in [*arguments, *(each.value for each in keywords)]:
+                for argument in arguments_of(tree):
                     yield from self._parts(argument, path)
             case _:
                 for part in ast.iter_child_nodes(tree):

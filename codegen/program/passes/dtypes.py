@@ -9,12 +9,18 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from codegen.catalog import lookup
 from codegen.catalog.rules.dtypes import of_policy
 from codegen.catalog.tensor import UNKNOWN
 from codegen.expr.definitions import definition_of
 from codegen.expr.functions import Returns, result_of
-from codegen.expr.kinds import Kind, comprehension_scope, function_flags, kind_of
+from codegen.expr.kinds import (
+    Kind,
+    arguments_of,
+    comprehension_scope,
+    function_flags,
+    kind_of,
+    named_arguments,
+)
 from codegen.expr.names import dotted_name, keras_function, names_in
 from codegen.program.nodes import (
     PREVIOUS,
@@ -140,7 +146,7 @@ def _fixed_policies(program: Program) -> dict[Block, str]:
 
 def draws_default_floats(call: ast.Call) -> bool:
     """Whether it draws random floats without saying of which dtype."""
-    has_dtype = len(call.args) > 3 or any(k.arg == "dtype" for k in call.keywords)
+    has_dtype = "dtype" in named_arguments(call)
     return "draws_floats" in function_flags(call) and not has_dtype
 
 
@@ -413,13 +419,7 @@ class _BlockDtypes(Analysis[Dtypes]):
 
     def _written_dtype(self, call: ast.Call) -> Dtypes | None:
         """Return the dtype that a call asks for, if it asks for one."""
-        function = keras_function(call.func)
-        signature = lookup.find(*function) if function else None
-        given = dict(
-            zip(signature.arguments if signature else (), call.args, strict=False)
-        )
-        given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
-        match given.get("dtype"):
+        match named_arguments(call).get("dtype"):
             case None:
                 return None
             case ast.Constant(str(dtype)):
@@ -462,7 +462,7 @@ def _union(dtypes: Iterable[Dtypes]) -> Dtypes:
 
 def _parts(tree: ast.expr) -> list[ast.expr]:
     if isinstance(tree, ast.Call):
-        return [*tree.args, *(keyword.value for keyword in tree.keywords)]
+        return arguments_of(tree)
     return [part for part in ast.iter_child_nodes(tree) if isinstance(part, ast.expr)]
 
 

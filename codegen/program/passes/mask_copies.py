@@ -7,7 +7,7 @@ from functools import partial
 from codegen.catalog import lookup
 from codegen.expr.kinds import Kind
 from codegen.namespace import Namespace
-from codegen.program.lowering.step_names import DefaultNames
+from codegen.program.layer_names import DefaultNames
 from codegen.program.nodes import (
     PREVIOUS,
     Block,

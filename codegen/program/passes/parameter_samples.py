@@ -10,7 +10,7 @@ from typing import Any
 
 from codegen.expr.annotations import alternatives
 from codegen.program.nodes import Expression, Parameter, Program, all_steps, all_values
-from codegen.program.param_types import TypeChecker
+from codegen.program.param_types import TypeChecker, choices
 from codegen.program.passes.bodies import callees_first
 
 Fields = frozenset[str]
@@ -69,9 +69,8 @@ class ParameterSamples:
                     yield from self._of_record(name, fields)
                 case ast.Name(name):
                     yield from _PLAIN.get(name, ())
-                case ast.Subscript(ast.Name("Literal"), choices):
-                    values = ast.literal_eval(choices)
-                    yield from values if isinstance(values, tuple) else [values]
+                case ast.Subscript(ast.Name("Literal"), _):
+                    yield from choices(member)
                 case ast.Subscript(ast.Name("dict"), _):
                     yield {}
                 case ast.Subscript(ast.Name("list"), item) | ast.Subscript(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from codegen.expr.kinds import Kind
+from codegen.expr.kinds import Kind, arguments_of
 from codegen.program.nodes import (
     Block,
     Call,
@@ -25,8 +25,16 @@ from codegen.program.passes.conditional import (
     keys_given,
     layer_key,
 )
-from codegen.program.passes.conditions import ALWAYS, NEVER, Path, Test, When, any_of
-from codegen.program.passes.reads import appended_lists, reads
+from codegen.program.passes.conditions import (
+    ALWAYS,
+    NEVER,
+    Path,
+    Test,
+    When,
+    any_of,
+    parsed,
+)
+from codegen.program.passes.reads import appended_lists, counter_of, reads
 from codegen.program.passes.samples import Samples
 
 
@@ -141,8 +149,8 @@ class Unassigned(ConditionalAnalysis):
                     needed = [part]
                 case ast.Subscript(items, index) if not isinstance(index, ast.Slice):
                     needed = [items]
-                case ast.Call(ast.Attribute(), arguments, keywords):
-                    needed = [*arguments, *(each.value for each in keywords)]
+                case ast.Call(ast.Attribute()):
+                    needed = arguments_of(part)
                 # The sum of no tensors is 0, which will do beside another tensor.
                 case ast.Call(ast.Name("sum"), [items]) if len(tensors) == 1:
                     needed = [items]
@@ -151,11 +159,5 @@ class Unassigned(ConditionalAnalysis):
                     yield each.id, path
 
     def _is_first_round(self, loop: For) -> Test | None:
-        match loop.variables, loop.over.tree:
-            case (ast.Name() as count, ast.Call(ast.Name("range"), [_])) | (
-                ast.Tuple([ast.Name() as count, _]),
-                ast.Call(ast.Name("enumerate"), [_], []),
-            ):
-                is_first = ast.Compare(count, [ast.Eq()], [ast.Constant(0)])
-                return self.conditions.test(is_first)
-        return None
+        counter = counter_of(loop)
+        return self.conditions.test(parsed(f"{counter} == 0")) if counter else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from codegen.findings import Finding, did_you_mean, quote
+from codegen.findings import Finding, nearest_or_all, quote
 from codegen.spec.callees import signature_of
 from codegen.spec.models import Selector, Spec
 from codegen.spec.steps import KINDS, LayerStep, Step, all_steps
@@ -135,10 +135,7 @@ def _explain(
     texts = list(dict.fromkeys(filter(None, known)))
     relation = "is in the block" if part == "block" else f"has the {part}"
     subject = "no step that matches the rest of `where`" if is_narrowed else "no step"
-    help = did_you_mean(pattern.value, texts)
-    if not help and texts:
-        help = f"the {part}s are " + ", ".join(map(quote, texts[:12]))
-        help += ", ..." * (len(texts) > 12)
-    elif not help and part == "name":
+    help = nearest_or_all(pattern.value, texts, f"the {part}s are")
+    if not help and part == "name":
         help = "only a `name` that is written counts; choose by `type` and `index`"
     return Finding(f"{subject} {relation} {quote(pattern.value)}", pattern.place, help)

@@ -67,5 +67,5 @@ class Shrinker:
     def _run(self, params: Params) -> tuple[set[Goal], int]:
         """Return the branches that the values take, and the number of steps."""
         values = self._editor.defaults | params
-        distances, steps = measure(self._program, self._editor.conformer, values)
+        distances, steps = measure(self._program, self._editor.checker, values)
         return {goal for goal in distances if distances[goal] == MET}, steps

@@ -48,7 +48,7 @@ class Solver:
         values = {**self._editor.defaults, **params}
         if (key := repr(values)) not in self._measured:
             self._measured[key], work = measure(
-                self._program, self._editor.conformer, values
+                self._program, self._editor.checker, values
             )
             self._work += work
         return self._measured[key]
