@@ -206,6 +206,8 @@ class _Fusion:
             return None
         origins = operator.outputs[0].origins
         if host.code == "FULLY_CONNECTED":
+            if operator.code == "SUB":
+                return None  # Only a convolution takes a subtraction.
             x.origins = _joined(x.origins, origins)
         else:
             x.origins = origins = _joined(x.origins, origins, constant.origins)
@@ -217,10 +219,7 @@ class _Fusion:
         return x
 
     def fold_into_later_weights(self, host: Operator) -> Value | None:
-        """A constant factor or offset goes into the dense layer after it.
-
-        A convolution takes only a single factor.
-        """
+        """A constant factor or offset goes into the kernel or bias after it."""
         x = host.inputs[0]
         earlier = x.producer
         if (
@@ -230,18 +229,11 @@ class _Fusion:
         ):
             return None
         source, constant = earlier.inputs
-        if (
-            not constant.is_constant
-            or len(constant.shape) > 1
-            or source.shape != x.shape
-        ):
-            return None
-        if host.code == "FULLY_CONNECTED":
-            if earlier.code != "MUL" and len(host.inputs) < 3:
-                return None
-        elif earlier.code != "MUL" or constant.shape:
+        if source.shape != x.shape or not _takes_constant(host, earlier.code, constant):
             return None
         _rewrite_kernel(host, host.inputs[1].origins)
+        if earlier.code != "MUL" and len(host.inputs) < 3:
+            _rewrite_bias(host, host.outputs[0].origins)
         return self._copy(
             host, [source, *host.inputs[1:]], host.outputs[0].shape, x.origins
         )
@@ -351,6 +343,18 @@ def _reshaped(value: Value) -> Value | None:
 
 def _is_per_channel(value: Value) -> bool:
     return value.is_constant and (len(value.shape) < 2 or value.size == value.shape[-1])
+
+
+def _takes_constant(host: Operator, code: str, constant: Value) -> bool:
+    """Whether a dense layer or a convolution can absorb that arithmetic on its input."""
+    if not constant.is_constant:
+        return False
+    is_dense = host.code == "FULLY_CONNECTED"
+    if constant.size == 1:
+        # An offset would also shift the zeros that a convolution pads with.
+        return is_dense or code == "MUL" or host.options is not None
+    fits = code == "MUL" or (code == "ADD" and len(host.inputs) == 3)
+    return is_dense and len(constant.shape) == 1 and fits
 
 
 def _rewrite_kernel(host: Operator, origins: tuple[str, ...]) -> None:

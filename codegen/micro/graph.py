@@ -62,7 +62,8 @@ class Operator:
     inputs: list[Value]
     outputs: list[Value]
     step: Step
-    # Its settings that matter here. For `NO_RULE`, a `Gap`, unless an earlier one explains it.
+    # Its settings that matter here. A convolution has its window, unless it pads.
+    # `NO_RULE` has a `Gap`, unless an earlier one explains it.
     options: Any = None
     # The code of the activation that is fused into it.
     activation: str | None = None

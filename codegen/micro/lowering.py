@@ -26,6 +26,7 @@ FREE_AXIS = Gap(
 )
 TOO_LARGE = Gap(f"with it the model has over {limits.MAX_MICRO_OPERATORS:,} operators")
 UNKNOWN_SHAPE = Gap("it depends on a shape that is unknown")
+ASSIGNMENT = Gap("it changes a weight in inference, for which there is no rule")
 _NOT_UNROLLED = Gap(
     "it is a loop, on which the int8 converter crashes", "give it `unroll: true`"
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
 from itertools import islice, product
 from math import prod
 from pathlib import Path
@@ -108,6 +109,7 @@ def sweep(
         for values in product(*axes.values()):
             varied = dict(zip(axes, values, strict=True))
             params, refused = _varied(editor, base, varied)
+            varied = varied if refused else _as_used(varied, params)
             candidate = Candidate(params, varied, file, None, (*errors, *refused))
             candidates.append(_with_totals(candidate, program, target))
             progress(len(candidates), count)
@@ -174,6 +176,20 @@ def _varied(
             errors += error.findings
             wrong[name] = varied[name]
     return editor.as_data(params) | wrong, errors
+
+
+def _as_used(varied: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
+    """Where a part of a varied value is varied too, return the value with that part."""
+
+    def part(whole: Any, step: str | int) -> Any:
+        return whole[step] if isinstance(whole, dict) else whole[int(step)]
+
+    paths = {name: path_of(name) for name in varied}
+    holders = {path[:end] for path in paths.values() for end in range(len(path))}
+    return {
+        name: reduce(part, paths[name], params) if paths[name] in holders else value
+        for name, value in varied.items()
+    }
 
 
 def _with_totals(

@@ -23,6 +23,29 @@ dense:
   - Activation: hard_silu
   - Dense: 1
 
+# Which constants go into the layer before or after them, and which stay.
+offsets:
+  - [6, 6, 2]
+  - Rescaling: {scale: 2, offset: -1}
+  - Conv2D: {filters: 4, kernel_size: 3}
+  - Flatten
+  - op: _ + 0.5
+  - Dense: {units: 4, use_bias: false}
+  - Normalization: {mean: 1, variance: 2}
+  - Dense: 2
+
+subtraction_before_dense:
+  - [4]
+  - Normalization: {mean: 1, variance: 2, axis: null}
+  - Dense: 4
+  - op: _ - [1.0, 2.0, 3.0, 4.0]
+  - Dense: 2
+
+offset_before_padding:
+  - [6, 6, 2]
+  - Rescaling: {scale: 2, offset: -1}
+  - Conv2D: {filters: 4, kernel_size: 3, padding: same}
+
 signal:
   - [40, 3]
   - Conv1D: {filters: 8, kernel_size: 3, padding: causal, dilation_rate: 2, activation: relu}

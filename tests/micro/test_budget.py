@@ -156,6 +156,23 @@ blocks:
     assert found["operators"] == ["CONV_2D", "FULLY_CONNECTED", "MEAN"]
 
 
+@pytest.mark.parametrize(
+    ("condition", "kinds"), [("training", []), ("true", ["unknown"])]
+)
+def test_a_weight_that_changes_in_inference_has_no_estimate(run, condition, kinds):
+    block = f"""\
+blocks:
+  Total:
+    weights: {{total: {{shape: [], trainable: false}}}}
+    layers:
+      - if: {condition}
+        then: [assign: {{total: total + ops.sum(inputs)}}]
+      - op: inputs + total
+"""
+    found = data(run, net("Total") + block, "--target", "litert-micro")
+    assert [each["kind"] for each in found["obstacles"]] == kinds
+
+
 def test_a_free_axis_is_blamed_alone():
     [obstacle] = api.summary(PATHS["tcn"], target="litert-micro").footprint.obstacles
     assert (obstacle.step, obstacle.kind) == ("signal", "unknown")

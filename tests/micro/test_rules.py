@@ -12,7 +12,7 @@ from tests.models.packages import sweeping
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text("utf-8"))
 IN_CI = ["dense", "signal", "image", "attention", "arithmetic", "layout"]
-IN_CI += ["gelu", "logarithm", "patches", "gated_signal"]
+IN_CI += ["gelu", "logarithm", "patches", "gated_signal", "offsets"]
 
 
 def spec_of(name):

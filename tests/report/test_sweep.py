@@ -168,3 +168,11 @@ def test_a_parameter_named_file_hides_no_column(project):
     words = ("--params", "a.json", "--vary", "file=[x]", "--format", "csv")
     heading, row = project.cli("sweep", "net.yaml", *words).stdout.splitlines()
     assert heading.startswith("--params,file,") and row.startswith("a.json,x,")
+
+
+def test_a_row_shows_the_list_that_its_varied_item_went_into(project):
+    found = rows(
+        project, "--vary", "stages.0.filters=[2]", "stages=[[{filters: 5}], []]"
+    )
+    used = {"stages.0.filters": 2, "stages": [{"filters": 2}]}
+    assert [row["varied"] for row in found] == [used, used]

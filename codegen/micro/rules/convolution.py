@@ -82,7 +82,7 @@ def _convolved(call: Call, code: str, x: Value, kernel: Shape, node: str) -> Val
     weights = [call.weight(node, kernel, channels), call.bias(channels, node)]
     shape = (*_image(call.result_shape)[:-1], channels)
     window = None
-    if x.producer and x.producer.code == "PAD" and call["padding"].lower() == "valid":
+    if call["padding"].lower() == "valid":
         window = _spans(call), _sizes(call, "strides")
     if _sizes(call, "dilation_rate") == (1, 1):
         return call.emit(code, [_as_image(call, x), *weights], shape, node, window)

@@ -5,7 +5,7 @@ from typing import Any
 from codegen.catalog import lookup
 from codegen.catalog.tensor import UNKNOWN, Tensor
 from codegen.micro.graph import Graph, Value
-from codegen.micro.lowering import UNKNOWN_SHAPE, Lowering, no_rule
+from codegen.micro.lowering import ASSIGNMENT, UNKNOWN_SHAPE, Lowering, no_rule
 from codegen.program.interpret.tensor_evaluator import mapped
 from codegen.program.interpret.trace import Flow, Operation, Trace, TraceNode
 
@@ -14,11 +14,11 @@ def micro_graph(trace: Trace) -> Graph:
     """Return the operators of the model in inference, before any are fused."""
     reader = _Reader(trace.name)
     for node in trace.nodes:
-        if node.runs_in_inference and node.role != "assign":
+        if node.runs_in_inference:
             reader.read(node)
     flows = [flow for each in trace.outputs.values() for flow in each]
     graph = reader.lowering.graph
-    graph.outputs = [reader.value(flow) for flow in flows if flow.node]
+    graph.outputs += [reader.value(flow) for flow in flows if flow.node]
     return graph
 
 
@@ -45,6 +45,9 @@ class _Reader:
             values = lowering.call(
                 node, signature, node.arguments, inputs, node.outputs
             )
+        elif node.role == "assign":
+            values = lowering.unknown(node, ASSIGNMENT, [], [])
+            lowering.graph.outputs += values  # It runs although nothing reads it.
         elif node.operations:
             values = self._expression(node)
         self._outputs[node] = values or self._unknown(node, node.type, node.outputs)
