@@ -13,6 +13,7 @@ from ._support import (
     Pinned,
     Shape,
     _attributes,
+    _first_set,
     _is_nested_block,
     _lengths,
     _sublayers,
@@ -38,11 +39,10 @@ class _Originals:
         """Return the layer to call in its place. One with other arguments is new."""
         known = self._by_name.setdefault(fresh.name, [])
         if fresh.weights or (known and hasattr(fresh, "adapt")):
-            if isinstance(fresh, InlineLayer) and _settings(fresh) != _settings(
-                known[0]
-            ):
-                return _adopt(fresh, known[0])
-            return known[0]
+            first, is_block = known[0], isinstance(fresh, InlineLayer)
+            if is_block and _settings(fresh) != _settings(first):
+                return _adopt(fresh, first)
+            return first
         for layer in known:
             if _settings(layer) == _settings(fresh):
                 return layer
@@ -234,8 +234,7 @@ class SharedBlock:
                 layer, is_pinned, own_mode = node.operation, pinned, mode
                 args, kwargs = node.arguments.fill_in(tensors)
                 if isinstance(layer, Pinned):
-                    modes = (kwargs.pop("mode", None), layer.mode, mode)
-                    own_mode = next((each for each in modes if each is not None), None)
+                    own_mode = _first_set(kwargs.pop("mode", None), layer.mode, mode)
                     layer, is_pinned = layer.layer, True
                 if not isinstance(layer, keras.Layer):
                     results = layer(*args, **kwargs)

@@ -496,9 +496,8 @@ def _copy_adapted(source: keras.Layer, target: keras.Layer) -> None:
         source.save_own_variables(values)
         with TemporaryDirectory() as folder:
             source.save_assets(folder)
-            if any(
-                Path(folder).iterdir()
-            ):  # The spec gives any other vocabulary itself.
+            # A vocabulary that the spec gives is not among the assets.
+            if any(Path(folder).iterdir()):
                 target.load_own_variables(values)
                 target.load_assets(folder)
 
@@ -1089,7 +1088,7 @@ class _LoadsByName(keras.Layer):
             return
         visited, assets = loading["visited_saveables"], loading["assets_store"]
         is_reload = bool(_variables_of(saving_lib.load_model))
-        options = _Options(loading["skip_mismatch"], set(visited), True, is_reload)
+        options = _Options(loading["skip_mismatch"], set(visited), is_reload=is_reload)
         # Keras skips what it has visited, and would else load it again by position.
         visited.update(map(id, self._flatten_layers()))
         if isinstance(self, keras.Model):
@@ -1192,6 +1191,10 @@ class InlineLayer(GeneratedLayer):
         """Keep whatever mask the last sublayer gave its output."""
 
 
+def _first_set(*modes: bool | None) -> bool | None:
+    return next((mode for mode in modes if mode is not None), None)
+
+
 class Pinned(keras.layers.Wrapper):
     """Calls a layer with `training=mode`, and that layer only.
 
@@ -1218,7 +1221,7 @@ class Pinned(keras.layers.Wrapper):
         training: bool | None = None,
         **kwargs: Any,
     ) -> Any:
-        mode = next((each for each in (mode, self.mode) if each is not None), training)
+        mode = _first_set(mode, self.mode, training)
         outputs = self.layer(*args, training=mode, **kwargs)
         return self.restore_mode(outputs, training=training)
 
@@ -1350,6 +1353,8 @@ class _GraphStyle(_AnyStyle):
             config["params_class"] = type(self.params).__name__
             # Pydantic's own JSON would have null for an infinity.
             config["params"] = json.dumps(self.params.model_dump())
+        # A reloaded model has lost its parameters if the spec no longer takes them.
+        if self.params is not None or self.fingerprint:
             config["fingerprint"] = self.fingerprint
             config["policy"] = self.dtype_policy.name  # Keras saves only the layers'.
         return config
@@ -1558,9 +1563,8 @@ class GeneratedModel(_AnyStyle, keras.Model):
     def _trace_own_call(self) -> Any:
         with suppress(AttributeError):
             return infer(self.call, self._graph.inputs)
-        self._build_generated(
-            self._graph.inputs
-        )  # It uses layers that are not yet made.
+        # It uses layers that are not yet made.
+        self._build_generated(self._graph.inputs)
         return infer(self.call, self._graph.inputs)
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:

@@ -15,14 +15,8 @@ _COMPARISONS: dict[str, type[ast.cmpop]] = {
     "gt": ast.Gt,
     "le": ast.LtE,
     "lt": ast.Lt,
-}
-_VIOLATIONS: dict[str, type[ast.cmpop]] = {
-    "ge": ast.Lt,
-    "gt": ast.LtE,
-    "le": ast.Gt,
-    "lt": ast.GtE,
-    "min_length": ast.Lt,
-    "max_length": ast.Gt,
+    "min_length": ast.GtE,
+    "max_length": ast.LtE,
 }
 
 
@@ -55,6 +49,10 @@ def argument_check(
 def field_constraints(parameter: Parameter) -> dict[str, ast.expr]:
     """Return the parameter's bounds as arguments of Pydantic's `Field`."""
     return {key: py.constant(bound) for key, bound in parameter.constraints.items()}
+
+
+def _are_ints(items: list[ast.expr]) -> bool:
+    return len(items) > 1 and set(map(py.source, items)) == {"int"}
 
 
 class _PlainCheck:
@@ -101,9 +99,7 @@ class _PlainCheck:
     def _converted(self, kind: ast.expr) -> ast.expr | None:
         each = "item" if self._argument == "each" else "each"
         match kind:
-            case ast.Subscript(ast.Name("tuple"), ast.Tuple([*items])) if len(
-                items
-            ) > 1 and {py.source(item) for item in items} == {"int"}:
+            case ast.Subscript(ast.Name("tuple"), ast.Tuple(items)) if _are_ints(items):
                 label, length = py.constant(self._argument), py.constant(len(items))
                 return py.call("as_ints", self._argument, label, length=length)
             case ast.Subscript(ast.Name("tuple"), ast.Tuple([_, ast.Constant(more)])):
@@ -145,7 +141,8 @@ class _PlainCheck:
                 test = py.negated(ast.Compare(value, [_COMPARISONS[key]()], [limit]))
             else:
                 measured = py.call("len", value) if key in LENGTHS else value
-                test = ast.Compare(measured, [_VIOLATIONS[key]()], [limit])
+                violation = py.OPPOSITE_ORDER[_COMPARISONS[key]]
+                test = ast.Compare(measured, [violation()], [limit])
             checks.append(self._refusal(test, f"{CONSTRAINTS[key][0]} {bound}"))
         return checks
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from codegen.expr.kinds import Kind, kind_of
 from codegen.expr.names import free_names, keras_function, own_function
 from codegen.program.nodes import (
+    PREVIOUS,
     TRAINING,
     Block,
     Call,
@@ -25,7 +26,7 @@ from codegen.program.nodes import (
     nodes_of,
 )
 from codegen.program.passes.reads import appended_lists
-from codegen.render.traits import is_random, needs_real_tensors
+from codegen.render.traits import assigned_within, is_random, needs_real_tensors
 
 # Filling a tensor with one number is as cheap as reading it from memory.
 _FILLS = {("op", name) for name in ("empty", "full", "ones", "zeros")}
@@ -76,10 +77,10 @@ class _Finder:
         yield from self.steps(step.otherwise)
         self._known &= after_then
         if not is_fixed:
-            self._known -= _assigned(step)
+            self._known -= assigned_within(step)
 
     def _loop(self, step: For) -> Iterator[Constant]:
-        assigned, outside = _assigned(step), self._changing
+        assigned, outside = assigned_within(step), self._changing
         self._changing = outside | assigned | self._lists
         self._known -= assigned
         yield from self.steps(step.body)
@@ -94,7 +95,7 @@ class _Finder:
         for value in all_values(*values):
             if not isinstance(value, Expression):
                 continue
-            labels = [name for name in step.assigns if name != "_"]
+            labels = [name for name in step.assigns if name != PREVIOUS]
             label = labels[0] if value is whole and len(labels) == 1 else None
             is_list = label and is_known and self._is_computed_list(value.tree)
             for tree in [value.tree] if is_list else self._tables(value.tree):
@@ -152,10 +153,6 @@ def _only_computes(step: Step) -> bool:
                 for each in steps
             )
     return isinstance(step, Let | Op)
-
-
-def _assigned(step: Step) -> set[str]:
-    return {name for each in all_steps([step]) for name in each.assigns}
 
 
 def _stem(tree: ast.expr) -> str:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Mapping, Sequence
 
-from codegen.program.nodes import Input, Program
+from codegen.program.nodes import Input
 from codegen.render.python import syntax as py
 from codegen.render.values import ValueWriter
 
@@ -15,12 +15,12 @@ def structured(parts: Mapping[str, ast.expr], structure: str) -> ast.expr:
     return py.dict_of(parts) if structure == "dict" else py.list_of(parts.values())
 
 
-def parts_of(program: Program, whole: str) -> list[ast.expr]:
-    """Return each input, as taken from a variable that holds them in that form."""
-    labels = program.model.inputs
+def parts_of(writer: ValueWriter) -> list[ast.expr]:
+    """Return each input, as taken from the variable that holds them in that form."""
+    labels, whole = writer.block.inputs, argument_name(writer)
     if len(labels) == 1:
         return [py.name(whole)]
-    keys = labels if program.structure == "dict" else range(len(labels))
+    keys = labels if writer.plan.program.structure == "dict" else range(len(labels))
     return [py.item(whole, py.constant(key)) for key in keys]
 
 
@@ -32,8 +32,7 @@ def unpacking(writer: ValueWriter) -> list[ast.stmt]:
         return []
     if writer.plan.program.structure == "list":
         return [py.assign(py.tuple_of(variables), "inputs")]
-    items = (py.item("inputs", py.constant(label)) for label in labels)
-    return list(map(py.assign, variables, items))
+    return list(map(py.assign, variables, parts_of(writer)))
 
 
 def argument_name(writer: ValueWriter) -> str:

@@ -25,6 +25,10 @@ def kind_word(step: Call) -> str:
     return "block" if isinstance(step.layer.maker, Block) else "layer"
 
 
+def ending_in(stem: str, word: str) -> str:
+    return stem if stem.endswith(word) else f"{stem}_{word}"
+
+
 def layer_stems(block: Block) -> dict[Call, str]:
     """Return a name for each step's layer: the written one, or else what it is for.
 
@@ -57,7 +61,7 @@ def _told_apart(
     roles = {step: _role(step, following[step]) for step in steps}
     counts = Counter(roles.values())
     stems = {
-        step: role if role.endswith(word) else f"{role}_{word}"
+        step: ending_in(role, word)
         for step, role in roles.items()
         if role and counts[role] == 1
     }

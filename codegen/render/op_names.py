@@ -68,7 +68,7 @@ def _start_of_name(call: Call) -> str:
 def _functions(traits: Mapping[Block, Traits]) -> Iterator[str]:
     """Yield the functions of `keras.ops` that may be called outside of any layer."""
     nodes = nodes_of(*(value for each in traits.values() for value in each.values))
-    if any(map(may_make_mask, traits.values())) or any(map(own_function, nodes)):
+    if may_make_mask(traits) or any(map(own_function, nodes)):
         # Layers compute their masks with ops, and the user's own function may call any.
         yield from (name.rpartition(".")[2] for name in lookup.names("op"))
         yield from ("get_item", "with_mask", "with_mask_of")

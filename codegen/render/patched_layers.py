@@ -49,9 +49,10 @@ class PatchedLayer(NamedTuple):
 
 def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:
     frozen = _frozen_layers(traits)
-    masked = set(_mask_droppers(traits))
+    has_masks = may_make_mask(traits)
+    masked = set(_mask_droppers(traits) if has_masks else ())
     runners = {"RNN"} if any(block.states for block in traits) else set()
-    given_states = runners.union(_given_states(traits))
+    given_states = runners.union(_given_states(traits) if has_masks else ())
     masked |= given_states | ({"Bidirectional"} if runners else set())
     remasked = {
         maker.name
@@ -59,7 +60,9 @@ def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:
         for call in each.remasked
         if isinstance(maker := call.layer.maker, Signature) and _warns_of_masks(maker)
     }
-    always = ["Equalization", *(["Concatenate"] if _hides_masks(traits) else [])]
+    others = {"Equalization"}
+    if has_masks and _hides_masks(traits):
+        others.add("Concatenate")
     return [
         PatchedLayer(
             name,
@@ -69,7 +72,7 @@ def patched_layers(traits: Mapping[Block, Traits]) -> list[PatchedLayer]:
             name in remasked,
             frozen.get(name),
         )
-        for name in sorted({*frozen, *masked, *remasked, *always})
+        for name in sorted({*frozen, *masked, *remasked, *others})
     ]
 
 
@@ -90,20 +93,19 @@ def _frozen_layers(traits: Mapping[Block, Traits]) -> dict[str, BuildShapes]:
 
 def _mask_droppers(traits: Mapping[Block, Traits]) -> Iterator[str]:
     """Yield the layers that may get a mask which Keras 3.16.0 would not pass on."""
-    if any(map(may_make_mask, traits.values())):
-        for each in traits.values():
-            for layer in filter(_keeps_time_axis, each.objects):
-                assert isinstance(layer.maker, Signature)
-                yield layer.maker.name
+    for each in traits.values():
+        for layer in filter(_keeps_time_axis, each.objects):
+            assert isinstance(layer.maker, Signature)
+            yield layer.maker.name
 
 
 def _given_states(traits: Mapping[Block, Traits]) -> Iterator[str]:
     """Yield the layers whose `initial_state` may keep Keras from passing them a mask."""
-    if any(map(may_make_mask, traits.values())):
-        for step in (step for each in traits.values() for step in each.steps):
-            if isinstance(step, Call | Use) and "initial_state" in step.inputs:
-                maker = step.origin.layer.maker
-                yield from [maker.name] if isinstance(maker, Signature) else []
+    for step in (step for each in traits.values() for step in each.steps):
+        if isinstance(step, Call | Use) and "initial_state" in step.inputs:
+            maker = step.origin.layer.maker
+            if isinstance(maker, Signature):
+                yield maker.name
 
 
 def _warns_of_masks(layer: Signature) -> bool:
@@ -117,7 +119,7 @@ def _warns_of_masks(layer: Signature) -> bool:
 
 def _hides_masks(traits: Mapping[Block, Traits]) -> bool:
     """Whether a mask may come out of a layer that does not show it while tracing shapes."""
-    return any(map(may_make_mask, traits.values())) and any(
+    return any(
         each.is_pinned(call)
         or (
             isinstance(block := call.layer.maker, Block)
@@ -128,7 +130,11 @@ def _hides_masks(traits: Mapping[Block, Traits]) -> bool:
     )
 
 
-def may_make_mask(traits: Traits) -> bool:
+def may_make_mask(traits: Mapping[Block, Traits]) -> bool:
+    return any(map(_block_may_make_mask, traits.values()))
+
+
+def _block_may_make_mask(traits: Traits) -> bool:
     callers = (caller for call in traits.calls for caller in traits.callers(call))
     is_written = any(isinstance(step, Mask) for step in traits.steps)
     return (

@@ -244,12 +244,17 @@ class Traits:
 
     @cached_property
     def reassigned(self) -> set[str]:
-        return assigned_in(self.steps)
+        return bound_by(self.steps)
 
 
-def assigned_in(steps: list[Step]) -> set[str]:
+def bound_by(steps: list[Step]) -> set[str]:
     """Return the names that these steps, not those inside them, assign by `let` or `for`."""
     return {n for step in steps if isinstance(step, Let | For) for n in step.assigns}
+
+
+def assigned_within(step: Step) -> set[str]:
+    """Return all names that a step assigns, or a step inside it."""
+    return {name for each in all_steps([step]) for name in each.assigns}
 
 
 def traits_of(program: Program, functions: Iterable[Block]) -> dict[Block, Traits]:

@@ -64,9 +64,8 @@ class ValueWriter:
     @contextmanager
     def before_steps(self) -> Iterator[None]:
         """Write values that are computed before any step assigns a parameter again."""
-        later, self._parameters = self._parameters, {
-            p.name for p in self.block.parameters
-        }
+        later = self._parameters
+        self._parameters = {p.name for p in self.block.parameters}
         yield
         self._parameters = later
 
@@ -206,7 +205,7 @@ class ValueWriter:
                 function, self.expression(call.args[0]), copy.deepcopy(types)
             )
         keywords = {k.arg: self.expression(k.value) for k in call.keywords if k.arg}
-        match keras_function(call.func) if not own_function(call) else None:
+        match None if own_function(call) else keras_function(call.func):
             case None if own_function(call):
                 function = self.plan.names.own(function)
             case None if definition_of(call):

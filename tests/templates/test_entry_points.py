@@ -287,6 +287,23 @@ def test_a_graph_from_before_an_edit_of_the_steps_is_refused(package_of, tmp_pat
         edited.encode_model(keras.saving.load_model(tmp_path / "old.keras"))
 
 
+def test_a_model_that_has_lost_its_parameters_is_still_refused(package_of, tmp_path):
+    spec = """
+        params: {%s: 2}
+        inputs: {x: [4]}
+        layers: [Dense: 2, {op: _ * %s, as: code}, Dense: 1]
+        entry_points: {encode: {outputs: [code]}}
+    """
+    build(package_of(spec % ("gain", "gain")), "functional").save(tmp_path / "a.keras")
+    package_of.forget()
+    edited = package_of(spec % ("scale", "scale * 2"))
+    model = reloaded(keras.saving.load_model(tmp_path / "a.keras"), tmp_path)
+    with pytest.raises(ValueError, match="the spec no longer takes them"):
+        edited.encode_model(model)
+    with pytest.raises(ValueError, match="before the spec's steps were changed"):
+        edited.encode_model(model, {})
+
+
 def test_an_entry_point_refuses_other_parameters_than_the_models(package_of):
     package = package_of(AUTOENCODER)
     with pytest.raises(ValueError, match="other parameters: depth=2"):

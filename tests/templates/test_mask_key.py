@@ -77,6 +77,7 @@ def test_a_mask_goes_to_the_result_alone(package_of, style):
 
 
 @each_style
+@pytest.mark.filterwarnings("error:Layer '.*destroy the mask")
 @pytest.mark.parametrize(
     ("layer", "states"),
     [("GRU: 2", "s"), ("Bidirectional: {layer: {GRU: 2}}", "[s, s]")],

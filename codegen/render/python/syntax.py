@@ -4,7 +4,7 @@ import ast
 import copy
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from codegen.program.passes import conditions
@@ -12,6 +12,14 @@ from codegen.program.passes import conditions
 Code = ast.expr | str  # A string is a name, which may be dotted.
 
 LINE_LENGTH = 88  # Black's.
+
+# The comparison that holds where the other does not, unless an operand is NaN.
+OPPOSITE_ORDER: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Gt: ast.LtE,
+    ast.GtE: ast.Lt,
+    ast.Lt: ast.GtE,
+    ast.LtE: ast.Gt,
+}
 
 
 def name(path: Code) -> ast.expr:
@@ -138,6 +146,10 @@ def is_none(value: Code) -> ast.expr:
 
 def is_not(value: Code, singleton: bool | None) -> ast.expr:
     return ast.Compare(name(value), [ast.IsNot()], [constant(singleton)])
+
+
+def walk(body: Iterable[ast.stmt]) -> Iterator[ast.AST]:
+    return (node for statement in body for node in ast.walk(statement))
 
 
 def replaced(tree: ast.AST, replacements: Mapping[Any, ast.expr]) -> Any:

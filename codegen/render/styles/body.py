@@ -31,15 +31,8 @@ from codegen.program.passes.reads import appended_lists, counter_of
 from codegen.render.inputs import structured
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
-from codegen.render.traits import Maker, assigned_in
+from codegen.render.traits import Maker, bound_by
 from codegen.render.values import ValueWriter
-
-_REVERSED: dict[type[ast.cmpop], type[ast.cmpop]] = {
-    ast.Gt: ast.LtE,
-    ast.GtE: ast.Lt,
-    ast.Lt: ast.GtE,
-    ast.LtE: ast.Gt,
-}
 
 
 class BodyWriter(ValueWriter, ABC):
@@ -148,10 +141,10 @@ class BodyWriter(ValueWriter, ABC):
         failure = step.failure.tree
         match failure:
             # Only NaN fails both `a <= b` and `a > b`.
-            case ast.UnaryOp(ast.Not(), ast.Compare(left, [order], [right])) if type(
-                order
-            ) in _REVERSED and self.plan.dtypes.integers.issuperset([left, right]):
-                failure = ast.Compare(left, [_REVERSED[type(order)]()], [right])
+            case ast.UnaryOp(ast.Not(), ast.Compare(left, [order], [right])):
+                opposite = py.OPPOSITE_ORDER.get(type(order))
+                if opposite and self.plan.dtypes.integers.issuperset([left, right]):
+                    failure = ast.Compare(left, [opposite()], [right])
         return [ast.If(self.expression(failure), [ast.Raise(error)], [])]
 
     def _let_value(self, step: Let) -> ast.expr:
@@ -221,8 +214,11 @@ class BodyWriter(ValueWriter, ABC):
         if isinstance(step.name, Expression):
             name = self.value(step.name)
             return py.text([*parts, name]) if parts else name
-        rounds = [part for index in self.rounds for part in ("_", py.name(index))]
-        return py.text([*parts, step.name, *rounds])
+        return py.text([*parts, step.name, *self.round_suffix()])
+
+    def round_suffix(self) -> list[str | ast.expr]:
+        """Return the parts of `_{i}_{j}`, for the loops around the present step."""
+        return [part for index in self.rounds for part in ("_", py.name(index))]
 
     def condition(self, step: If) -> ast.expr:
         return self.test(step.condition)
@@ -279,7 +275,7 @@ class BodyWriter(ValueWriter, ABC):
                     ends = {self._variable_after(arm, holder) for arm in arms}
                     holder = ends.pop() if len(ends) == 1 else self._unlabelled
                 case For():
-                    bound = {self.locals.variables[n] for n in assigned_in([step])}
+                    bound = {self.locals.variables[n] for n in bound_by([step])}
                     if (
                         holder in bound
                         or self._variable_after(step.body, holder) != holder

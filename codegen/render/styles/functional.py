@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from codegen.program.nodes import Block, Call, Use
 from codegen.render.inputs import argument_name, unpacking
-from codegen.render.layer_names import kind_word
+from codegen.render.layer_names import ending_in, kind_word
 from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.python.idioms import polished
@@ -168,8 +168,7 @@ class FunctionalWriter(BodyWriter):
 
     def table_for(self, step: Call) -> str:
         if step.name not in self.tables:
-            stem, kind = self.stem(step), kind_word(step)
-            described = stem if stem.endswith(kind) else f"{stem}_{kind}"
+            described = ending_in(self.stem(step), kind_word(step))
             self.tables[step.name] = self.new_variable(f"{described}s")
         return self.tables[step.name]
 

@@ -111,7 +111,7 @@ class ClassWriter:
         while True:
             slots = self.slots
             writer, body = method_body(self._plan, self._block, slots, CallWriter)
-            read = attributes_read(body)
+            read = _attributes_read(body)
             constants = [
                 each
                 for each in self._constants
@@ -146,7 +146,7 @@ class ClassWriter:
 
     def _symbolic(self, writer: BuildWriter, shapes: list[str]) -> list[ast.expr]:
         if writer.is_model:
-            return parts_of(self._plan.program, argument_name(writer))
+            return parts_of(writer)
         dtypes = [
             self._plan.dtypes.input_dtype(self._block, n) for n in self._block.inputs
         ]
@@ -167,18 +167,17 @@ def method_body(
         writer = kind(plan, block, slots)
         body = [*writer.start(), *writer.body(), ast.Return(writer.result())]
         body, _ = polished(body, writer.kept)
-        nodes = (node for statement in body for node in ast.walk(statement))
-        needed = {writer.placeholders[n] for n in nodes if n in writer.placeholders}
+        placeholders = writer.placeholders
+        needed = {placeholders[n] for n in py.walk(body) if n in placeholders}
         if not needed:
-            slots.drop_unread_shapes(attributes_read(body))
+            slots.drop_unread_shapes(_attributes_read(body))
             return writer, body
         for loop in needed:
             del slots.over_layers[loop]
 
 
-def attributes_read(body: list[ast.stmt]) -> set[str]:
-    nodes = (node for statement in body for node in ast.walk(statement))
-    return {node.attr for node in nodes if _is_own_attribute(node)}
+def _attributes_read(body: list[ast.stmt]) -> set[str]:
+    return {node.attr for node in py.walk(body) if _is_own_attribute(node)}
 
 
 def _is_own_attribute(node: ast.AST) -> TypeGuard[ast.Attribute]:
@@ -187,12 +186,7 @@ def _is_own_attribute(node: ast.AST) -> TypeGuard[ast.Attribute]:
 
 def with_local_params(body: list[ast.stmt]) -> list[ast.stmt]:
     """Start a method with `params = self.params`, if it reads that three times."""
-    reads = [
-        node
-        for statement in body
-        for node in ast.walk(statement)
-        if _is_own_attribute(node) and node.attr == "params"
-    ]
+    reads = [n for n in py.walk(body) if _is_own_attribute(n) and n.attr == "params"]
     if len(reads) < 3:
         return body
     local = dict.fromkeys(reads, py.name("params"))
@@ -225,7 +219,7 @@ def _is_check(statement: ast.stmt) -> bool:
 
 def _use_shape(body: list[ast.stmt], tensor: str, shape: str) -> bool:
     """Read the argument `shape` instead, if its shape is all that is read of `tensor`."""
-    nodes = [node for statement in body for node in ast.walk(statement)]
+    nodes = list(py.walk(body))
     mentions = sum(isinstance(node, ast.Name) and node.id == tensor for node in nodes)
     # A saved model gives the shape back as a list.
     reads: dict[ast.AST, ast.expr] = {

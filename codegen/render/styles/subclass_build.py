@@ -20,7 +20,6 @@ from codegen.program.nodes import (
     Use,
     Value,
     Weight,
-    all_steps,
     nodes_of,
 )
 from codegen.program.passes.modes import in_mode
@@ -32,6 +31,7 @@ from codegen.render.styles.subclass_methods import MethodWriter
 from codegen.render.styles.subclass_slots import Slot, Slots
 from codegen.render.traits import (
     arm_conditions,
+    assigned_within,
     inline_block,
     needs_real_tensors,
     takes_trainable,
@@ -167,7 +167,7 @@ class BuildWriter(MethodWriter):
         return statements
 
     def loop(self, step: For) -> list[ast.stmt]:
-        names = (name for each in all_steps([step]) for name in each.assigns)
+        names = assigned_within(step)
         self._sizes = self._sizes.without({self.locals.variables[n] for n in names})
         return super().loop(step)
 
@@ -241,7 +241,7 @@ class BuildWriter(MethodWriter):
         return self.shape(tensor)
 
     def _store(self, slot: Slot, value: ast.expr, maker: Call | None) -> ast.stmt:
-        if slot.is_list and maker not in self.traits.looked_up:
+        if slot.holds_many and maker not in self.traits.looked_up:
             self._filled[slot] = None
         return slot.store(value, self.key(maker))
 
@@ -297,7 +297,7 @@ def _under(test: ast.expr, body: list[ast.stmt]) -> list[ast.stmt]:
 
 def _changed_variables(body: list[ast.stmt]) -> set[str]:
     changed = set()
-    for node in (node for statement in body for node in ast.walk(statement)):
+    for node in py.walk(body):
         match node:
             case ast.Assign([ast.Name() | ast.Tuple() as target]) | ast.For(target):
                 changed.update(names_in(target))

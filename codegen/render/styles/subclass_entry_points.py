@@ -66,10 +66,9 @@ class _EntryWriter(CallWriter):
         return unpacking(self)
 
     def runs(self, step: Step) -> bool:
-        """No `build` has made its own checks."""
-        return step not in self.plan.traits[
-            self.plan.program.model
-        ].steps or super().runs(step)
+        """An entry point's own checks run here, since it has no `build`."""
+        model = self.plan.traits[self.plan.program.model]
+        return step not in model.steps or super().runs(step)
 
     def condition(self, step: If) -> ast.expr:
         return self.test(step.condition)

@@ -22,10 +22,7 @@ from codegen.render.plan import Plan
 from codegen.render.python import syntax as py
 from codegen.render.styles.body import BodyWriter
 from codegen.render.styles.subclass_slots import Access, Slot, Slots
-from codegen.render.traits import (
-    assigned_in,
-    trains_by_default,
-)
+from codegen.render.traits import bound_by, trains_by_default
 
 
 class MethodWriter(BodyWriter):
@@ -73,8 +70,7 @@ class MethodWriter(BodyWriter):
         """Return where a dict has the present round's layer, or else its shape."""
         if isinstance(step, Call):
             return self.layer_name(step)
-        rounds = [part for index in self.rounds for part in ("_", py.name(index))]
-        return py.text(rounds[1:])
+        return py.text(self.round_suffix()[1:])
 
     def use(self, step: Use) -> list[ast.stmt]:
         slot = self.slots.layers[step.origin]
@@ -82,13 +78,13 @@ class MethodWriter(BodyWriter):
             found = py.call("find_layer", slot.whole, self.value(step.name))
             return self.invoke(found, step)
         return self.invoke(
-            self.variable_for(slot) if slot.is_list else slot.whole, step
+            self.variable_for(slot) if slot.holds_many else slot.whole, step
         )
 
     def invoke_new(self, layer: ast.expr, step: Call) -> list[ast.stmt]:
         """Call a step's layer; in a loop, keep it in a variable if a `use` needs it."""
         slot = self.slots.layers[step]
-        if not (slot.is_list and step in self.traits.uses):
+        if not (slot.holds_many and step in self.traits.uses):
             return self.invoke(layer, step)
         variable = self.variable_for(slot)
         return [py.assign(variable, layer), *self.invoke(variable, step)]
@@ -150,14 +146,14 @@ class CallWriter(MethodWriter):
 
         PyTorch needs the old values for the gradients, and a label must keep them.
         """
+        if isinstance(step, Assign | If):
+            return []
         if isinstance(step, For):
             self._copied -= _updated([step])
         read = (each.name.id for each in reads(*step.values) if each.is_data)
         names = [
             n for n in dict.fromkeys(read) if n in self.traits.updated - self._copied
         ]
-        if isinstance(step, Assign | If):
-            return []
         self._copied.update(names)
         return [
             py.assign(self.variable(n), py.call("ops.copy", self.weight(n)))
@@ -278,9 +274,7 @@ class CallWriter(MethodWriter):
             assert isinstance(loop, ast.For)
             nest = self.slots.over_layers[step]
             lets = [s for outer in nest[:-1] for s in outer.body]
-            unbound = [
-                self.locals.variables[name] for name in assigned_in([*nest, *lets])
-            ]
+            unbound = [self.locals.variables[name] for name in bound_by([*nest, *lets])]
             placeholder = py.assign(py.tuple_of([_ROUNDS, *unbound]), py.constant(None))
             self.placeholders[placeholder] = step
             loop.body = [placeholder, *loop.body, placeholder]

@@ -7,7 +7,7 @@ of a list inside a list.
 import ast
 import copy
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
@@ -15,12 +15,13 @@ from itertools import pairwise
 from codegen.expr.names import free_names
 from codegen.namespace import Namespace, identifier
 from codegen.program.nodes import Block, Call, For, If, Let, Step, all_steps
+from codegen.program.passes.dataflow import nested_steps
 from codegen.program.passes.reads import appended_lists, counter_of
 from codegen.render.constants import Constant
 from codegen.render.identifiers import CELL_ATTRIBUTES, RESERVED_ATTRIBUTES
-from codegen.render.layer_names import kind_word
+from codegen.render.layer_names import ending_in, kind_word
 from codegen.render.python import syntax as py
-from codegen.render.traits import Traits, arm_conditions
+from codegen.render.traits import Traits, arm_conditions, assigned_within
 
 
 class Access(Enum):
@@ -44,7 +45,7 @@ class Slot:
     access: Access
 
     @property
-    def is_list(self) -> bool:
+    def holds_many(self) -> bool:
         return self.access is not Access.DIRECT
 
     @property
@@ -59,12 +60,12 @@ class Slot:
     def newest(self, key: ast.expr) -> ast.expr:
         if self.access is Access.BY_KEY:
             return py.item(self.whole, key)
-        return py.item(self.whole, py.constant(-1)) if self.is_list else self.whole
+        return py.item(self.whole, py.constant(-1)) if self.holds_many else self.whole
 
     def store(self, value: ast.expr, key: ast.expr) -> ast.stmt:
         if self.access is Access.BY_KEY:
             return py.assign(self.newest(key), value)
-        return (py.append if self.is_list else py.assign)(self.whole, value)
+        return (py.append if self.holds_many else py.assign)(self.whole, value)
 
 
 class Slots:
@@ -84,7 +85,7 @@ class Slots:
         self.attributes = self._names.claim_all(
             [*parameters, *(weight.label for weight in block.weights)]
         )
-        self._enclosing = dict(_with_enclosing(block.steps))
+        self._enclosing = _enclosing_steps(block)
         self.layers: dict[Call, Slot] = {}
         # The two arms of an `if` may give their layers one name, and then share a slot.
         namesakes: dict[object, list[Call]] = {}
@@ -115,13 +116,13 @@ class Slots:
         """Return the model's slots, as the steps of one of its entry points see them."""
         slots = copy.copy(self)
         slots._names, slots.shapes = copy.deepcopy(self._names), {}
-        slots._enclosing = self._enclosing | dict(_with_enclosing(body.steps))
+        slots._enclosing = self._enclosing | _enclosing_steps(body)
         slots.over_layers = slots._loops_over_layers()
         slots.constant_variables = self.constant_variables if is_cut else {}
         return slots
 
     def is_always_made(self, step: Call) -> bool:
-        return not self._enclosing[step] and not self.layers[step].is_list
+        return not self._enclosing[step] and not self.layers[step].holds_many
 
     def share_loop(self, one: Step, other: Step) -> bool:
         return not set(self._loops(one)).isdisjoint(self._loops(other))
@@ -155,7 +156,7 @@ class Slots:
         match [step for step in all_steps([branch]) if isinstance(step, Call)]:
             case [call] if self._enclosing[call][-1] is branch:
                 slot = self.layers[call]
-                if not slot.is_list and self.maker_counts[slot] == 1:
+                if not slot.holds_many and self.maker_counts[slot] == 1:
                     return slot, call in branch.then
         return None
 
@@ -164,7 +165,7 @@ class Slots:
 
     def _slot(self, steps: Sequence[Step], stem: str, kind: str) -> Slot:
         loops = self._loops(steps[0]) if steps else ()
-        described = stem if stem.endswith(kind) else f"{stem}_{kind}"
+        described = ending_in(stem, kind)
         if not loops and self._looked_up.isdisjoint(steps):
             return Slot(
                 stem, described, self._names.claim(stem, described), Access.DIRECT
@@ -189,22 +190,15 @@ class Slots:
         )
 
 
-def _with_enclosing(
-    steps: list[Step], outer: tuple[If | For, ...] = ()
-) -> Iterator[tuple[Step, tuple[If | For, ...]]]:
-    """Yield each step with the conditions and loops around it, outermost first."""
-    for step in steps:
-        yield step, outer
-        if isinstance(step, If):
-            yield from _with_enclosing([*step.then, *step.otherwise], (*outer, step))
-        elif isinstance(step, For):
-            yield from _with_enclosing(step.body, (*outer, step))
+def _enclosing_steps(block: Block) -> dict[Step, list[If | For]]:
+    """Return the conditions and loops around each step, outermost first."""
+    nested = nested_steps(block.steps)
+    return {step: [each.step for each in nesting] for step, nesting in nested}
 
 
 def _skips_no_round(loop: For, makers: Sequence[Step]) -> bool:
     """Whether a round that runs one of `makers` comes only after rounds that did too."""
-    inside = list(all_steps([loop]))
-    changing = {*appended_lists([loop]), *(n for step in inside for n in step.assigns)}
+    changing = assigned_within(loop).union(appended_lists([loop]))
     counter = counter_of(loop)
 
     def is_fixed(tree: ast.expr) -> bool:
