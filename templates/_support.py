@@ -257,13 +257,17 @@ def _numbered(items: Iterable[tuple[str, Any]], skips: str = "") -> dict[str, An
     return result
 
 
+def _has_chosen_name(layer: keras.Layer) -> bool:
+    return _unnumbered(layer.name) != _unnumbered(to_snake_case(type(layer).__name__))
+
+
 def _attribute_for(model: keras.Layer, layer: keras.Layer) -> str | None:
     """Return the attribute that names a layer of a user's subclass, if its name cannot."""
     is_ours = _is_a(model, "GeneratedModel") or _is_a(model, "GeneratedLayer")
     if hasattr(layer, "_is_from_spec") or not is_ours:
         return None
     is_named = (
-        _unnumbered(layer.name) != _unnumbered(to_snake_case(type(layer).__name__))
+        _has_chosen_name(layer)
         and not isinstance(layer, keras.Model)
         and sum(other.name == layer.name for other in _sublayers(model)) == 1
     )
@@ -298,47 +302,73 @@ class _Key(NamedTuple):
     address: str
     # As `named_weights` has it.
     name: str
+    # Inside a backbone or one of Keras' layers, the address only counts. This has the
+    # names of the inner layers instead, if they have any.
+    path: str = ""
 
     @property
     def shown(self) -> str:
         """What a message calls it. Only the address of a known weight has a colon."""
-        stem, colon, number = self.address.rpartition(":")
-        return stem + number if colon else self.name
+        is_known = ":" in self.address
+        return (self.path or self.address).replace(":", "") if is_known else self.name
+
+
+class _Scope(NamedTuple):
+    """A layer, and how the addresses and the paths of its own weights start."""
+
+    layer: keras.Layer
+    address: str
+    path: str | None
+
+    def walk(self) -> Iterator["_Scope"]:
+        yield self
+        for sublayer in _sublayers(self.layer):
+            yield from self._of(sublayer).walk()
+
+    def _of(self, sublayer: keras.Layer) -> "_Scope":
+        layer, address, path = self
+        is_graph = isinstance(layer, keras.Function | keras.Sequential)
+        step = None
+        if _is_a(layer, "_LoadsByName"):
+            step = _attribute_for(layer, sublayer) or sublayer.name
+        elif not is_graph and not hasattr(keras.layers, type(layer).__name__):
+            step = _attribute_of(layer, sublayer)
+        is_wrapper = isinstance(
+            layer, keras.layers.Wrapper | keras.layers.Bidirectional
+        )
+        if step:
+            return _Scope(sublayer, f"{address}{step}/", path and f"{path}{step}/")
+        if _has_chosen_name(sublayer) and not is_wrapper:
+            return _Scope(sublayer, address, path and f"{path}{sublayer.name}/")
+        # Only an address counts the layers that `taps` has cut from a backbone.
+        return _Scope(sublayer, address, None if is_graph and path == address else path)
 
 
 class _Index:
     """A model's layers and weights, under names that outlast an edit of the spec."""
 
     def __init__(self, model: keras.Layer) -> None:
-        scopes = {id(model): ("", model)}
+        scopes = {id(model): _Scope(model, "", "")}
         for name, layer in named_layers(model):
-            for scope, part in self._scopes(f"{name}/", layer):
-                scopes.setdefault(id(part), (scope, part))
+            for scope in _Scope(layer, f"{name}/", f"{name}/").walk():
+                scopes.setdefault(id(scope.layer), scope)
         _, *inner = scopes.values()
         self.layers: dict[str, keras.Layer] = {"": model} | _numbered(
-            (scope + type(layer).__name__, layer) for scope, layer in inner
+            (address + type(layer).__name__, layer) for layer, address, _ in inner
         )
-        weights = (
-            (f"{scope}{self._weight_name(layer, weight)}:", weight)
-            for scope, layer in scopes.values()
-            for weight in _own_weights(layer)
-        )
-        addresses = _numbered(weights, "_skipped_addresses")
+        by_address, by_path = [], []
+        for layer, address, path in scopes.values():
+            for weight in _own_weights(layer):
+                name = self._weight_name(layer, weight)
+                by_address.append((f"{address}{name}:", weight))
+                if path not in (None, address):  # Two colons, so that it is no address.
+                    by_path.append((f"{path}{name}::", weight))
+        paths = {id(weight): path for path, weight in _numbered(by_path).items()}
         names = {id(weight): name for name, weight in named_weights(model).items()}
-        self.keys = {id(w): _Key(key, names[id(w)]) for key, w in addresses.items()}
-
-    def _scopes(
-        self, scope: str, layer: keras.Layer
-    ) -> Iterator[tuple[str, keras.Layer]]:
-        yield scope, layer
-        for sublayer in _sublayers(layer):
-            step = None  # Those inside Keras' own layers are counted.
-            if _is_a(layer, "_LoadsByName"):
-                step = _attribute_for(layer, sublayer) or sublayer.name
-            elif not isinstance(layer, keras.Function | keras.Sequential):
-                is_stock = hasattr(keras.layers, type(layer).__name__)
-                step = None if is_stock else _attribute_of(layer, sublayer)
-            yield from self._scopes(f"{scope}{step}/" if step else scope, sublayer)
+        self.keys = {
+            id(weight): _Key(address, names[id(weight)], paths.get(id(weight), ""))
+            for address, weight in _numbered(by_address, "_skipped_addresses").items()
+        }
 
     def _weight_name(self, layer: keras.Layer, weight: keras.Variable) -> str:
         stem = _unnumbered(weight.name)
@@ -387,6 +417,10 @@ class _Match(NamedTuple):
     problems: list[str]
 
 
+def _flat(name: str) -> str:
+    return name.replace("/", "_", name.count("/") - 1)
+
+
 def _regrouped(given: dict[str, Any], wanted: Collection[str]) -> dict[str, Any]:
     """Rename `k_dense/...` to `k/dense/...`, or back, where only that is wanted.
 
@@ -394,7 +428,7 @@ def _regrouped(given: dict[str, Any], wanted: Collection[str]) -> dict[str, Any]
     """
 
     def by_flat_name(names: Iterable[str]) -> dict[str, str]:
-        flat = {name: name.replace("/", "_", name.count("/") - 1) for name in names}
+        flat = {name: _flat(name) for name in names}
         counts = Counter(flat.values())
         return {flat[name]: name for name in flat if counts[flat[name]] == 1}
 
@@ -403,33 +437,69 @@ def _regrouped(given: dict[str, Any], wanted: Collection[str]) -> dict[str, Any]
     return {renames.get(name, name): value for name, value in given.items()}
 
 
+def _holder(key: _Key) -> str:
+    return _flat(key.address).rpartition("/")[0]
+
+
+def _edited_holders(source: Iterable[_Key], target: Iterable[_Key]) -> set[str]:
+    """Return the layers whose named inner layers no longer have the same positions.
+
+    Elsewhere positions decide, since such names may differ by style or by process.
+    """
+
+    def by_holder(keys: Iterable[_Key]) -> dict[str, dict[str, str]]:
+        paths: dict[str, dict[str, str]] = {}
+        for key in keys:
+            paths.setdefault(_holder(key), {})[_flat(key.address)] = _flat(key.path)
+        return {name: paths[name] for name in paths if any(paths[name].values())}
+
+    old, new = by_holder(source), by_holder(target)
+    return {
+        name
+        for name in old.keys() & new.keys()
+        if old[name].keys() != new[name].keys() or _has_moved(old[name], new[name])
+    }
+
+
+def _has_moved(old: dict[str, str], new: dict[str, str]) -> bool:
+    """Whether a path stands at another address in `new` than in `old`."""
+    addresses = {path: address for address, path in new.items() if path}
+    return any(addresses.get(path, address) != address for address, path in old.items())
+
+
 def _match(
     source: Iterable[tuple[_Key, Any]], target: Iterable[tuple[_Key, Any]]
 ) -> _Match:
-    target = list(target)
-    given = {key.address: (key, value) for key, value in source}
-    given = _regrouped(given, [key.address for key, _ in target])
+    source, target = list(source), list(target)
+    edited = _edited_holders((key for key, _ in source), (key for key, _ in target))
+
+    def by_place(items: Iterable[tuple[_Key, Any]]) -> dict[str, tuple[_Key, Any]]:
+        return {
+            key.path if key.path and _holder(key) in edited else key.address: (key, x)
+            for key, x in items
+        }
+
+    wanted = by_place(target)
+    given = _regrouped(by_place(source), wanted)
     values, missing, unequal = {}, [], []
     copied: list[str] = []
     fresh: list[str] = []
-    for key, wanted in target:
-        if key.address not in given:
+    extra = [key for place, (key, _) in given.items() if place not in wanted]
+    for place, (key, own) in wanted.items():
+        if place not in given:
             missing.append(key)
-        elif _form(value := given[key.address][1]) != _form(wanted):
-            unequal.append(f"{key.shown} is {_form(value)}, not {_form(wanted)}")
+        elif _form(value := given[place][1]) != _form(own):
+            unequal.append(f"{key.shown} is {_form(value)}, not {_form(own)}")
         else:
-            values[key.address] = value
+            values[key.address] = given.pop(place)[1]
         (copied if key.address in values else fresh).append(key.name)
-    unused = [key for address, (key, _) in given.items() if address not in values]
-    addresses = {key.address for key, _ in target}
-    extra = [key for address, (key, _) in given.items() if address not in addresses]
     lists = {
         "Not in the source": [key.shown for key in missing],
         "Not in the model": [key.shown for key in extra],
         "Of another shape in the source": unequal,
     }
     problems = [f"{what}: {_listed(keys)}." for what, keys in lists.items() if keys]
-    report = CopyReport(copied, fresh, [key.name for key in unused])
+    report = CopyReport(copied, fresh, [key.name for key, _ in given.values()])
     return _Match(values, report, problems)
 
 
@@ -932,6 +1002,7 @@ def _optimizer_label(optimizer: keras.Optimizer, index: _Index) -> dict[str, Any
         keys.append((owner + _unnumbered(variable.name.removeprefix(prefix)), None))
     return {
         "trains": sorted(addresses),
+        "paths": {key.address: key.path for key in index.keys.values() if key.path},
         "variables": list(_numbered(keys)),
         "learning_rate": _learning_rate(optimizer),
     }
@@ -985,7 +1056,8 @@ class _OptimizerLoader(NamedTuple):
             with strategy.scope() if strategy else nullcontext():
                 optimizer.build(trained)
         own = _optimizer_label(optimizer, self.names)
-        if label["trains"] != own["trains"]:
+        is_reordered = _has_moved(label.get("paths", {}), own["paths"])
+        if label["trains"] != own["trains"] or is_reordered:
             return "it was saved for other weights"
         keys = label.get("variables", own["variables"])
         values: dict[str, Any] = {
@@ -1034,7 +1106,8 @@ class _OuterIndex(_Index):
             if not any(id(weight) in self.keys for weight in member.weights):
                 prefix = len(self.keys)
                 for held, key in _Index(member).keys.items():
-                    self.keys[held] = key._replace(address=f"{prefix}/{key.address}")
+                    path = key.path and f"{prefix}/{key.path}"
+                    self.keys[held] = _Key(f"{prefix}/{key.address}", key.name, path)
         others = (weight for weight in model.weights if id(weight) not in self.keys)
         self.keys |= {id(w): _Key(f"{i}:", w.name) for i, w in enumerate(others)}
 

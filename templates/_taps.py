@@ -34,7 +34,8 @@ def _places(whole: keras.Model, part: keras.Model) -> Iterator[list[Any]]:
     keys, kept = _Index(holder).keys, {layer.name for layer in part.layers}
     skipped = Counter[str]()
     for layer in whole.layers:
-        stems = [[*map(_unnumbered, keys[id(weight)])] for weight in layer.weights]
+        own = (keys[id(weight)] for weight in layer.weights)
+        stems = [[_unnumbered(key.address), _unnumbered(key.name)] for key in own]
         if layer.name in kept:
             yield [layer.name, [[skipped.pop(x, 0) for x in pair] for pair in stems]]
         else:

@@ -414,3 +414,23 @@ def test_the_layers_inside_a_custom_layer_go_by_their_own_names(
     _, swapped = made("ba")
     swapped.load_weights(path)
     assert kernels(swapped) == kernels(source)
+
+
+@pytest.mark.skipif(KERAS < (3, 16), reason="needs `use_gate`")
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_gate_added_to_attention_moves_no_weights(package_of, tmp_path, from_file):
+    spec = """
+        inputs: {x: [3, 2]}
+        layers:
+          - MultiHeadAttention: {num_heads: 2, key_dim: 2, use_gate: %s}
+            from: [x, x]
+    """
+    source = build(package_of(spec % "false"), "subclass")
+    target = build(package := package_of(spec % "true"), "functional")
+
+    def by_layer(model):
+        return {w.path.rsplit("/", 2)[1] + w.name: w.numpy() for w in model.weights}
+
+    expected = by_layer(target) | by_layer(source)
+    package.copy_weights(saved(source, tmp_path) if from_file else source, target, True)
+    np.testing.assert_equal(by_layer(target), expected)

@@ -15,6 +15,8 @@ from tests.templates.models import (
     reloaded,
     run,
     sample,
+    saved,
+    train,
     values,
 )
 
@@ -37,6 +39,13 @@ def rotate(x, by):
 
 def wider(units):
     return units + 1
+
+
+def chain(names, name=None):
+    x = inputs = keras.Input((4,))
+    for each in names:
+        x = layers.Dense(4, use_bias=False, name=each.replace("*", name))(x)
+    return keras.Model(inputs, x, name=name)
 
 
 class Zoo:
@@ -115,3 +124,44 @@ def test_one_tap_gives_a_tensor_and_can_be_frozen(package_with_mine, style):
     model = build(package_with_mine(spec), style)
     assert (len(model.weights), len(model.trainable_weights)) == (4, 2)
     assert run(model, X).shape == (2, 1)
+
+
+def backbone(package_with_mine, names, style):
+    package = package_with_mine(f"""
+        inputs: {{x: [4]}}
+        blocks: {{Part: {{layers: [{{mine.chain: {{names: {names}}}, name: base}}]}}}}
+        layers: [{{Part: , name: part}}]
+    """)
+    model = build(package, style)
+    return package, model, dict(package.named_layers(model))["part_base"]
+
+
+def kernels(model):
+    return {x.name: x.get_weights()[0].tolist() for x in model.layers if x.weights}
+
+
+def test_a_layer_added_to_a_backbone_moves_no_weights(package_with_mine, tmp_path):
+    _, source, old = backbone(package_with_mine, ["a", "b"], "functional")
+    _, target, new = backbone(package_with_mine, ["stem", "a", "b"], "subclass")
+    expected = kernels(new) | kernels(old)
+    with pytest.warns(UserWarning, match=r"source: part_base/stem/kernel\.$"):
+        target.load_weights(saved(source, tmp_path), skip_mismatch=True)
+    assert kernels(new) == expected
+
+
+def test_layers_that_swap_places_in_a_backbone_keep_their_weights(
+    package_with_mine, tmp_path
+):
+    _, source, old = backbone(package_with_mine, ["a", "b"], "functional")
+    _, target, new = backbone(package_with_mine, ["b", "a"], "functional")
+    target.compile("adam", "mse")
+    with pytest.warns(UserWarning, match="saved for other weights"):
+        target.load_weights(saved(train(source), tmp_path))
+    assert kernels(new) == kernels(old)
+
+
+def test_a_backbones_names_may_differ_by_style(package_with_mine):
+    package, source, _ = backbone(package_with_mine, ["*_a", "top"], "functional")
+    target = build(package, "subclass")
+    package.copy_weights(source, target)
+    assert_allclose(run(target, X), run(source, X), 1e-5)
