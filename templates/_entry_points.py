@@ -61,7 +61,7 @@ def layers_of(
     """Yield a model's layers. New layers get the dtype policy that it was built with."""
     _require_model(model)
     inputs_of(model)
-    if _is_a(model, "_GraphStyle") and model.fingerprint not in (None, fingerprint):
+    if getattr(model, "_fingerprint", None) not in (None, fingerprint):
         raise ValueError(
             f"{model.name!r} was built before the spec's steps were changed, so an entry "
             "point would not compute what it does. Call `build_model`, and load the old "

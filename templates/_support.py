@@ -1311,6 +1311,8 @@ class _AnyStyle(_LoadsByName):
     """What the models of all styles have in common."""
 
     params: Any
+    # A checksum of the spec's steps that made it, which entry points compare.
+    _fingerprint: str | None = None
 
     def _post_build(self) -> None:
         """Before Keras 3.14, a layer that casts its input loses the input's mask."""
@@ -1415,9 +1417,8 @@ class _GraphStyle(_AnyStyle):
         fingerprint: str | None = None,
         **kwargs: Any,
     ) -> None:
-        """`fingerprint` is a checksum of the spec's steps, which entry points compare."""
         super().__init__(*args, **kwargs)
-        self.params, self.fingerprint = params, fingerprint
+        self.params, self._fingerprint = params, fingerprint
 
     def get_build_config(self) -> dict[str, Any]:
         config = dict(super().get_build_config() or {})
@@ -1427,8 +1428,8 @@ class _GraphStyle(_AnyStyle):
             # Pydantic's own JSON would have null for an infinity.
             config["params"] = json.dumps(self.params.model_dump())
         # A reloaded model has lost its parameters if the spec no longer takes them.
-        if self.params is not None or self.fingerprint:
-            config["fingerprint"] = self.fingerprint
+        if self.params is not None or self._fingerprint:
+            config["fingerprint"] = self._fingerprint
             config["policy"] = self.dtype_policy.name  # Keras saves only the layers'.
         return config
 
@@ -1438,7 +1439,7 @@ class _GraphStyle(_AnyStyle):
         saved = _variables_of(keras.saving.deserialize_keras_object).get("config")
         if saved and saved.get("config") is config:
             built = saved.get("build_config") or {}
-            model.fingerprint = built.get("fingerprint")
+            model._fingerprint = built.get("fingerprint")
             model.dtype_policy = built.get("policy", model.dtype_policy)
             # Several versions of a package may be imported, as `api.load` does.
             modules = built.get("params_module", ""), f"{__package__}.params"

@@ -56,7 +56,8 @@ _LOCALS = _words(
 )
 # What a generated model has.
 RESERVED_ATTRIBUTES = MODEL_ATTRIBUTES | _words(
-    "build_from_inputs conform make_inputs make_layers params reset_state reset_states"
+    "_fingerprint build_from_inputs conform make_inputs make_layers params reset_state"
+    " reset_states"
 )
 # What `keras.layers.RNN` reads of its cell.
 CELL_ATTRIBUTES = _words("get_initial_state output_size state_size")

@@ -287,6 +287,13 @@ def test_a_graph_from_before_an_edit_of_the_steps_is_refused(package_of, tmp_pat
         edited.encode_model(keras.saving.load_model(tmp_path / "old.keras"))
 
 
+def test_a_subclass_of_another_version_of_the_spec_is_refused(package_of):
+    model = build(package_of(AUTOENCODER), "subclass")
+    edited = package_of(AUTOENCODER.replace("Dropout: 0.5", "Dropout: 0.25"))
+    with pytest.raises(ValueError, match="before the spec's steps were changed"):
+        edited.encode_model(model)
+
+
 def test_a_model_that_has_lost_its_parameters_is_still_refused(package_of, tmp_path):
     spec = """
         params: {%s: 2}

@@ -9,6 +9,9 @@ from ._support import GeneratedModel, InlineLayer, defaults_from
 from ._support import Tensor as AnyTensor
 from .params import TensorParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "b60ba5e1"
+
 
 @keras.saving.register_keras_serializable(package="tensor")
 class If(InlineLayer):
@@ -31,6 +34,8 @@ class If(InlineLayer):
 @keras.saving.register_keras_serializable(package="tensor")
 class Tensor(GeneratedModel):
     """Text with \"\"\"quotes\"\"\", a \\ and {{ braces }}: größe."""
+
+    _fingerprint = _FINGERPRINT
 
     def __init__(
         self, params: TensorParams | dict[str, Any] | None = None, **kwargs: Any

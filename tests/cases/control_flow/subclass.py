@@ -17,6 +17,9 @@ from ._support import (
 )
 from .params import ControlFlowParams, Stage
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "b0e6c46f"
+
 
 @keras.saving.register_keras_serializable(package="control_flow")
 @reads_each_shape
@@ -91,6 +94,8 @@ class Tower(InlineLayer):
 @keras.saving.register_keras_serializable(package="control_flow")
 class ControlFlow(GeneratedModel):
     """Conditions and loops that depend on parameters, on shapes and on each other."""
+
+    _fingerprint = _FINGERPRINT
 
     def __init__(
         self, params: ControlFlowParams | dict[str, Any] | None = None, **kwargs: Any

@@ -9,10 +9,15 @@ from ._support import GeneratedModel, Tensor, defaults_from
 from .custom_layers import Gate, PerFrame
 from .params import CustomLayersParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "07e947c2"
+
 
 @keras.saving.register_keras_serializable(package="custom_layers")
 class CustomLayers(GeneratedModel):
     """Blocks with weights, losses, randomness and run-time sizes."""
+
+    _fingerprint = _FINGERPRINT
 
     def __init__(
         self, params: CustomLayersParams | dict[str, Any] | None = None, **kwargs: Any

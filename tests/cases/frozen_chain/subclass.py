@@ -8,6 +8,9 @@ from keras import KerasTensor, layers
 from ._support import GeneratedModel, InlineLayer, Shape, Tensor, defaults_from
 from .params import FrozenChainParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "0f3653b0"
+
 
 @keras.saving.register_keras_serializable(package="frozen_chain")
 class Unit(InlineLayer):
@@ -33,6 +36,8 @@ class Unit(InlineLayer):
 @keras.saving.register_keras_serializable(package="frozen_chain")
 class FrozenChain(GeneratedModel):
     """A chain with blocks, frozen parts and a pinned mode, in all three styles."""
+
+    _fingerprint = _FINGERPRINT
 
     def __init__(
         self, params: FrozenChainParams | dict[str, Any] | None = None, **kwargs: Any

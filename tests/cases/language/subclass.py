@@ -21,6 +21,9 @@ from .entry_points import shift_inputs
 from .functions import first, layers_
 from .params import LanguageParams
 
+# A checksum of the spec's steps, by which entry points refuse an outdated model.
+_FINGERPRINT = "f8cc4efd"
+
 
 @keras.saving.register_keras_serializable(package="language")
 @reads_each_shape
@@ -48,6 +51,8 @@ class Unit(InlineLayer):
 @keras.saving.register_keras_serializable(package="language")
 class Language(GeneratedModel):
     """State, masks, cells, functions and entry points, under names that clash."""
+
+    _fingerprint = _FINGERPRINT
 
     def __init__(
         self, params: LanguageParams | dict[str, Any] | None = None, **kwargs: Any
