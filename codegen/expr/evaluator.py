@@ -317,7 +317,7 @@ class Evaluator:
         self, name: str, rule: Accumulated, items: Iterable[Any], total: Any
     ) -> Any:
         """Join tensors or lists one at a time, so that each operation is checked."""
-        if isinstance(total, str):
+        if isinstance(total, str) and rule.operator is ast.Add:  # As in Python.
             raise ExpressionError(f"`{name}` cannot start from text")
         for item in items:
             total = self._operate(rule.operator(), total, item)

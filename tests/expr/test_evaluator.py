@@ -49,6 +49,7 @@ def value_of(text, evaluator=None):
         ("[i * n for i, n in enumerate(reversed(sizes)) if n]", [0, 8]),
         ("[sizes for sizes in sizes] + sizes", [8, 16, 8, 16]),
         ("ceil(log2(9)) + floor(sqrt(8)) + round(2.5)", 8),
+        ("prod([1, 2], start='a')", "aa"),
         ("f's{sizes[0]}_{0.5}'", "s8_0.5"),
         ("0 and 1 / 0", 0),
         ("2 < 1 < 1 / 0", False),

@@ -71,9 +71,7 @@ def _apply(
 ) -> Spec:
     def act(labels: set[str], step: Step) -> list[Step]:
         try:
-            if rule.remove or rule.replace == []:
-                return splice.remove(step, labels)
-            return _act(rule, step, spec, setter)
+            return _act(rule, step, labels, spec, setter)
         except FindingsError as error:
             findings.extend(_explained(each, rule, step) for each in error.findings)
             return [step]
@@ -117,9 +115,13 @@ def _explained(finding: Finding, rule: Rule, step: Step) -> Finding:
     return finding._replace(notes=(f"{subject} at {place.path.name}:{place.line}",))
 
 
-def _act(rule: Rule, step: Step, spec: Spec, setter: Setter) -> list[Step]:
+def _act(
+    rule: Rule, step: Step, labels: set[str], spec: Spec, setter: Setter
+) -> list[Step]:
+    if rule.remove:
+        return splice.remove(step, labels)
     if rule.replace is not None:
-        return splice.replace(step, _copied(rule.replace))
+        return splice.replace(step, _copied(rule.replace), labels)
     if rule.set:
         step = setter.apply(step, rule.set, spec)
     *ahead, step = splice.before(step, _copied(rule.before or []))

@@ -38,10 +38,16 @@ def joined(steps: list[Step]) -> list[Step]:
     return result
 
 
-def replace(step: Step, steps: list[Step]) -> list[Step]:
+def replace(step: Step, steps: list[Step], labels: Container[str]) -> list[Step]:
     """Return `steps`, reading what `step` read and labelling what it labelled."""
+    if not steps:
+        return remove(step, labels)
     if isinstance(step, CallStep) and step.source:
         steps = _fed(steps, step.source, _main_input(step))
+    elif isinstance(step, OpStep) and isinstance(steps[0], CallStep):
+        match _labels_read(step, labels):
+            case [tensor]:
+                steps = _fed(steps, tensor, tensor)
     return _labelled(steps, step) if isinstance(step, ResultStep) else steps
 
 
@@ -71,8 +77,11 @@ def after(step: Step, steps: list[Step]) -> list[Step]:
         return [step]
     last = steps[-1]
     is_side_branch = isinstance(last, ResultStep) and (last.labels or last.append)
-    if not isinstance(step, ResultStep) or len(step.labels) > 1 or is_side_branch:
+    if not isinstance(step, ResultStep) or is_side_branch:
         return [step, *steps]
+    if len(step.labels) > 1:  # Only the first result passes through the steps.
+        first = step.changed(labels=step.labels[:1])
+        return [step.changed(append=None), *_labelled(steps, first)]
     read = [
         label
         for label in step.labels
@@ -88,7 +97,7 @@ def remove(step: Step, labels: Container[str]) -> list[Step]:
     tensor = _main_input(step) if isinstance(step, CallStep) else None
     has_several = _has_source(step) and tensor is None
     if isinstance(step, OpStep) and (read := _labels_read(step, labels)):
-        tensor, has_several = step.op.holding(min(read)), len(read) > 1
+        tensor, has_several = read[0], len(read) > 1
     if len(step.labels) > 1 or has_several:
         message = "a step with several inputs or results cannot be removed"
         help = "`replace` it, and say which tensor to pass on: `replace: [{op: main}]`"
@@ -96,11 +105,12 @@ def remove(step: Step, labels: Container[str]) -> list[Step]:
     return _labelled(_fed([], tensor, tensor) if tensor else [], step)
 
 
-def _labels_read(step: OpStep, labels: Container[str]) -> set[str]:
+def _labels_read(step: OpStep, labels: Container[str]) -> list[Node[str]]:
     """Return the labels that an `op` computes from; none if it computes from `_`."""
     tree = parse_expression(step.op.value, step.op.place, any_call=True)
     names = {name.id for name in free_names(tree) if name.is_data}
-    return set() if "_" in names else {name for name in names if name in labels}
+    read = [step.op.holding(name) for name in names if name in labels]
+    return [] if "_" in names else read
 
 
 def _check_previous_is_unread(step: Step, source: Node[Any], tensor: Node[str]) -> None:
