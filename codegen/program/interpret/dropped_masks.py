@@ -57,8 +57,10 @@ class _Masks:
         if node.role == "op" and ".mask" in node.name:
             self.need((c.args[0] for c in node.operations if c.name == "any"), node)
         mask = self._of(node.inputs[0]) if node.inputs else None
-        if mask and len(mask.shape) == 2 and (finding := padded_reduction(node)):
-            self.findings.setdefault(node.place, finding)
+        is_sequence = mask and len(mask.shape) == 2
+        is_reported = node.place in self.findings
+        if is_sequence and not is_reported and (finding := padded_reduction(node)):
+            self.findings[node.place] = finding
         for index in range(len(node.outputs)):
             self._masks[node, index] = self._after(node, index)
         for flow in node.inputs if "deletes_masks" in node.flags else ():

@@ -10,7 +10,7 @@ _MAX = "first write the step `op: ops.where((tokens != 0)[..., None], _, -1e9)`,
 _MEAN = "use `GlobalAveragePooling1D`, which leaves the padding out"
 _HELPS = {"GlobalMaxPooling1D": _MAX, "ops.max": _MAX, "ops.mean": _MEAN}
 # In the padding at the end they repeat their last output, which changes no maximum.
-_REPEATING = ("GRU", "LSTM", "RNN", "SimpleRNN")
+_REPEATING = frozenset({"GRU", "LSTM", "RNN", "SimpleRNN"})
 
 
 def padded_reduction(node: TraceNode) -> Finding | None:
@@ -18,11 +18,12 @@ def padded_reduction(node: TraceNode) -> Finding | None:
     name = next(_reductions_over_time(node), "")
     if name not in _HELPS:
         return None
-    steps = [*_steps_back_from(node)]
     # A layer with weights undoes whatever was put in the padding before it.
-    if any(map(_may_fill_padding, takewhile(lambda step: not step.variables, steps))):
+    recent = takewhile(lambda step: not step.variables, _steps_back_from(node))
+    if any(map(_may_fill_padding, recent)):
         return None
-    if _HELPS[name] is _MAX and any(step.type in _REPEATING for step in steps):
+    types = (step.type for step in _steps_back_from(node))
+    if _HELPS[name] is _MAX and not _REPEATING.isdisjoint(types):
         return None
     message = f"{name} ignores masks, so padding will count as data"
     return Finding(message, node.place, _HELPS[name], severity="warning")
