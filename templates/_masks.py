@@ -15,8 +15,10 @@ def mask_of(x: Tensor) -> Tensor:
     return keras.ops.ones_like(x[..., 0], "bool") if mask is None else mask
 
 
-def with_mask(x: Tensor, mask: Tensor) -> Tensor:
-    """Return a copy of `x` that carries this mask."""
+def with_mask(x: Tensor, mask: Tensor | None) -> Tensor:
+    """Return a copy of `x` that carries this mask, or none."""
+    if mask is None:
+        return keras.ops.copy(x)
     return WithMask()(x, keras.ops.cast(mask, "bool"))
 
 

@@ -39,7 +39,7 @@ Steps = Annotated[list[Step], ReadWith(read_steps)]
 class ResultStep(Step):
     """A step that gives a result."""
 
-    nullable = ("from", "as", "append")
+    nullable = ("from", "as", "append", "mask")
 
     labels: Labels = Field([], alias="as")
     append: Label | None = None
@@ -55,7 +55,8 @@ class MaskedStep(ResultStep):
     """A step whose result can be given a mask."""
 
     mask: (
-        Annotated[Node[str], Written("`keep`, or an expression", located=str)] | None
+        Annotated[Node[Any], Written("`keep`, or an expression", located=str | None)]
+        | None
     ) = None
 
 

@@ -77,6 +77,21 @@ def test_a_mask_goes_to_the_result_alone(package_of, style):
 
 
 @each_style
+def test_a_mask_that_is_none_leaves_the_result_without_one(package_of, style):
+    package = package_of("""
+        params: {masked: false}
+        inputs: {x: [3, 1]}
+        layers:
+          - {Masking: 3.0}
+          - {Identity: , mask: "x[..., 0] > 1 if masked else None"}
+          - GlobalAveragePooling1D
+    """)
+    assert (
+        run(build(package, style), np.array([[[1], [2], [3]]], "float32")).item() == 1
+    )
+
+
+@each_style
 @pytest.mark.filterwarnings("error:Layer '.*destroy the mask")
 @pytest.mark.parametrize(
     ("layer", "states"),

@@ -24,6 +24,8 @@ class _Mask(NamedTuple):
     is_deleted: bool = False
     # The first few of the later steps that would not pass it on either.
     also_dropped_at: tuple[Place, ...] = ()
+    # Where the spec computes it, under a step's `mask`.
+    written_at: Place | None = None
 
 
 _MAX_PLACES = 5
@@ -33,7 +35,9 @@ _UNSURE = _Mask(())
 
 def mask_findings(trace: Trace, with_loss: Container[str]) -> list[Finding]:
     """`with_loss` are the labels of the outputs whose masks a loss would use."""
-    if not any(node.type == MASK or _makes_mask(node) for node in trace.nodes):
+    if not any(
+        "mask" in node.call_arguments or _makes_mask(node) for node in trace.nodes
+    ):
         return []
     masks = _Masks()
     for node in trace.nodes:
@@ -54,6 +58,8 @@ class _Masks:
         if "uses_mask" in node.flags and not is_given:
             sequences = (v for k, v in arguments.items() if k != "initial_state")
             self.need(flows_in([*sequences]), node)
+        if "uses_mask" in node.flags:
+            self._check_axes(node, is_given)
         if node.role == "op" and ".mask" in node.name:
             self.need((c.args[0] for c in node.operations if c.name == "any"), node)
         mask = self._of(node.inputs[0]) if node.inputs else None
@@ -72,6 +78,22 @@ class _Masks:
         for mask in map(self._of, flows):
             if mask and (node := mask.dropped_by):
                 self.findings.setdefault(node.place, _dropped(mask, node, user))
+
+    def _check_axes(self, user: TraceNode, is_given: bool) -> None:
+        """Refuse a mask that has its tensor's feature axis, which backends read unalike."""
+        given = user.call_arguments.get("mask")
+        for flow in _carriers(user):
+            mask = None if is_given else self._of(flow)
+            if isinstance(given, Flow):
+                mask = _Mask(given.shape or (), written_at=user.place)
+            if not (mask and _is_present(mask) and mask.written_at and flow.shape):
+                continue
+            if len(mask.shape) >= len(flow.shape):
+                self.findings[mask.written_at] = Finding(
+                    f"this mask has the shape {mask.shape}, but {user.type} on {line_of(user.place, mask.written_at)} needs one without the last axis of {flow.shape}",
+                    mask.written_at,
+                    "reduce that axis, as in `ops.any(x != 0, axis=-1)`",
+                )
 
     def _of(self, flow: Any) -> _Mask | None:
         """Return a tensor's mask; the dropped one, if only one mode drops it."""
@@ -101,11 +123,15 @@ class _Masks:
             return None
         present = [*filter(_is_present, masks)]
         first = (present or masks)[0]
+        # A merge keeps a mask only if every input has one.
+        is_passed = len(present) == len(read) and _passes_mask(node)
+        has_all_axes = len(first.shape) == len(shape) == len(node.inputs[0].shape or ())
+        if is_passed and has_all_axes:
+            return first
         if not keeps_axes(node, index, first.shape):
             is_joined = node.type == "Concatenate" and present
             return _Mask(shape[: len(first.shape)]) if is_joined else None
-        # A merge keeps a mask only if every input has one.
-        if present and len(present) == len(read) and _passes_mask(node):
+        if is_passed:
             return first
         dropped = next((mask for mask in masks if mask.dropped_by), None)
         if present or not (dropped and dropped.dropped_by) or dropped.is_deleted:
@@ -120,7 +146,8 @@ class _Masks:
         arguments = node.call_arguments
         if "mask" in arguments:
             given = arguments["mask"]
-            return given and _Mask(getattr(given, "shape", None) or ())
+            axes = getattr(given, "shape", None)
+            return given and (_Mask(axes, written_at=node.place) if axes else _UNSURE)
         like, result = arguments["like"], arguments["inputs"]
         mask = self._of(like)
         if mask is None and (lost := self._of(result)) and lost.shape:

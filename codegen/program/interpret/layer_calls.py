@@ -197,12 +197,13 @@ class LayerCalls:
         results = for_rules(self._run(frame))
         for state, before, after in zip(states, old, results[-len(old) :], strict=True):
             if not are_alike(before, after):
-                self.values.report(
-                    f"the state `{state.label}` starts a step as {described(before)}, but ends it as {described(after)}",
-                    state.place,
-                    frame,
-                    "a state keeps its size and dtype; the cell's output may have others",
-                )
+                help = "a state keeps its size and dtype; the cell's output may have others"
+                if are_alike(
+                    Tensor(before.shape, getattr(after, "dtype", None)), after
+                ):
+                    help = f'a state has the dtype that its cell computes in: cast the new value, as in `ops.cast(..., "{before.dtype}")`'
+                message = f"the state `{state.label}` starts a step as {described(before)}, but ends it as {described(after)}"
+                self.values.report(message, state.place, frame, help)
         return [results[0] if isinstance(results[0], Tensor) else Tensor(), old]
 
     def _state(self, state: State, batch: int | None, frame: Frame) -> Tensor:

@@ -142,6 +142,8 @@ class SingleSteps:
         if not (is_number or are_alike(Tensor(weight.shape), shape)):
             message = f"`{step.weight}` has the shape {weight.shape}, but is assigned {format_value(value)}"
             help = "reduce over the batch, as in `ops.mean(x, axis=0)`, or reshape it"
+            if isinstance(value, Tensor) and value.shape == ():
+                help = f"give the scalar that shape, as in `ops.broadcast_to(..., {weight.shape})`"
             self._values.report(message, step.value.place, frame, help)
         name, flows = frame.flat_name(step.weight), [*flows_in(value)]
         node = TraceNode("assign", name, "assign", frame.group, step.place, flows, [])

@@ -153,6 +153,8 @@ class _Resolver(ast.NodeTransformer):
             help = f"it is a function: call it, as in `{name}(...)`"
         elif name in scope.model_variables:
             help = f"`{name}` belongs to the model's own steps; an entry point with `layers` sees only the parameters and its inputs"
+        elif scope.block and name in scope.block.inputs:
+            help = "a state's size reads only parameters: add one, and pass the size in"
         elif scope.block and name in scope.definitions.model_parameters:
             help = f"a block sees only its own parameters: add `{name}` to the `params` of {scope.block.name}, and pass it in"
         self._report(f"unknown name {quote(name)}", node, help)

@@ -27,7 +27,7 @@ from codegen.spec.text.tree import Node
 
 
 def is_kept(node: Node[str]) -> bool:
-    return node.value.lower() == "keep"
+    return str(node.value).lower() == "keep"
 
 
 def mask_source(node: Node[str], step: Call | Use | Op, scope: Scope) -> Expression:
@@ -39,7 +39,7 @@ def mask_source(node: Node[str], step: Call | Use | Op, scope: Scope) -> Express
         return Expression(first, node.place) if first else broken(node.place)
     mask = formula(node, scope)
     if not is_broken(mask.tree) and scope.kind(mask.tree) is not Kind.TENSOR:
-        help = "write `keep`, or compute it, as in `tokens != 0`"
+        help = "write `keep`, or compute it, as in `tokens != 0`; the step `op: ops.copy(_)` drops a mask"
         scope.report("a mask is one tensor of booleans", node.place, help)
     return mask
 

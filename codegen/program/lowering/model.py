@@ -210,7 +210,7 @@ def _clashes(program: Program) -> list[Finding]:
     taken = {block.name: f"the block {block.name}" for block in program.blocks}
     taken |= {model: "the model's class", f"{model}Params": "the model's parameters"}
     remedies: dict[Block | Record, str] = {
-        program.model: f"give the model another name, as in `name: {program.name}_model`"
+        program.model: f"the model is named by `name`, or else after its file: write `name: {program.name}_model`"
     }
     remedies |= dict.fromkeys(program.records, "rename the type")
     hiding = [

@@ -134,3 +134,23 @@ def test_the_warning_names_the_later_steps_that_drop_the_mask_too(findings):
 def test_a_mask_cannot_be_kept_over_another_length(findings, step):
     [finding] = findings(f"{step}, mask: keep", POOL)
     assert (finding.severity, finding.place.line) == ("error", FIRST)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["op: x + 1, mask: x != 0", "Dense: 4", "GRU: 4"],
+        ["op: x + 1, mask: x != 0", ATTEND.replace("x, x", "_, _")],
+        [f"{POOL}, from: {{inputs: _, mask: x != 0}}"],
+    ],
+)
+def test_a_layer_that_uses_a_mask_refuses_one_with_the_feature_axis(findings, steps):
+    [finding] = findings(*steps)
+    assert (finding.severity, finding.place.line) == ("error", FIRST)
+    assert "`ops.any(x != 0, axis=-1)`" in finding.help
+
+
+def test_null_is_no_way_to_drop_a_mask(findings):
+    [finding] = findings("Identity: null, mask: None", POOL)
+    assert finding.severity == "error"
+    assert "`op: ops.copy(_)`" in finding.help
