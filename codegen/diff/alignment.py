@@ -31,12 +31,14 @@ def align(old: Steps, new: Steps) -> Partners:
             a.call and b.call and a.call.has_default_name and b.call.has_default_name
         ):
             partners[a] = b
-    # `Dense: 64, Dense: 32` to `Dense: 128, Dense: 64` is two edits and no move. So a
-    # step has moved only if it is wired by label, or if those of its kind are all there.
+    # `Dense: 64, Dense: 32` to `Dense: 128, Dense: 64` is two edits and no move. So an
+    # unchanged step has moved only if more than its numbers tell it from the others,
+    # if it is wired by label, or if those of its kind are all there.
+    distinct = {*_unique_pairs(*unpaired(), _without_numbers)}
     before, after = (Counter(map(_content, steps)) for steps in unpaired())
     edited = {kind for kind, _ in (before - after) + (after - before)}
     for a, b in _unique_pairs(*unpaired(), _content):
-        if a.kind not in edited or {"from", "as"} & a.data.keys():
+        if (a, b) in distinct or {"from", "as"} & a.data.keys() or a.kind not in edited:
             partners[a] = b
     partners.update(_unique_pairs(*unpaired(), _wiring))
     partners.update([*_Matcher(old, new, partners).pairs(old, new)])
@@ -50,6 +52,10 @@ def _name(step: WrittenStep) -> Hashable:
 
 def _content(step: WrittenStep) -> tuple[str, str]:
     return step.kind, repr(step.data)
+
+
+def _without_numbers(step: WrittenStep) -> Hashable:
+    return re.sub(r"\b[\d.]+\b", "", repr(step.data))
 
 
 def _wiring(step: WrittenStep) -> Hashable:

@@ -193,8 +193,18 @@ def test_a_renamed_step_is_told_whose_weights_it_would_get(compared):
     assert "would get those of the former `dense`" in warning.notes[0]
 
 
-LOOP = "  - repeat: 2\n    do: [{Dense: 8}]\n"
 RELU = "  - Dense: {units: 8, activation: relu}\n"
+
+
+def test_an_unchanged_step_between_a_removed_and_an_added_one(compared):
+    gelu = "  - Dense: {units: 8, activation: gelu}\n"
+    spec = f"inputs: {{x: [8]}}\nlayers:\n{RELU}{gelu}"
+    result = compared(spec, RELU + gelu, f"{gelu}  - Dense: 8\n")
+    assert warnings(result) == [(3, "name: dense_1")]
+    assert "they load, but into other steps" in str(result)
+
+
+LOOP = "  - repeat: 2\n    do: [{Dense: 8}]\n"
 
 
 @pytest.mark.parametrize(
