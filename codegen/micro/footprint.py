@@ -8,7 +8,7 @@ from codegen.findings import Place
 from codegen.micro.arena import plan_arena
 from codegen.micro.flash import file_shares
 from codegen.micro.fusion import fuse
-from codegen.micro.graph import NO_RULE, Gap, Graph, Step
+from codegen.micro.graph import MEASURE_HELP, NO_RULE, Gap, Graph, Step
 from codegen.micro.kernels import FLOAT_OPERATORS, has_too_many_axes, lack
 from codegen.micro.lowering import TOO_LARGE
 from codegen.micro.order import sort_operators
@@ -42,6 +42,11 @@ class Obstacle(NamedTuple):
     @property
     def place(self) -> Place:
         return self.source.place
+
+    @property
+    def needs_measuring(self) -> bool:
+        """Whether no change to the step's arguments or inputs is known to help."""
+        return self.help == MEASURE_HELP
 
 
 class Share(NamedTuple):

@@ -13,6 +13,7 @@ Shape = tuple[int, ...]
 
 # The code of an operator that stands for a step without a rule.
 NO_RULE = "?"
+MEASURE_HELP = "`summary --measure` runs the real converter, and needs no rule"
 
 _BYTES = {"bool": 1, "int8": 1, "int32": 4, "float32": 4}
 
@@ -21,7 +22,7 @@ class Gap(NamedTuple):
     """Why a step has no estimate, and what the user can do."""
 
     cause: str
-    help: str = "`summary --measure` runs the real converter, and needs no rule"
+    help: str = MEASURE_HELP
 
 
 class Step(Protocol):

@@ -143,6 +143,11 @@ def test_what_no_rule_covers_is_unknown(run, step):
     assert "--measure" in run("summary", net(step), "--target", "litert-micro").output
 
 
+def test_a_budget_that_needs_measuring_says_where_to_put_it(run):
+    text = net("TimeDistributed: {layer: {Dense: 2}}", "flash_bytes: 1MiB")
+    assert "move the target and its limits to a variant" in run("generate", text).output
+
+
 def test_only_what_runs_in_inference_counts(run):
     block = """\
 blocks:

@@ -87,9 +87,10 @@ def _obstacle_error(obstacle: "Obstacle", target: Place) -> Finding:
         "unknown": f"the budget cannot be checked at {name}",
     }[obstacle.kind]
     note = f"the budget's target is on {line_of(target, obstacle.place)}"
-    return Finding(
-        f"{lead}: {obstacle.message}", obstacle.place, obstacle.help, (note,)
-    )
+    help = obstacle.help
+    if obstacle.needs_measuring:  # Which `generate` never does.
+        help = "replace the step, or move the target and its limits to a variant that CI checks with `summary --measure`"
+    return Finding(f"{lead}: {obstacle.message}", obstacle.place, help, (note,))
 
 
 def _footprint_overruns(program: Program, found: "Footprint") -> Iterator[Finding]:
