@@ -1202,6 +1202,21 @@ def _class_that_saved(kind: type) -> Any:
     return rivals[saved["module"]]
 
 
+@contextmanager
+def _from_saved_arguments(kind: type) -> Iterator[None]:
+    """Say how to open a file that a class no longer fits."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if not _variables_of(saving_lib.load_model):
+            raise
+        raise ValueError(
+            f"`{kind.__name__}` does not take the arguments in this file. If the spec's "
+            "parameters have changed since, call `build_model`, and pass the file to "
+            f"that model's `load_weights`.\n\n{error}"
+        ) from error
+
+
 def _trace(call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Find the outputs as a functional model would: symbolically, layer by layer."""
 
@@ -1242,7 +1257,8 @@ class GeneratedLayer(_LoadsByName):
     def from_config(cls, config: dict[str, Any]) -> Any:
         if (saver := _class_that_saved(cls)) is not cls:
             return saver.from_config(config)
-        return super().from_config(config)
+        with _from_saved_arguments(cls):
+            return super().from_config(config)
 
 
 class InlineLayer(GeneratedLayer):
@@ -1674,11 +1690,12 @@ class GeneratedModel(_AnyStyle, keras.Model):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
         if (saver := _class_that_saved(cls)) is not cls:
             return saver.from_config(config, custom_objects)
-        try:
-            return super().from_config(config, custom_objects)
-        except TypeError as error:
-            if not re.search("multiple values for .*'params'", str(error)):
-                raise
+        with _from_saved_arguments(cls):
+            try:
+                return super().from_config(config, custom_objects)
+            except TypeError as error:
+                if not re.search("multiple values for .*'params'", str(error)):
+                    raise
         # A user's subclass makes the parameters from arguments of its own.
         return cls(**{key: config[key] for key in config if key != "params"})
 

@@ -434,3 +434,27 @@ def test_a_gate_added_to_attention_moves_no_weights(package_of, tmp_path, from_f
     expected = by_layer(target) | by_layer(source)
     package.copy_weights(saved(source, tmp_path) if from_file else source, target, True)
     np.testing.assert_equal(by_layer(target), expected)
+
+
+@pytest.mark.parametrize(
+    ("style", "old", "new"),
+    [("subclass", "width", "size"), ("functional", "gain", "factor")],
+)
+def test_a_file_with_a_renamed_parameter_names_the_way_out(
+    package_of, tmp_path, style, old, new
+):
+    spec = """
+        params: {width: 4}
+        inputs: {x: [4]}
+        blocks: {Cost: {params: {gain: 2}, layers: [loss: gain * ops.mean(_)]}}
+        layers: [Dense: =width, Cost]
+    """
+    source = build(package_of(spec), style)
+    path = saved(source, tmp_path, ".keras")
+    package_of.forget()
+    package = package_of(spec.replace(old, new))
+    with pytest.raises(ValueError, match=f"(?s)pass the file to .*{old}"):
+        keras.saving.load_model(path)
+    target = build(package, style)
+    target.load_weights(path)
+    assert values(package, target) == values(package, source)
