@@ -1327,7 +1327,7 @@ class _AnyStyle(_LoadsByName):
     """What the models of all styles have in common."""
 
     params: Any
-    # A checksum of the spec's steps that made it, which entry points compare.
+    # A checksum of the spec's steps that made it. Saved files hold it too.
     _fingerprint: str | None = None
 
     def _post_build(self) -> None:
@@ -1706,6 +1706,7 @@ class GeneratedModel(_AnyStyle, keras.Model):
             return None
         return {
             **super().get_build_config(),
+            "fingerprint": self._fingerprint,
             "declared": _describe_inputs(graph.declared),
             "inputs": _describe_inputs(graph.inputs),
             "trainable": {
@@ -1724,6 +1725,12 @@ class GeneratedModel(_AnyStyle, keras.Model):
         }
 
     def build_from_config(self, config: dict[str, Any]) -> None:
+        if config.get("fingerprint") not in (None, self._fingerprint):
+            warnings.warn(
+                f"{self.name!r} was saved before the spec's steps were changed. A "
+                "subclass runs the present steps, so its outputs may differ.",
+                stacklevel=2,
+            )
         graph, shapes = self._graph, config["input_shape"]
         if "declared" in config:
             graph.declared = _revive_inputs(config["declared"])

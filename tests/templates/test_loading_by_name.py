@@ -458,3 +458,19 @@ def test_a_file_with_a_renamed_parameter_names_the_way_out(
     target = build(package, style)
     target.load_weights(path)
     assert values(package, target) == values(package, source)
+
+
+def test_a_subclass_warns_that_it_runs_edited_steps(package_of, tmp_path):
+    spec = "{inputs: {x: [4]}, layers: [Dense: 2, {op: %s}]}"
+    source, x = build(package_of(spec % "_ * 2"), "subclass"), sample(2, 4)
+    path = saved(source, tmp_path, ".keras")
+    package_of.forget()
+    package_of(spec % "_ * 2, as: doubled")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        keras.saving.load_model(path)
+    package_of.forget()
+    package_of(spec % "_ * 6")
+    with pytest.warns(UserWarning, match="before the spec's steps were changed"):
+        model = keras.saving.load_model(path)
+    assert_allclose(run(model, x), 3 * run(source, x), 1e-5)

@@ -9,7 +9,7 @@ from ._support import GeneratedModel, InlineLayer, defaults_from
 from ._support import Tensor as AnyTensor
 from .params import TensorParams
 
-# A checksum of the spec's steps, by which entry points refuse an outdated model.
+# A checksum of the spec's steps, which tells a model from before an edit of them.
 _FINGERPRINT = "b60ba5e1"
 
 

@@ -17,7 +17,7 @@ from ._support import (
 )
 from .params import ControlFlowParams, Stage
 
-# A checksum of the spec's steps, by which entry points refuse an outdated model.
+# A checksum of the spec's steps, which tells a model from before an edit of them.
 _FINGERPRINT = "b0e6c46f"
 
 

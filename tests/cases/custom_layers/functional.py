@@ -10,7 +10,7 @@ from ._support import GeneratedFunctional
 from .custom_layers import Gate, PerFrame
 from .params import CustomLayersParams
 
-# A checksum of the spec's steps, by which entry points refuse an outdated model.
+# A checksum of the spec's steps, which tells a model from before an edit of them.
 _FINGERPRINT = "07e947c2"
 
 

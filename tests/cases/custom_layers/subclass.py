@@ -9,7 +9,7 @@ from ._support import GeneratedModel, Tensor, defaults_from
 from .custom_layers import Gate, PerFrame
 from .params import CustomLayersParams
 
-# A checksum of the spec's steps, by which entry points refuse an outdated model.
+# A checksum of the spec's steps, which tells a model from before an edit of them.
 _FINGERPRINT = "07e947c2"
 
 

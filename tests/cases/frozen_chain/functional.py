@@ -9,7 +9,7 @@ from keras import KerasTensor, layers
 from ._support import GeneratedFunctional, Pinned, as_model
 from .params import FrozenChainParams
 
-# A checksum of the spec's steps, by which entry points refuse an outdated model.
+# A checksum of the spec's steps, which tells a model from before an edit of them.
 _FINGERPRINT = "0f3653b0"
 
 

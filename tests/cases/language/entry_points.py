@@ -17,7 +17,7 @@ from .functional import unit
 from .functions import first
 from .params import LanguageParams
 
-# A checksum of the spec's steps, by which entry points refuse an outdated model.
+# A checksum of the spec's steps, which tells a model from before an edit of them.
 _FINGERPRINT = "f8cc4efd"
 
 

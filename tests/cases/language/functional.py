@@ -11,7 +11,7 @@ from .custom_layers import Cell, Scale
 from .functions import first, layers_
 from .params import LanguageParams
 
-# A checksum of the spec's steps, by which entry points refuse an outdated model.
+# A checksum of the spec's steps, which tells a model from before an edit of them.
 _FINGERPRINT = "f8cc4efd"
 
 

@@ -21,7 +21,7 @@ from .entry_points import shift_inputs
 from .functions import first, layers_
 from .params import LanguageParams
 
-# A checksum of the spec's steps, by which entry points refuse an outdated model.
+# A checksum of the spec's steps, which tells a model from before an edit of them.
 _FINGERPRINT = "f8cc4efd"
 
 
