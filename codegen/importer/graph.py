@@ -63,6 +63,8 @@ class Layer:
     # The name and the class in the file, by which its weights are found.
     saved_name: str = ""
     saved_class: str = ""
+    # Its dtype policy in the file, if that states one. A `todo` has no `arguments`.
+    saved_policy: str | None = None
     # Whether it is a generated package's class, which passes a mask on in every Keras.
     passes_mask: bool = False
 

@@ -129,6 +129,38 @@ def test_adapted_vocabularies_are_written(tmp_path):
         assert second["IntegerLookup"] == {"vocabulary": [7, 3]}
 
 
+def test_adapted_idf_weights_are_written(tmp_path):
+    words = layers.TextVectorization(output_mode="tf_idf")
+    words.adapt(["b a b", "b c", "b c"])
+    model = keras.Sequential([keras.Input((), dtype="string"), words])
+    text = keras.ops.convert_to_tensor(["b b a", "c unknown"])
+    for source in (model, save(model, tmp_path / "model.keras")):
+        (step,) = yaml.safe_load(api.import_model(source).text)["layers"]
+        again = layers.TextVectorization(**step["TextVectorization"])
+        np.testing.assert_allclose(again(text), words(text), rtol=1e-6)
+
+
+@pytest.mark.parametrize("token", ["None", "a\u2028b", "a\nb"])
+def test_a_saved_vocabulary_is_whole_or_left_out(tmp_path, token):
+    lookup = layers.StringLookup()
+    lookup.adapt([token, token, "z"])
+    model = keras.Sequential([keras.Input((1,), dtype="string"), lookup])
+    imported = api.import_model(save(model, tmp_path / "model.keras"))
+    (step,) = yaml.safe_load(imported.text)["layers"]
+    if "\n" in token:
+        assert step == "StringLookup"
+        assert "vocabulary cannot be read" in imported.findings[0].message
+    else:
+        assert step == {"StringLookup": {"vocabulary": [token, "z"]}}
+
+
+def test_a_copy_still_takes_the_mask_off(tmp_path):
+    ids = keras.Input((4,), dtype="int32")
+    bare = ops.copy(layers.Embedding(5, 2, mask_zero=True)(ids))
+    path = save(keras.Model(ids, layers.SimpleRNN(2)(bare)), tmp_path / "model.keras")
+    assert_matches(imported_spec(tmp_path, path), path)
+
+
 def test_code_is_named_from_the_current_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "builders.py").write_text("""\

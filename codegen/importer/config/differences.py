@@ -367,6 +367,8 @@ class Function(NamedTuple):
     absent: Mapping[str, Any] = {}
 
 
+# Stands for the name of a function that returns its argument.
+UNCHANGED = "unchanged"
 _AXIS = {"axis": "axis"}
 _UNARY = (
     "abs ceil cos cosh erf exp expm1 floor log log1p logical_not negative reciprocal "
@@ -404,7 +406,7 @@ TF_FUNCTIONS = {
     "cast": Function("cast", ("dtype",)),
     "clip_by_value": Function("clip", ("clip_value_min", "clip_value_max")),
     "concat": Function("concatenate", (), _AXIS),
-    "convert_to_tensor": Function("copy"),
+    "convert_to_tensor": Function(UNCHANGED),
     "cumsum": Function("cumsum", (), _AXIS, {"axis": 0}),
     "depth_to_space": Function("depth_to_space", ("block_size",)),
     "eq": Function("equal", ("other",)),
@@ -416,7 +418,7 @@ TF_FUNCTIONS = {
     "gelu": Function(
         "gelu", (), {"approximate": "approximate"}, {"approximate": False}
     ),
-    "identity": Function("copy"),
+    "identity": Function(UNCHANGED),
     "l2_normalize": Function("normalize", ("axis",), {}, {"epsilon": 1e-6}),
     "leaky_relu": Function("leaky_relu", (), {"alpha": "negative_slope"}),
     "matmul": Function("matmul", ("b",)),

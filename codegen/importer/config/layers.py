@@ -26,7 +26,7 @@ from codegen.importer.readers.source import Source
 Entry = dict[str, Any]
 
 _MODELS = ("Sequential", "Functional", "Model")
-_FLOAT_POLICY = re.compile(r"(mixed_)?b?float(16|64)")
+_FLOAT_POLICY = re.compile(r"(mixed_)?b?float(16|32|64)")
 _SIDES_OF_KERAS_1 = ("top_pad", "bottom_pad", "left_pad", "right_pad")
 
 
@@ -79,6 +79,7 @@ class Translator:
             trainable=config.pop("trainable", True) is not False,
             saved_name=saved_name,
             saved_class=saved_class,
+            saved_policy=float_policy(config.get("dtype")),
         )
         try:
             if target := self._mapped(layer):
@@ -107,15 +108,13 @@ class Translator:
         layer.arguments |= plain(config.get("arguments") or {} if is_lambda else config)
 
     def _read_dtype(self, layer: Layer, dtype: Any) -> None:
-        if isinstance(dtype, dict):
-            dtype = dtype["config"].get("name") or dtype["class_name"]
-        if "_from_" in str(dtype) or str(dtype).endswith("Map"):
+        name = _policy_name(dtype)
+        if "_from_" in name or name.endswith("Map"):
             raise InexpressibleError(
                 "it is quantized; import the model from before that"
             )
-        # Any other value is the default, or only the dtype of an input or output.
-        if _FLOAT_POLICY.fullmatch(str(dtype)):
-            layer.arguments["dtype"] = dtype
+        if (policy := float_policy(dtype)) not in (None, "float32"):
+            layer.arguments["dtype"] = policy
 
     def _read_builtin(self, layer: Layer, entry: Entry, config: Entry) -> None:
         dtype = config.pop("dtype", None)
@@ -137,9 +136,11 @@ class Translator:
         if "dtype" in signature.arguments:
             self._read_dtype(layer, dtype)
         if config.get("vocabulary_size") and not layer.arguments.get("vocabulary"):
+            is_weighted = config.get("output_mode") == "tf_idf"
+            keys = "`vocabulary` and `idf_weights`" if is_weighted else "`vocabulary`"
             self.warn(
-                f"{layer.type} `{layer.saved_name}`: its vocabulary is not in the config",
-                "write it as `vocabulary` in the spec, or call `adapt` on the layer",
+                f"{layer.type} `{layer.saved_name}`: its vocabulary cannot be read from this file",
+                f"write it as {keys} in the spec, or call `adapt` on the layer",
             )
         if layer.type == "Discretization" and layer.arguments["bin_boundaries"] is None:
             self.warn(
@@ -233,6 +234,18 @@ class Translator:
                 raise InexpressibleError(f"it wraps {inner.todo.partition(';')[0]}")
             return inner
         return keras_object(argument.family, saved, self.source.version)
+
+
+def _policy_name(dtype: Any) -> str:
+    if isinstance(dtype, dict) and "class_name" in dtype:
+        dtype = dtype["config"].get("name") or dtype["class_name"]
+    return str(dtype)
+
+
+def float_policy(dtype: Any) -> str | None:
+    """Return the policy that a `dtype` names. Any other is that of an input or output."""
+    name = _policy_name(dtype)
+    return name if _FLOAT_POLICY.fullmatch(name) else None
 
 
 def can_learn(signature: Signature) -> bool:

@@ -267,7 +267,7 @@ def _call(
     if name == "get_item":
         parts = args[1] if isinstance(args[1], list) else [args[1]]
         return f"{_text(args[0])}[{', '.join(map(_text, parts))}]"
-    if name == "copy":
+    if name == differences.UNCHANGED:
         return _text(args[0])
     if name in _OPERATORS:
         args = [Array(a, "float32") if isinstance(a, list) else a for a in args]

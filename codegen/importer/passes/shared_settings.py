@@ -6,7 +6,14 @@ from collections.abc import Iterable
 from codegen.catalog import lookup
 from codegen.importer.config.differences import BLOCKS
 from codegen.importer.config.layers import can_learn
-from codegen.importer.graph import Graph, GraphNode, Layer, all_graphs, layers_of
+from codegen.importer.graph import (
+    Graph,
+    GraphNode,
+    Layer,
+    all_graphs,
+    layers_of,
+    wrapped,
+)
 
 # Their dtype is that of their result, and no policy.
 _WITHOUT_POLICY = ("Lookup", "TextVectorization", "Hash", "Discretization", "Encoding")
@@ -47,11 +54,13 @@ def lift_frozen(root: Graph) -> None:
 def lift_dtype(root: Graph) -> str | None:
     """Return the policy that most layers state, and leave the others stating theirs."""
     called = (x for graph in all_graphs(root) for x in layers_of(graph.nodes))
-    layers = [x for x in dict.fromkeys(called) if not x.graph and not x.todo]
+    parts = dict.fromkeys(part for x in called for part in (x, *wrapped(x)))
+    # Those that the file did not have take the usual policy.
+    layers = [x for x in parts if x.saved_class and not x.graph and not x.todo]
     counts = Counter(layer.arguments.get("dtype") for layer in layers)
     ((usual, count),) = counts.most_common(1) or [(None, 0)]
     others = [layer for layer in layers if "dtype" not in layer.arguments]
-    if usual is None or count < 2 or not all(map(_takes_policy, others)):
+    if usual is None or count < 2 or not all(map(takes_policy, others)):
         return None
     for layer in layers:
         if layer.arguments.setdefault("dtype", "float32") == usual:
@@ -59,6 +68,6 @@ def lift_dtype(root: Graph) -> str | None:
     return str(usual)
 
 
-def _takes_policy(layer: Layer) -> bool:
+def takes_policy(layer: Layer) -> bool:
     is_known = layer.type in BLOCKS or lookup.find("layer", layer.type)
     return bool(is_known) and not any(word in layer.type for word in _WITHOUT_POLICY)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,8 +45,15 @@ def _from_parts(path: Path, parts: dict[str, bytes]) -> Source:
     about = parse_json(path, parts.get("metadata.json", b"{}"))
     about = about if isinstance(about, dict) else {}
     source = as_source(path, "keras", parse_json(path, parts["config.json"]), about)
-    fill_from_files(source.entry, parts)
+    fill_from_files(source.entry, parts, partial(_read_weight, path))
     return source
+
+
+def _read_weight(path: Path, name: str) -> list[float]:
+    """Return the values of one weight; none if the file lacks it, or h5py is missing."""
+    stored = read_weights(path) if find_spec("h5py") else None
+    found = (x for x in (stored.weights if stored else ()) if x.name == name)
+    return next((x.value.ravel().tolist() for x in found), [])
 
 
 def read_folder(path: Path) -> Source:

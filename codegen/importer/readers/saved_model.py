@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -13,7 +14,7 @@ from codegen.importer.readers.saved_objects import (
     reading,
 )
 from codegen.importer.readers.source import Source, as_source, check_size, refusal
-from codegen.importer.readers.vocabularies import lacks_vocabulary
+from codegen.importer.readers.vocabularies import fill, lacks_vocabulary
 
 Entry = dict[str, Any]
 
@@ -49,7 +50,9 @@ def read_config(folder: Path) -> Source:
             if holders[node] > 1:
                 entry["shared_object_id"] = node
             if lacks_vocabulary(entry):
-                entry["config"]["vocabulary"] = objects.vocabulary(node)
+                fill(
+                    entry, objects.vocabulary(node), partial(objects.idf_weights, node)
+                )
             elif isinstance(entry["config"].get("vocabulary"), str):
                 _fill_from_asset(entry, folder)
             elif entry["class_name"] == "Discretization":

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from codegen import limits
 from codegen.importer.readers.protobuf import Message
@@ -19,12 +19,14 @@ from codegen.importer.readers.source import (
     read_config_bytes,
     refusal,
 )
+from codegen.importer.readers.vocabularies import LOOKUPS
 
 GRAPH_FILE = "saved_model.pb"
 METADATA_FILE = "keras_metadata.pb"
 ROOT = 0
+T = TypeVar("T")
 
-_STRING, _INT64 = 7, 9
+_FLOAT, _STRING, _INT64 = 1, 7, 9
 # What Keras and TensorFlow keep on a layer for their own use.
 _BOOKKEEPING = (
     "_random_generator",
@@ -91,7 +93,7 @@ class SavedObjects:
         seen, pending = set(), [(layer, "", layer)]
         while pending:
             node, path, holder = pending.pop()
-            if node in seen or self._is_training_state(node):
+            if node in seen or self._has_no_weights(node):
                 continue
             seen.add(node)
             if self._nodes[node].chunks(7):
@@ -104,9 +106,12 @@ class SavedObjects:
         listed = self.items(layer, "variables")
         return {node: found[node] for node in (*listed, *found) if node in found}
 
-    def _is_training_state(self, node: int) -> bool:
-        """Whether its variables serve only `fit` or `adapt`."""
-        if self.metadata.get(node, {}).get("class_name") == "Discretization":
+    def _has_no_weights(self, node: int) -> bool:
+        """Whether its variables serve only `fit` or `adapt`, or are arguments in a spec."""
+        if self.metadata.get(node, {}).get("class_name") in (
+            "Discretization",
+            *LOOKUPS,
+        ):
             return True
         identifier = self._nodes[node].message(4).text(1)
         return identifier.endswith(("_metric", "optimizer"))
@@ -120,46 +125,63 @@ class SavedObjects:
             else []
         )
 
-    def vocabulary(self, layer: int) -> list[Any] | None:
+    def vocabulary(self, layer: int) -> list[Any]:
         """Return the tokens of a lookup layer, without the special ones."""
         layer = self.children[layer].get("_lookup_layer", layer)
         table = self.children[layer].get("lookup_table")
         if table is None or "_initializer" not in self.children[table]:
-            return None
+            return []
         (function,) = (
             self._nodes[self.children[table]["_initialize"]].message(6).chunks(1)
         )
         # It is called with the table, its keys and its values; or with a file.
         _, *given = self._functions[str(function, "utf-8")].numbers(2)
         if len(given) != 2:
-            return None
+            return []
         keys, values = map(self._constant, given)
         if self.metadata.get(layer, {}).get("config", {}).get("invert"):
             keys, values = values, keys
-        return [key for _, key in sorted(zip(values, keys, strict=True))] or None
+        return [key for _, key in sorted(zip(values, keys, strict=True))]
+
+    def idf_weights(self, layer: int) -> list[float]:
+        """Return the constant by which the graph multiplies a lookup layer's counts."""
+        found = set()
+        for function, node in self._ops(layer, "Mul"):
+            signature = function.message(1)
+            arguments = [argument.text(1) for argument in signature.messages(2)]
+            trace = self._functions.get(signature.text(1), Message())
+            # The objects that a function captures are its last arguments.
+            captured = dict(zip(arguments[::-1], trace.numbers(2)[::-1], strict=False))
+            if (factor := captured.get(node.text(3))) is not None:
+                found.add(tuple(self._constant(factor)))
+        return list(_only(found, ()))
 
     def boundaries(self, layer: int) -> list[float] | None:
         """Return those that a Discretization learned, which only its op in the graph has."""
-        functions = self._meta_graph.message(2).message(2).messages(1)
         found = {
             b"".join(node.mapping(5)["boundaries"].message(1).chunks(4))
-            for function in functions
-            for node in function.messages(3)
-            if node.text(2) == "Bucketize"
-            and self.name(layer) in node.text(1).split("/")
+            for _, node in self._ops(layer, "Bucketize")
         }
-        # Two nested models may each have a layer of this name.
-        rows = struct.iter_unpack("<f", found.pop() if len(found) == 1 else b"")
-        return [number for (number,) in rows] or None
+        return _unpacked("<f", _only(found, b"")) or None
+
+    def _ops(self, layer: int, op: str) -> Iterator[tuple[Message, Message]]:
+        """Yield each such op that a layer of this one's name made, after its function."""
+        for function in self._meta_graph.message(2).message(2).messages(1):
+            for node in function.messages(3):
+                if node.text(2) == op and self.name(layer) in node.text(1).split("/"):
+                    yield function, node
 
     def _constant(self, node: int) -> list[Any]:
         operation = self._operations[self._nodes[node].message(9).text(1)]
         tensor = operation.mapping(5)["value"].message(8)
         if tensor.number(1) == _STRING:
             return [str(word, "utf-8") for word in tensor.chunks(8)]
+        content = b"".join(tensor.chunks(4))
+        if tensor.number(1) == _FLOAT:
+            return _unpacked("<f", content)
         is_wide = tensor.number(1) == _INT64
-        rows = struct.iter_unpack("<q" if is_wide else "<i", b"".join(tensor.chunks(4)))
-        return [number for (number,) in rows] or tensor.numbers(10 if is_wide else 7)
+        numbers = _unpacked("<q" if is_wide else "<i", content)
+        return numbers or tensor.numbers(10 if is_wide else 7)
 
     @cached_property
     def _functions(self) -> dict[str, Message]:
@@ -168,3 +190,12 @@ class SavedObjects:
     @cached_property
     def _operations(self) -> dict[str, Message]:
         return {node.text(1): node for node in self._meta_graph.message(2).messages(1)}
+
+
+def _only(found: set[T], default: T) -> T:
+    """Two nested models may each have a layer of one name, and then neither is certain."""
+    return found.pop() if len(found) == 1 else default
+
+
+def _unpacked(layout: str, content: bytes) -> list[Any]:
+    return [number for (number,) in struct.iter_unpack(layout, content)]

@@ -79,15 +79,21 @@ def stock_layer(layer: Any, rank: int) -> Layer:
     return stock
 
 
-def spec_arguments(layer: Layer, wrapped: list[Node]) -> dict[str, Any]:
-    """Return the arguments that are not at their default, with wrapped layers as mappings."""
+def spec_arguments(layer: Layer, wrapped: list[Node], policy: str) -> dict[str, Any]:
+    """Return the arguments that are not at their default, with wrapped layers as mappings.
+
+    `policy` is what those get if they state none.
+    """
 
     def written(value: Any) -> Any:
         if isinstance(value, Layer) and value.type == "SimpleRNNCell" and wrapped:
             return {wrapped[0].type: wrapped[0].arguments}
         if isinstance(value, Layer):
+            arguments = spec_arguments(value, wrapped, policy)
+            if arguments.setdefault("dtype", "float32") == policy:
+                del arguments["dtype"]
             frozen = {} if value.trainable else {"trainable": False}
-            return {value.type: spec_arguments(value, wrapped) | frozen}
+            return {value.type: arguments | frozen}
         return list(map(written, value)) if isinstance(value, list) else value
 
     return {key: written(value) for key, value in stated_arguments(layer).items()}

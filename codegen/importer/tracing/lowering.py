@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from codegen.catalog import lookup
+from codegen.importer.config.layers import float_policy
 from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.labels import authors_name, label_for
 from codegen.importer.tracing import configs, stand_ins
@@ -36,7 +37,6 @@ from codegen.namespace import Namespace
 from codegen.spec.default_names import camel_case, snake_case
 
 _NOT_FOR_BLOCKS = ("INPUT", "LITERAL", "TODO")
-_FLOAT_POLICY = re.compile(r"(mixed_)?b?float\d+")
 
 
 class UnwritableError(Exception):
@@ -356,12 +356,12 @@ class Lowering:
                     raise UnequalCallsError(node.layer)
 
     def _layer(self, node: Node, owner: Any) -> None:
-        layer = node.layer
+        layer, inherited = node.layer, (owner or self.model_layer).dtype_policy.name
         if node.frame is None and id(layer) in self.options.applications:
             node.type, arguments = self.options.applications[id(layer)]
             node.arguments = dict(arguments)
         elif node.frame is None:
-            self._stock(node)
+            self._stock(node, inherited)
         elif node.frame.cause:
             self._left_to_user(node, node.frame.cause)
         if node.type in ("TODO", stand_ins.PATH):
@@ -371,11 +371,11 @@ class Lowering:
             node.arguments["trainable"] = False
         policy = layer.dtype_policy.name
         node.arguments.pop("dtype", None)
-        node.defaults["dtype"] = (owner or self.model_layer).dtype_policy.name
-        if _FLOAT_POLICY.fullmatch(policy) and policy != node.defaults["dtype"]:
+        node.defaults["dtype"] = inherited
+        if float_policy(policy) and policy != inherited:
             node.arguments["dtype"] = policy
 
-    def _stock(self, node: Node) -> None:
+    def _stock(self, node: Node, policy: str) -> None:
         stock = configs.stock_layer(node.layer, node.rank)
         todos = [
             inner.frame.cause
@@ -392,9 +392,8 @@ class Lowering:
                 ),
             )
             return
-        node.type, node.arguments = stock.type, configs.spec_arguments(
-            stock, node.wrapped
-        )
+        node.type = stock.type
+        node.arguments = configs.spec_arguments(stock, node.wrapped, policy)
         node.defaults = {
             key: once(value) if key in SIZES else value
             for key, value in stock.arguments.items()

@@ -19,6 +19,7 @@ from codegen.importer.layer_weights import Weights
 from codegen.importer.passes.mask_rules import is_recurrent
 from codegen.importer.readers.config_objects import objects_in
 from codegen.importer.readers.source import Source, StoredWeight
+from codegen.importer.readers.vocabularies import lacks_vocabulary
 from codegen.verify.against.ends import Ends
 from codegen.verify.against.original import Original, layer_paths
 from codegen.verify.against.safe_config import (
@@ -91,14 +92,17 @@ def _open(source: Source, classes: Mapping[str, type]) -> tuple[Any, bool]:
     for entry in objects_in(source.entry):
         if (name := class_of(entry)) in classes:
             custom[entry.get("registered_name") or entry["class_name"]] = classes[name]
-    loaders = [_from_file, _from_config] if source.form == "keras" else [_from_config]
-    reason = "it has no inputs"
+    loaders = [_from_file] if source.form == "keras" else []
+    reason = "its config lacks a vocabulary"
+    if not any(map(lacks_vocabulary, objects_in(source.encoded))):
+        loaders.append(_from_config)
     for load in loaders:
         try:
             with keras.saving.custom_object_scope(custom):
                 model = load(source)
             if model.inputs:  # A Sequential that was never built has none, and raises.
                 return model, load is _from_file
+            reason = "it has no inputs"
         except Exception as error:
             reason = _root_cause(error)
     raise CannotRunError(f"Keras {keras.version()} cannot open it ({reason})")

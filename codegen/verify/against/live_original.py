@@ -1,5 +1,6 @@
 """An original with code of its own, such as a subclass, which runs in this process."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -81,12 +82,17 @@ class LiveOriginal(Original):
     def adopt(self, variables: dict[str, Any], spec: Subject) -> None:
         """Take the names of the spec's weights, and of its layers that hold the same."""
         self.variables = variables
-        holders = {frozenset(map(id, x.weights)): x for x in all_layers(self.model)}
+        holders = defaultdict(list)
+        for layer in all_layers(self.model):
+            holders[frozenset(map(id, layer.weights))].append(layer)
         ours = {id(spec.weights[key]): id(x) for key, x in variables.items()}
         for name, layer in spec.layers.items():
             held = frozenset(ours[id(weight)] for weight in layer.weights)
             if held and held in holders:
-                self._layers[name] = holders[held]
+                # A wrapper and the layer in it hold the same weights.
+                kind = type(layer).__name__
+                alike = [x for x in holders[held] if type(x).__name__ == kind]
+                self._layers[name] = (alike or holders[held])[-1]
 
     def as_subject(
         self, names: Mapping[Layer, str], ends: Ends, rtol: float

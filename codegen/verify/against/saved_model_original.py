@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from codegen.importer.config.layers import float_policy
 from codegen.importer.graph import Graph, GraphInput, Layer, Model, inner_graph
 from codegen.importer.layer_weights import Weights
 from codegen.importer.readers.saved_objects import (
@@ -71,6 +72,14 @@ class SavedModel:
     def has_traces(self) -> bool:
         """It has none if it was saved with `save_traces=False`."""
         return _FORWARD in self.objects.children[ROOT]
+
+    def policies(self) -> set[str]:
+        """Return the dtype policies of the layers that hold weights."""
+        holders = (
+            holder for some in self.variables.values() for _, holder in some.values()
+        )
+        stated = (self.objects.metadata.get(node, {}).get("dtype") for node in holders)
+        return set(filter(None, map(float_policy, stated)))
 
     def trace(self, name: str) -> Any:
         """Return the function's trace for inference that takes the most shapes."""

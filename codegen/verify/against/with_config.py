@@ -12,6 +12,7 @@ from codegen.importer.layer_weights import Weights, stored_weights
 from codegen.importer.passes.old_behaviour import with_old_behaviour
 from codegen.importer.readers.config_objects import objects_in
 from codegen.importer.readers.source import Source
+from codegen.importer.readers.vocabularies import LOOKUPS
 from codegen.verify.against.comparison import Comparison, no_weights
 from codegen.verify.against.config_check import check_layers
 from codegen.verify.against.custom_settings import check_custom_layers
@@ -52,6 +53,8 @@ def compare_with_config(
     weights: Weights | None = stored
     if original and (original.has_own_weights or stored is None):
         weights = original.weights()
+    if weights:  # What a lookup layer has learned is among its arguments in a spec.
+        weights = {x: some for x, some in weights.items() if x.type not in LOOKUPS}
     weighted = None if weights is None else holders(graph, weights)
     pairing = pair_layers(graph, weighted, comparison.target, comparison.ends)
     check_layers(pairing, comparison.target, is_strict=False)

@@ -14,6 +14,11 @@ from codegen.verify.against.live_pairing import pair_weights
 from codegen.verify.against.original import Original
 from codegen.verify.against.outputs_check import random_inputs
 from codegen.verify.against.pairing import listed, refuse_unpaired
+from codegen.verify.against.precision import (
+    check_has_policies,
+    check_same_policy,
+    policies_of_weights,
+)
 from codegen.verify.against.safe_config import CannotRunError
 from codegen.verify.against.saved_model_original import SavedModel, SavedModelOriginal
 from codegen.verify.against.transfer import Transfer
@@ -142,6 +147,9 @@ def _check_settings(original: Subject, spec: Subject) -> None:
                 "the spec": settings_of(layer),
             }
             check_same_settings(name, sides)
+            check_same_policy(name, *sides.values())
+    policies = policies_of_weights([original.model])
+    check_has_policies(original.model.name, policies, [spec.model])
     check_training_rules(
         [Subject("the spec", spec.model, spec.layers, spec.weights), original]
     )
@@ -158,6 +166,7 @@ def compare_with_saved_subclass(
             [x.saved_name for x in saved.weights], [*comparison.target.layers]
         )
     for whole in saved.weights:
+        check_has_policies(whole.saved_name, saved.policies(), [comparison.model])
         transfer.add(
             whole, comparison.model.name, comparison.target.layers, saved.weights
         )

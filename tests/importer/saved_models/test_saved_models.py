@@ -67,7 +67,7 @@ def assert_ok(spec, model):
 
 
 @pytest.mark.parametrize(
-    "name", ["nested", "recurrent", "stateful", "lookups", "untraced"]
+    "name", ["nested", "recurrent", "stateful", "lookups", "tf_idf", "untraced"]
 )
 def test_an_import_is_ok(models, tmp_path, name):
     assert not assert_ok(imported_spec(tmp_path, models / name), models / name).findings
@@ -100,6 +100,8 @@ def test_a_subclass_is_not_imported_but_proves_a_spec(models, tmp_path):
     assert "only inference" in said(assert_ok(written(tmp_path, SUBCLASS), model))
     swapped = written(tmp_path, SUBCLASS.replace("left - right", "right - left"))
     assert against(swapped, model).status == "failed"
+    mixed = written(tmp_path, f"dtype: mixed_float16{SUBCLASS}")
+    assert "dtype=float32 in the original" in said(against(mixed, model))
 
 
 def test_a_graph_that_writes_a_file_is_not_run(models, tmp_path, monkeypatch):

@@ -94,6 +94,17 @@ def lookups():
     return keras.Model([text, number], layers.Dense(2)(joined)), rows
 
 
+def tf_idf():
+    text, numbers = keras.Input((), dtype="string"), keras.Input((2,), dtype="int64")
+    words = layers.TextVectorization(9, output_mode="tf_idf", pad_to_max_tokens=True)
+    words.adapt(["the cat", "the dog", "a dog the"])
+    lookup = layers.IntegerLookup(num_oov_indices=2, output_mode="tf_idf")
+    lookup.adapt([[1, 2], [2, 3], [2, 3]])
+    joined = layers.Concatenate()([words(text), lookup(numbers)])
+    rows = [np.array(["the the cat", "a fox"]), np.array([[1, 8], [2, 2]])]
+    return keras.Model([text, numbers], layers.Dense(2)(joined)), rows
+
+
 def custom():
     parts = [keras.Input((3,)), Gate(2), layers.Lambda(lambda x: x / 2, name="halve")]
     return keras.Sequential(parts), floats(4, 3)
@@ -134,6 +145,7 @@ MODELS = (
     recurrent,
     stateful,
     lookups,
+    tf_idf,
     custom,
     subclass,
     untraced,

@@ -187,3 +187,24 @@ def test_a_difference_in_a_long_sequence(tmp_path):
     assert against(written(tmp_path, text), path).status == "equivalent"
     unmasked = written(tmp_path, text.replace("Masking", "Identity"))
     assert against(unmasked, path).status == "failed"
+
+
+def test_dropout_that_only_the_spec_has(tmp_path):
+    path, _ = saved(tmp_path, layers.Dense(2))
+    text = "inputs: {x: [4]}\nlayers: [Dense: 2, Dropout: 0.5]"
+    assert "only the spec has the Dropout" in said(
+        against(written(tmp_path, text), path)
+    )
+    idle = written(tmp_path, text.replace("0.5", "0"))
+    assert against(idle, path).status == "equivalent"
+
+
+def test_a_vocabulary_that_the_file_lacks_proves_nothing(tmp_path):
+    lookup = layers.IntegerLookup()
+    lookup.adapt([7, 7, 3])
+    model = keras.Sequential([keras.Input((1,), dtype="int64"), lookup])
+    (path := tmp_path / "model.json").write_text(model.to_json())
+    text = "inputs: {x: {shape: [1], dtype: int64}}\nlayers: [IntegerLookup: {vocabulary: [7, 3]}]"
+    outcome = against(written(tmp_path, text), path)
+    assert outcome.status == "inconclusive"
+    assert "lacks a vocabulary" in said(outcome)
