@@ -106,7 +106,7 @@ def _document(
         live = model_of(model) if is_named else model
     # These import Keras, which is known to be there by now.
     from codegen.api.loading import load
-    from codegen.importer.tracing import saved_models
+    from codegen.importer.tracing import model_files
     from codegen.importer.tracing.importer import Request, trace_document
     from codegen.importer.tracing.layer_kinds import needs_tracing
 
@@ -114,7 +114,7 @@ def _document(
     request = Request(name, inputs, custom, flat, partial(load, styles=["subclass"]))
     with redirect_stdout(sys.stderr):  # The spec may be going to standard output.
         if is_file:
-            return saved_models.trace_file(source_of(model)[0], own, request)
+            return model_files.trace_file(source_of(model)[0], own, request)
         if inputs or needs_tracing(live, custom):
             return trace_document(live, request)
         return make_document(live_source(live, name), custom, flat=flat)

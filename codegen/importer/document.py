@@ -32,11 +32,15 @@ from codegen.importer.passes.shared_settings import lift_dtype, lift_frozen
 from codegen.importer.readers.source import Source, refusal
 from codegen.importer.writer.arguments import ArgumentWriter
 from codegen.importer.writer.compile_section import compile_section
+from codegen.importer.writer.conventions import (
+    block_name,
+    input_entry,
+    input_word,
+)
 from codegen.importer.writer.steps import Steps, block_inputs
 from codegen.namespace import Namespace
 from codegen.spec.default_names import camel_case
 
-_INPUT_WORDS = {3: "sequence", 4: "image", 5: "volume"}
 _UNKNOWN_SHAPE = "the file does not give the input's shape; write it, as in [28, 28, 1]"
 
 
@@ -139,7 +143,7 @@ class _Writer:
             if getattr(n.action, "type", "") == "Embedding"
         }
         for tensor, given in zip(graph.inputs, self.model.inputs, strict=True):
-            usual = _INPUT_WORDS.get(len(given.shape or ()), "features")
+            usual = input_word(len(given.shape or ()) - 1)
             words.append(
                 _input_name(given) or ("tokens" if tensor in embedded else usual)
             )
@@ -174,14 +178,10 @@ class _Writer:
                 name = camel_case(
                     label_for(authors_name(layer.saved_name, layer.type) or "Part")
                 )
-            if lookup.find("layer", name) or name.upper() in (
-                "TODO",
-                "INPUT",
-                "LITERAL",
-            ):
-                name += "Block"
             taken = [*BLOCKS, *self.block_names.values()]
-            name = Namespace(taken, first_number=2, separator="").claim(name)
+            name = Namespace(taken, first_number=2, separator="").claim(
+                block_name(name)
+            )
             self.block_names[layer.graph] = name
             self.blocks[name] = self._block(layer.graph)
         return self.block_names[layer.graph]
@@ -213,13 +213,8 @@ def _input(label: str, given: GraphInput, taken: Container[object]) -> Any:
     if given.shape is None:
         return {"TODO": _UNKNOWN_SHAPE}
     name = _input_name(given) or (f"{label}_input" if label in taken else None)
-    details = {
-        "dtype": given.dtype if given.dtype != "float32" else None,
-        "name": name if name != label else None,
-        "batch_size": given.shape[0],
-    }
-    details = {key: value for key, value in details.items() if value is not None}
-    return {"shape": given.shape[1:], **details} if details else given.shape[1:]
+    name = name if name != label else None
+    return input_entry(given.shape[1:], given.dtype, name, given.shape[0])
 
 
 def _output_words(graph: Graph) -> list[str]:

@@ -15,6 +15,7 @@ from codegen.importer.graph import (
     wrapped,
 )
 from codegen.importer.readers import h5_file, keras_file, tfjs_file
+from codegen.importer.readers.keras_groups import group_names
 from codegen.importer.readers.source import Source, StoredWeight, refusal
 
 # The parts of Keras' own layers, in the order of their weights.
@@ -100,7 +101,7 @@ def _by_class(
             groups[found[1]].append(weight._replace(name=found[2]))
     twice = groups if stored.counts_twice else ()
     weights: Weights = {}
-    for name, layer in _group_names(parsed.saved_layers[graph], twice).items():
+    for name, layer in _by_group(parsed.saved_layers[graph], twice).items():
         group = groups.get(name, [])
         if inner := inner_graph(layer):
             weights |= _by_class(stored._replace(weights=group), parsed, inner)
@@ -109,24 +110,14 @@ def _by_class(
     return weights
 
 
-def _group_names(
-    layers: Iterable[Layer], twice: Container[str] = ()
-) -> dict[str, Layer]:
-    """Name the layers as a .keras file does. Those in `twice` use up two numbers."""
-    found = {}
-    counts: Counter[str] = Counter()
-    for layer in layers:
-        kind = layer.saved_class.rpartition(">")[2]
-        stem = re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", kind).lower()
-        name = f"{stem}_{counts[stem]}" if counts[stem] else stem
-        found[name] = layer
-        counts[stem] += 2 if name in twice else 1
-    return found
+def _by_group(layers: list[Layer], twice: Container[str] = ()) -> dict[str, Layer]:
+    names = group_names((layer.saved_class for layer in layers), twice)
+    return dict(zip(names, layers, strict=True))
 
 
 def _in_order(layer: Layer, weights: list[StoredWeight]) -> list[StoredWeight]:
     """Sort a layer's weights as its `weights` lists them; the file has them by name."""
-    cells = _group_names(x for x in wrapped(layer) if x.type.endswith("Cell"))
+    cells = _by_group([x for x in wrapped(layer) if x.type.endswith("Cell")])
     ranks = {part: rank for rank, part in enumerate(["vars", *_PARTS, *cells])}
 
     def position(weight: StoredWeight) -> list[tuple[int, int, str]]:

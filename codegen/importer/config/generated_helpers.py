@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Entry = dict[str, Any]
+from codegen.importer.readers.config_objects import Entry
 
 
 def without_helper(entry: Entry, model_name: object) -> tuple[Entry, dict[str, Any]]:

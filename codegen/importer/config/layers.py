@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from codegen.catalog import lookup
 from codegen.catalog.signature import Argument, Signature
 from codegen.findings import Finding, Place, shortened
 from codegen.importer.config import differences
@@ -21,9 +22,10 @@ from codegen.importer.config.upgrade import (
 )
 from codegen.importer.graph import Graph, GraphNode, GraphTensor, InputRef, Layer
 from codegen.importer.labels import authors_name
+from codegen.importer.readers.config_objects import (
+    Entry,
+)
 from codegen.importer.readers.source import Source
-
-Entry = dict[str, Any]
 
 _MODELS = ("Sequential", "Functional", "Model")
 _FLOAT_POLICY = re.compile(r"(mixed_)?b?float(16|32|64)")
@@ -131,7 +133,7 @@ class Translator:
         for caution in upgraded.cautions:
             self.warn(f"{layer.saved_class} `{layer.saved_name}`: {caution}")
         self.call_arguments[layer] = upgraded.call
-        layer.trainable |= not can_learn(signature)
+        layer.trainable |= not _can_learn(signature)
         self._read_arguments(layer, signature, upgraded)
         if "dtype" in signature.arguments:
             self._read_dtype(layer, dtype)
@@ -248,11 +250,17 @@ def float_policy(dtype: Any) -> str | None:
     return name if _FLOAT_POLICY.fullmatch(name) else None
 
 
-def can_learn(signature: Signature) -> bool:
+def _can_learn(signature: Signature) -> bool:
     families = {argument.family for argument in signature.arguments.values()}
     return bool(families & {"initializer", "layer"}) or signature.name.endswith(
         ("Attention", "Normalization")
     )
+
+
+def may_have_weights(layer: Layer) -> bool:
+    """Only one of Keras' own layers is known to have none."""
+    signature = None if layer.graph else lookup.find("layer", layer.type)
+    return signature is None or _can_learn(signature)
 
 
 def with_defaults(kind: str, **arguments: Any) -> Layer:

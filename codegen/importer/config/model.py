@@ -1,13 +1,14 @@
 """Reads a Sequential or functional config into a graph."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from codegen.catalog import lookup
 from codegen.findings import Finding, did_you_mean
 from codegen.importer.config import inbound_nodes, operations
 from codegen.importer.config.differences import KERAS_2, LAST_TO_SAVE_DEFAULT_TRAINING
-from codegen.importer.config.layers import Entry, Translator, is_model, mask_attached
+from codegen.importer.config.layers import Translator, is_model, mask_attached
 from codegen.importer.config.tensor_lookup import Results, grow
 from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.graph import (
@@ -23,6 +24,7 @@ from codegen.importer.graph import (
 )
 from codegen.importer.labels import authors_name
 from codegen.importer.passes.nested_models import set_trainable
+from codegen.importer.readers.config_objects import Entry
 from codegen.importer.readers.source import Source, refusal
 
 # These say which layers several models hold.
@@ -63,6 +65,15 @@ def has_graph(entry: Entry) -> bool:
     return is_model(entry) or all(key in config for key in ("layers", "output_layers"))
 
 
+def check_custom_names(
+    path: Path, unknown: Iterable[str], known: Iterable[str]
+) -> None:
+    """Refuse the names given to --custom that are `unknown` to the model."""
+    for key in sorted(unknown):
+        message = f"--custom names `{key}`, and the model has no such class or layer"
+        raise refusal(path, message, did_you_mean(key, known))
+
+
 class _Reader:
     def __init__(self, source: Source, custom: Mapping[str, str]) -> None:
         self.source = source
@@ -86,11 +97,9 @@ class _Reader:
                 "methods that the class overrides, such as `train_step`, are not",
             )
         saved = {layer.saved_class for ls in self.saved_layers.values() for layer in ls}
-        for key in sorted(translator.custom.keys() - translator.used_custom):
-            message = (
-                f"--custom names `{key}`, and the model has no such class or layer"
-            )
-            raise refusal(self.source.path, message, did_you_mean(key, saved))
+        check_custom_names(
+            self.source.path, translator.custom.keys() - translator.used_custom, saved
+        )
         config = entry["config"] if isinstance(entry["config"], dict) else {}
         inputs, outputs = config.get("input_layers"), config.get("output_layers")
         return Model(

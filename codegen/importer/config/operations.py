@@ -9,10 +9,11 @@ from codegen.catalog import lookup
 from codegen.importer.config import differences
 from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.graph import GraphTensor, InputRef
+from codegen.importer.readers.config_objects import (
+    Entry,
+)
 from codegen.importer.readers.json_values import Array
 from codegen.limits import MAX_EXPRESSION_LENGTH
-
-Entry = dict[str, Any]
 
 _TF_CLASSES = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer", "InstanceMethod")
 _OPERATORS = {

@@ -6,8 +6,9 @@ from codegen import limits
 from codegen.importer.config import inbound_nodes
 from codegen.importer.config.differences import KERAS_2
 from codegen.importer.config.inbound_nodes import Reference
-from codegen.importer.config.layers import Entry, is_model
+from codegen.importer.config.layers import is_model
 from codegen.importer.graph import GraphNode, GraphTensor, InputRef, Operation
+from codegen.importer.readers.config_objects import Entry
 
 
 class Results:

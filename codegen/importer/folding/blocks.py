@@ -118,7 +118,7 @@ def _forks(stretch: Stretch) -> list[tuple[object, ...]]:
 
 
 def _family_bonus(stretch: Stretch) -> int:
-    """Prefer stretches that the author's names mark as a group, and outer ones to inner."""
+    """Weigh a stretch that the author's names mark as a group: the longer, the more."""
     return stretch.stop - stretch.start
 
 

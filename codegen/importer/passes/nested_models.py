@@ -7,7 +7,7 @@ from typing import Any
 
 from codegen import limits
 from codegen.catalog import lookup
-from codegen.importer.config.layers import can_learn
+from codegen.importer.config.layers import may_have_weights
 from codegen.importer.graph import (
     Graph,
     GraphNode,
@@ -109,13 +109,7 @@ def settle_nested_models(root: Graph) -> None:
 
 
 def _learners(graph: Graph) -> list[Layer]:
-    return [
-        layer
-        for layer in layers_of(graph.nodes)
-        if layer.graph
-        or not (found := lookup.find("layer", layer.type))
-        or can_learn(found)
-    ]
+    return list(filter(may_have_weights, layers_of(graph.nodes)))
 
 
 def set_trainable(root: Graph, trainable: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from codegen.catalog import lookup
 from codegen.importer.config.differences import BLOCKS
-from codegen.importer.config.layers import can_learn
+from codegen.importer.config.layers import may_have_weights
 from codegen.importer.graph import (
     Graph,
     GraphNode,
@@ -23,8 +23,7 @@ def _learners(nodes: Iterable[GraphNode]) -> list[Layer]:
     def learns(layer: Layer) -> bool:
         if layer.graph:
             return bool(_learners(layer.graph.nodes))
-        signature = lookup.find("layer", layer.type)
-        return can_learn(signature) if signature else True
+        return may_have_weights(layer)
 
     return list(filter(learns, layers_of(nodes)))
 

@@ -11,7 +11,11 @@ import keras
 from codegen.catalog import lookup
 from codegen.findings import shortened
 from codegen.importer.readers import hdf5, keras_file
-from codegen.importer.readers.config_objects import UNSAFE, objects_in
+from codegen.importer.readers.config_objects import (
+    UNSAFE,
+    names_vocabulary_file,
+    objects_in,
+)
 from codegen.importer.readers.source import Source, refusal
 
 # Other modules of Keras hold functions such as `get_file`.
@@ -65,12 +69,17 @@ def rebuilt(source: Source, modules: list[ModuleType]) -> Any:
         config = source.encoded | {"compile_config": None}
         return keras.saving.deserialize_keras_object(config, objects)
     except Exception as error:
-        reason = error
-        while isinstance(reason.__cause__ or reason.__context__, Exception):
-            reason = reason.__cause__ or reason.__context__  # type: ignore[assignment]
+        reason = root_cause(error)
         said = textwrap.shorten(str(reason), 300)
         message = f"Keras cannot rebuild the model: {type(reason).__name__}: {said}"
         raise refusal(source.path, message) from error
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """Keras wraps an error once for each object that it was loading."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return error
 
 
 def _name(entry: dict[str, Any]) -> str:
@@ -85,7 +94,7 @@ def _check(entry: dict[str, Any], objects: dict[str, Any], source: Source) -> No
     name, module, config = _name(entry), entry.get("module"), entry.get("config")
     config = config if isinstance(config, dict) else {}
     has_bytecode = name == "Lambda" and not isinstance(config.get("function"), dict)
-    if name in UNSAFE or has_bytecode or isinstance(config.get("vocabulary"), str):
+    if name in UNSAFE or has_bytecode or names_vocabulary_file(entry):
         what = "Lambda" if name == "__lambda__" else name
         help = (
             "import the code that builds the model, or import the file without --module"
@@ -95,14 +104,10 @@ def _check(entry: dict[str, Any], objects: dict[str, Any], source: Source) -> No
             f"rebuilding its {what} would run code or open a file that it names",
             help,
         )
-    registered = (
-        entry.get("config")
-        if entry["class_name"] == "function"
-        else entry.get("registered_name")
-    )
+    is_function = entry["class_name"] == "function"
+    registered = entry.get("config" if is_function else "registered_name")
     if str(registered or entry["class_name"]) in objects:
         return
-    is_function = entry["class_name"] == "function"
     is_known = (
         not is_function
         or lookup.is_string_name("activation", name)

@@ -39,6 +39,13 @@ def decoded(data: Any) -> Any:
     return visit(data, 0)
 
 
+def with_lists(value: Any) -> Any:
+    """Return lists for tuples, as a saved config has."""
+    if isinstance(value, dict):
+        return {key: with_lists(item) for key, item in value.items()}
+    return [*map(with_lists, value)] if isinstance(value, list | tuple) else value
+
+
 def _untagged(value: dict[str, Any]) -> Any:
     tag, config = value.get("class_name"), value.get("config")
     if tag is None:

@@ -71,7 +71,7 @@ def _running(name: str) -> Iterator[None]:
     try:
         importlib.import_module("keras")
     except ImportError:
-        help = "install it with `pip install 'keras-codegen[verify]'`"
+        help = "install the `verify` extra: `pip install '.[verify]'` in a checkout of keras-codegen"
         raise FindingsError(
             Finding(f"building `{name}` needs Keras", help=help)
         ) from None

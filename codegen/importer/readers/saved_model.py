@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
+from codegen.importer.readers.config_objects import (
+    Entry,
+    names_vocabulary_file,
+)
 from codegen.importer.readers.saved_objects import (
     GRAPH_FILE,
     METADATA_FILE,
@@ -15,8 +18,6 @@ from codegen.importer.readers.saved_objects import (
 )
 from codegen.importer.readers.source import Source, as_source, check_size, refusal
 from codegen.importer.readers.vocabularies import fill, lacks_vocabulary
-
-Entry = dict[str, Any]
 
 
 def folder_of(path: Path) -> Path | None:
@@ -53,7 +54,7 @@ def read_config(folder: Path) -> Source:
                 fill(
                     entry, objects.vocabulary(node), partial(objects.idf_weights, node)
                 )
-            elif isinstance(entry["config"].get("vocabulary"), str):
+            elif names_vocabulary_file(entry):
                 _fill_from_asset(entry, folder)
             elif entry["class_name"] == "Discretization":
                 given = entry["config"].get("bin_boundaries")

@@ -15,6 +15,14 @@ def read_config(path: Path, topology: dict[str, Any]) -> Source:
 
 def read_weights(path: Path) -> list[StoredWeight] | None:
     """Return None unless the shards that the file lists are beside it."""
+    try:
+        return _read_shards(path)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        reason = f"`{error.args[0]}` is missing" if type(error) is KeyError else error
+        raise refusal(path, f"its list of weights is damaged: {reason}") from None
+
+
+def _read_shards(path: Path) -> list[StoredWeight] | None:
     import numpy as np
 
     weights = []

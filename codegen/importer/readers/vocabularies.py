@@ -1,12 +1,11 @@
 """Puts the vocabulary that a layer learned with `adapt` into its config."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from codegen.spec.default_names import snake_case
+from codegen.importer.readers.keras_groups import group_names
 
 LOOKUPS = ("IntegerLookup", "StringLookup", "TextVectorization")
 
@@ -54,14 +53,10 @@ def _adapted(entry: Any, folder: str = "") -> Iterator[tuple[str, dict[str, Any]
     """Yield each layer that lacks its vocabulary, after its folder in a .keras file."""
     match entry:
         case {"config": {"layers": list(layers)}}:
-            counts: Counter[str] = Counter()
-            for layer in layers:
-                stem = snake_case(
-                    str(isinstance(layer, dict) and layer.get("class_name"))
-                )
-                suffix = f"_{counts[stem]}" if counts[stem] else ""
-                counts[stem] += 1
-                yield from _adapted(layer, f"{folder}layers/{stem}{suffix}/")
+            entries = [layer for layer in layers if isinstance(layer, dict)]
+            names = group_names(str(layer.get("class_name")) for layer in entries)
+            for name, layer in zip(names, entries, strict=True):
+                yield from _adapted(layer, f"{folder}layers/{name}/")
         case _ if lacks_vocabulary(entry):
             yield folder, entry
 

@@ -19,11 +19,13 @@ from codegen.importer.tracing.merging import (
 from codegen.importer.tracing.parameters import Hint, Parameters, Run, negated, symbol
 from codegen.importer.tracing.trace import Frame, Node
 from codegen.importer.writer.arguments import ArgumentWriter
+from codegen.importer.writer.conventions import (
+    COUNTERS,
+    step_value,
+)
 from codegen.namespace import Namespace
 
 Data = dict[str, Any]
-
-_COUNTERS = "ijk"
 
 
 class Ends(NamedTuple):
@@ -233,7 +235,7 @@ class _Writer:
     def _name(self, name: str) -> str:
         if ":" in name and name not in self.names:
             depth = int(name.partition(":")[2]) if name.startswith("round") else None
-            word = _word(name) if depth is None else _COUNTERS[depth % len(_COUNTERS)]
+            word = _word(name) if depth is None else COUNTERS[depth % len(COUNTERS)]
             self.names[name] = self.namespace.claim(word)
         self.used.add(self.names.get(name, name))
         return self.names.get(name, name)
@@ -366,11 +368,13 @@ class _Writer:
                 if "trainable" in arguments
                 else {}
             )
-            data = {node.type: self._value(node.todo) or _briefest(node, arguments)}
+            data = {
+                node.type: self._value(node.todo) or step_value(arguments, node.obvious)
+            }
             data |= {"name": name} if name else {}
             data |= keys
         call = {
-            key[5:]: self._from(step, tree)
+            key.removeprefix("from:"): self._from(step, tree)
             for key, tree in step.parts.items()
             if key.startswith("from:")
         }
@@ -455,15 +459,6 @@ def _items(tree: ast.expr) -> list[ast.expr]:
 
 def _word(key: str) -> str:
     return label_for(key.partition(":")[2].partition("#")[0])
-
-
-def _briefest(node: Node, arguments: Data) -> Any:
-    """Return nothing, the first argument alone, or all of them."""
-    if len(arguments) != 1:
-        return arguments or None
-    ((key, value),) = arguments.items()
-    is_plain = value is not None and not isinstance(value, dict)
-    return value if is_plain and key == node.obvious else arguments
 
 
 def _declaration(values: list[Any]) -> Any:

@@ -1,21 +1,17 @@
 """Imports a live model: traces it, writes a spec, and checks that spec against the model."""
 
 import re
-import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from copy import deepcopy
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-import keras
-
-from codegen.findings import Finding, FindingsError, Place, did_you_mean, shortened
+from codegen.findings import Finding, FindingsError, Place
+from codegen.importer.config.model import check_custom_names
 from codegen.importer.document import Document
 from codegen.importer.labels import label_for
 from codegen.importer.readers.source import Source
-from codegen.importer.tracing import configs, hooks, random_sources, stand_ins
+from codegen.importer.tracing import configs
 from codegen.importer.tracing.applications import application_of
 from codegen.importer.tracing.blocks import Data, Ends
 from codegen.importer.tracing.call_sites import defined_at
@@ -23,13 +19,10 @@ from codegen.importer.tracing.inlining import (
     drop_idle_steps,
     flattened,
     layers_to_inline,
-    layers_to_open,
 )
 from codegen.importer.tracing.inputs import (
     Input,
     declared_input,
-    is_index,
-    possible_inputs,
 )
 from codegen.importer.tracing.layer_kinds import code_of, is_container
 from codegen.importer.tracing.lowering import (
@@ -41,19 +34,14 @@ from codegen.importer.tracing.lowering import (
 from codegen.importer.tracing.model_block import with_blocks
 from codegen.importer.tracing.parameters import UnequalCallsError
 from codegen.importer.tracing.proxies import is_tensor, leaves
-from codegen.importer.tracing.recorder import Plan, Recorder
-from codegen.importer.tracing.self_check import Comparison, Difference, other_weights
-from codegen.importer.tracing.trace import Frame, frames_in
+from codegen.importer.tracing.runs import Runs
+from codegen.importer.tracing.spec_check import SpecCheck, UnbuildableError
+from codegen.importer.tracing.trace import frames_in
 from codegen.importer.writer.compile_section import compile_section
+from codegen.importer.writer.conventions import (
+    input_entry,
+)
 from codegen.namespace import Namespace
-from codegen.spec.text.yaml_writer import dump_spec
-
-# The batch sizes of the survey, the trace and the check.
-_BATCHES = (2, 3, 2)
-
-
-class UnbuildableError(UnwritableError):
-    """The generator refuses a block, or Keras cannot work out its shapes."""
 
 
 class Request(NamedTuple):
@@ -87,25 +75,25 @@ def trace_document(
 
 class _Import:
     def __init__(self, model: Any, request: Request, saved: Source | None) -> None:
-        self.model, self.name, self.load, self.saved = (
-            model,
-            request.name,
-            request.load,
-            saved,
-        )
+        self.model, self.name, self.saved = model, request.name, saved
         self.options = Options(request.custom, request.flat)
         declared = {
             label: declared_input(label, value)
             for label, value in request.inputs.items()
         }
-        self.warnings: list[str] = []
         # Why a layer is left to the user, by its id.
         self.causes = self._kept_classes()
         layers = model._flatten_layers(include_self=False)
         found = {} if request.flat else {id(x): application_of(x) for x in layers}
-        self.applications = {key: step for key, step in found.items() if step}
-        self.options = self.options._replace(applications=self.applications)
-        self._trace_first(declared)
+        applications = {key: step for key, step in found.items() if step}
+        self.options = self.options._replace(applications=applications)
+        runs = Runs(model, self.name, declared, applications)
+        self.inputs, self.traces, self.warnings = (
+            runs.inputs,
+            runs.traces,
+            runs.warnings,
+        )
+        self.check = SpecCheck(runs, request.load, self.warnings)
         drop_idle_steps(self.traces)
         self._refuse_changing_results()
         self.inlined = layers_to_inline(self.traces)
@@ -113,99 +101,12 @@ class _Import:
     def _kept_classes(self) -> dict[int, str]:
         layers = list(self.model._flatten_layers(include_self=False))
         known = {word for x in layers for word in (x.name, type(x).__name__)}
-        for key in sorted(self.options.custom.keys() - known):
-            message = (
-                f"--custom names `{key}`, and the model has no such class or layer"
-            )
-            raise FindingsError(
-                Finding(message, Place(Path(self.name)), did_you_mean(key, known))
-            )
+        check_custom_names(Path(self.name), self.options.custom.keys() - known, known)
         return {
             id(x): "kept"
             for x in layers
             if self.options.custom.keys() & {x.name, type(x).__name__}
         }
-
-    # ---- Tracing
-
-    def _trace_first(self, declared: Mapping[str, Input]) -> None:
-        failure: Exception | None = None
-        self.mode = False
-        for inputs in possible_inputs(self.model, declared):
-            self.inputs = inputs = deepcopy(inputs)  # Guesses must not reach the next.
-            unknown = [each for each in inputs.flat if each.dtype is None]
-            for guess in (None, "int32")[: 1 + bool(unknown)]:
-                for each in unknown:
-                    each.dtype = guess
-                try:
-                    self._trace()
-                    if inputs.is_guessed:
-                        self.warnings.append(
-                            "the model does not know its inputs, so those of its first layer are taken; if they are wrong, declare them with --input"
-                        )
-                    return
-                except Exception as error:
-                    failure = failure or error
-        assert failure
-        reason = re.sub(r"\x1b\[\d+m|\s+", " ", str(failure)).strip()
-        shapes = ", ".join(str(list(each.shape)) for each in self.inputs.flat)
-        message = f"`{self.name}` cannot be called on {shapes}{' in training' * self.mode}: {type(failure).__name__}: {reason[:400]}"
-        help = (
-            "declare its inputs, as in `--input 'tokens={shape: [null], dtype: int32}'`"
-        )
-        raise FindingsError(Finding(message, help=help)) from failure
-
-    def _run(self, recorder: Recorder, batch: int, length: int, mode: bool) -> Frame:
-        arguments = self.inputs.packed(self.inputs.sample(self.model, batch, length))
-        if not all(layer.built for layer in self.model._flatten_layers()):
-            with hooks.without_side_effects():  # Layers must not be made from proxies.
-                self.model(*arguments[0], **arguments[1], training=mode)
-        self.mode = mode
-        return recorder.run(self.model, *arguments, mode)
-
-    def _first_that_runs(self, lengths: list[int], run: Callable[[int], Any]) -> int:
-        """Return the first length that `run` takes, and move it to the end of `lengths`."""
-        errors = []
-        for length in list(lengths):
-            lengths.remove(length)
-            try:
-                run(length)
-            except Exception as error:
-                errors.append(error)
-            else:
-                lengths.append(length)
-                return length
-        raise errors[0]
-
-    def _trace(self, opened: frozenset[int] = frozenset()) -> None:
-        """Run each mode twice: the first run shows the second which sizes vary."""
-        self.lengths = list(self.inputs.lengths())
-        plan = Plan(opened, self.applications, random_sources.generators())
-        surveys: dict[bool, Recorder] = {}
-        traces: dict[bool, Frame] = {}
-
-        def survey(length: int, mode: bool = False) -> None:
-            surveys[mode] = Recorder(None, plan)
-            traces[mode] = self._run(surveys[mode], _BATCHES[0], length, mode)
-
-        def trace(length: int, mode: bool = False) -> None:
-            recorder = Recorder(surveys[mode].observations, plan)
-            traces[mode] = self._run(recorder, _BATCHES[1], length, mode)
-            self.warnings += recorder.notes
-
-        first = self._first_that_runs(self.lengths, survey)
-        for each, value in zip(
-            self.inputs.flat, traces[False].inputs.values(), strict=True
-        ):
-            each.dtype = each.dtype or (
-                "int32" if is_index(value, traces[False]) else "float32"
-            )
-        second = self._first_that_runs(self.lengths, trace)
-        survey(first, True)
-        trace(second, True)
-        self.traces = [traces[False], traces[True]]
-        if more := layers_to_open(self.traces) - opened:
-            self._trace(opened | more)
 
     def _refuse_changing_results(self) -> None:
         """A block gives as many results in training as in inference."""
@@ -218,8 +119,6 @@ class _Import:
                 self.causes.setdefault(id(frame.layer), cause)
         self.traces[1].structure = self.traces[0].structure
 
-    # ---- Writing
-
     def document(self) -> Document:
         while True:
             try:
@@ -228,7 +127,7 @@ class _Import:
                     not any(root.cause for root in self.traces)
                     and id(self.model) not in self.causes
                 ):
-                    self._check(lowering, data)
+                    self.check.run(lowering, data, self.roots)
                 break
             except UnequalCallsError as error:
                 if id(error.layer) in self.inlined or error.layer is self.model:
@@ -380,128 +279,10 @@ class _Import:
             listed = ", ".join(unused[:3]) + ", ..." * (len(unused) > 3)
             yield f"weights that `call` does not read are left out: {listed}"
 
-    # ---- Checking
-
-    def _check(self, lowering: Lowering, data: Data) -> None:
-        try:
-            generated = self._generated(lowering, data)
-        except UnbuildableError as error:
-            # A stand-in's shapes may be at fault, which no spec of the user's will have.
-            is_refused = isinstance(error.__cause__, FindingsError)
-            if not lowering.has_stand_ins or is_refused:
-                raise
-            self.warnings.append(
-                "the steps around the layers that are left to you could not be checked"
-            )
-            return
-        weights = other_weights(self.model)
-        self.twins: dict[int, Any] = {}
-        for root in self.roots:
-            comparison, arrays = self._original_run(root, weights, lowering)
-            is_mapping = len(arrays) > 1 and "structure" not in data
-            inputs = (
-                dict(zip(data["inputs"], arrays, strict=True))
-                if is_mapping
-                else arrays if arrays[1:] else arrays[0]
-            )
-            try:
-                comparison.run_generated(generated, inputs, data.get("outputs", []))
-            except Difference as found:
-                mode = "training" if root.mode else "inference"
-                cause = f"its traced steps give {found.what} in {mode}"
-                raise UnwritableError(
-                    found.layer, cause + defined_at(code_of(found.layer))
-                ) from found
-
-    def _original_run(
-        self, root: Frame, weights: Any, lowering: Lowering
-    ) -> tuple[Comparison, list[Any]]:
-        """Run the model on another size, with other weights if its outputs stay finite."""
-        last = None
-        for values in (weights, weights[:0]):
-            for length in self.lengths:
-                comparison = Comparison(
-                    root, values, lowering.weight_labels, self.twins
-                )
-                # Attention takes masks off its inputs, so each model gets its own.
-                arrays = [
-                    self.inputs.sample(self.model, _BATCHES[2], length)
-                    for _ in range(2)
-                ]
-                try:
-                    is_finite = comparison.run_original(*self.inputs.packed(arrays[0]))
-                except Exception:
-                    continue
-                last = comparison, arrays[1]
-                if is_finite:
-                    self.lengths = [length]
-                    return last
-        if last is None:
-            raise UnwritableError(
-                self.model,
-                f"it fails on a batch of {_BATCHES[2]}, so it cannot be checked{defined_at(code_of(self.model))}",
-            )
-        self.warnings.append(
-            "the model's outputs are not finite on random inputs, so the check shows little"
-        )
-        return last
-
-    def _generated(self, lowering: Lowering, data: Data) -> Any:
-        text = dump_spec(data | {"name": "import_check"})
-
-        def owner(block: str | None) -> Any:
-            return lowering.layers[block][0] if block in lowering.layers else self.model
-
-        try:
-            package = self.load(text, modules=[stand_ins.__name__])
-        except FindingsError as error:
-            finding = next(each for each in error.findings if each.severity == "error")
-            above = text.split("\n")[: finding.place.line if finding.place else 0]
-            heads = [line for line in above if re.fullmatch(r"(  )?\w+:", line)]
-            layer = owner(heads[-1].strip(" :") if heads else None)
-            raise UnbuildableError(
-                layer,
-                f"a spec cannot say its steps ({finding.message}){defined_at(code_of(layer))}",
-            ) from error
-        try:
-            with _plain_building():
-                return package.subclass.build_model()
-        except Exception as error:
-            selves = (
-                frame.f_locals.get("self")
-                for frame, _ in traceback.walk_tb(error.__traceback__)
-            )
-            blocks = [
-                name for x in selves if (name := type(x).__name__) in lowering.layers
-            ]
-            layer = owner(blocks[-1] if blocks else None)
-            reason = shortened(" ".join(str(error).split()))
-            raise UnbuildableError(
-                layer,
-                f"its traced steps cannot be built ({reason}){defined_at(code_of(layer))}",
-            ) from error
-
-
-@contextmanager
-def _plain_building() -> Iterator[None]:
-    """Build under the default dtype policy, whatever the user's code has set."""
-    policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("float32")
-    try:
-        with configs.unnoticed():
-            yield
-    finally:
-        keras.config.set_dtype_policy(policy)
-
 
 def _input(label: str, given: Input, layer_names: set[str]) -> Any:
-    details = {
-        "dtype": given.dtype if given.dtype != "float32" else None,
-        "name": f"{label}_input" if label in layer_names else None,
-        "batch_size": given.batch_size,
-    }
-    details = {key: value for key, value in details.items() if value is not None}
-    return {"shape": list(given.shape), **details} if details else list(given.shape)
+    name = f"{label}_input" if label in layer_names else None
+    return input_entry(given.shape, given.dtype, name, given.batch_size)
 
 
 def _todos(data: Any) -> Iterator[str]:

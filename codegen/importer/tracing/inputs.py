@@ -15,8 +15,10 @@ from codegen.importer.tracing import first_calls
 from codegen.importer.tracing.layer_kinds import is_container
 from codegen.importer.tracing.proxies import leaves, mapped
 from codegen.importer.tracing.trace import Frame, Value
+from codegen.importer.writer.conventions import (
+    input_word,
+)
 
-_USUAL_LABELS = {2: "sequence", 3: "image", 4: "volume"}
 # What to try for an axis of any length. A model may need a multiple, or have a longest.
 _LENGTHS = (12, 7, 40, 8, 5, 4, 3, 2, 32, 64, 96, 128, 256, 512, 1024)
 _SIDES = (32, 64, 96, 16, 8, 128, 256, 224, 384, 512)
@@ -98,9 +100,7 @@ class Inputs:
             word = each.label or value.name
             if not each.label and word in (None, "x", "input", "inputs", "X"):
                 word = (
-                    "tokens"
-                    if each.dtype == "int32"
-                    else _USUAL_LABELS.get(len(each.shape), "features")
+                    "tokens" if each.dtype == "int32" else input_word(len(each.shape))
                 )
             labels.append(label_for(str(word)))
         return labels
@@ -256,7 +256,8 @@ def is_index(value: Value, frame: Frame) -> bool:
                 node.layer, keras.layers.Embedding | keras.layers.CategoryEncoding
             ):
                 return True
-            if node.template.startswith(("ops.take(", "ops.one_hot(")[position == 0]):
+            # The indices come first in `one_hot`, and after the table in `take`.
+            if node.template.startswith("ops.take(" if position else "ops.one_hot("):
                 return True
             is_moved = node.template.startswith(
                 ("_0[", "ops.reshape(", "ops.squeeze(", "ops.expand_dims(")

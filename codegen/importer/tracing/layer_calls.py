@@ -14,6 +14,7 @@ import keras
 from codegen.importer.config import operations
 from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.graph import GraphTensor, InputRef
+from codegen.importer.readers.json_values import with_lists
 from codegen.importer.tracing import hooks
 from codegen.importer.tracing.expressions import Slot, Template
 from codegen.importer.tracing.frames import Frames, Running, tensors_in
@@ -277,8 +278,8 @@ class LayerCalls:
             template.text(value)
             return InputRef(len(template.operands) - 1)
 
-        entry = {"class_name": type(op).__name__, "config": _listed(op.get_config())}
-        saved_args, saved_kwargs = _listed(mapped(slotted, [args, kwargs]))
+        entry = {"class_name": type(op).__name__, "config": with_lists(op.get_config())}
+        saved_args, saved_kwargs = with_lists(mapped(slotted, [args, kwargs]))
         inputs = [GraphTensor() for _ in template.operands]
         try:
             text, _ = operations.expression(entry, saved_args, saved_kwargs, inputs)
@@ -302,12 +303,3 @@ def _call_templates(
                 mapped(lambda x: Slot(next(numbers)) if is_tensor(x) else x, value)
             )
     return texts
-
-
-def _listed(value: Any) -> Any:
-    """Return lists for tuples, as a saved config has."""
-    if isinstance(value, dict):
-        return {key: _listed(item) for key, item in value.items()}
-    return (
-        [_listed(item) for item in value] if isinstance(value, list | tuple) else value
-    )

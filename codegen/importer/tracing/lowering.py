@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from codegen.catalog import lookup
 from codegen.importer.config.layers import float_policy
 from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.labels import authors_name, label_for
@@ -33,10 +32,11 @@ from codegen.importer.tracing.trace import (
     frames_in,
 )
 from codegen.importer.writer.arguments import SIZES, obvious_argument, once
+from codegen.importer.writer.conventions import (
+    block_name,
+)
 from codegen.namespace import Namespace
 from codegen.spec.default_names import camel_case, snake_case
-
-_NOT_FOR_BLOCKS = ("INPUT", "LITERAL", "TODO")
 
 
 class UnwritableError(Exception):
@@ -157,7 +157,8 @@ class Lowering:
             elif (
                 path
                 and not path[0].isdecimal()
-                and (layer.weights or _is_told(owner, layer))
+                # Without weights, only a name that a graph's author gave is worth a line.
+                and (layer.weights or is_container(owner))
             ):
                 names[id(layer)] = taken.claim("_".join(path).replace("/", "_"))
             elif layer.weights and calls[id(layer)] > 1:
@@ -260,8 +261,6 @@ class Lowering:
             Ends(labels, []),
             flat=self._is_flat(first),
         )
-        title = self._title(first)
-        is_taken = lookup.find("layer", title) or title.upper() in _NOT_FOR_BLOCKS
         # Containers and parts have no class of their own, so equal ones can share a block.
         is_anonymous = first.title or is_container(first.layer)
         equal = (
@@ -270,7 +269,7 @@ class Lowering:
             if is_anonymous and data == block.data
         )
         name = next(equal, None) or self._block_names.claim(
-            title + "Block" * bool(is_taken)
+            block_name(self._title(first))
         )
         self.blocks[name] = (
             block.data if first.title else description_of(first.layer) | block.data
@@ -451,8 +450,3 @@ def description_of(layer: Any) -> Data:
         if text and is_own
         else {}
     )
-
-
-def _is_told(owner: Any, layer: Any) -> bool:
-    """Whether the name of a layer without weights is worth a line: a graph's author gave it."""
-    return is_container(owner)

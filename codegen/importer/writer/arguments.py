@@ -8,6 +8,9 @@ from codegen.expr.parser import escape
 from codegen.importer.config.differences import BLOCKS
 from codegen.importer.config.layers import default_of
 from codegen.importer.graph import Expression, Formula, Layer, Name
+from codegen.importer.writer.conventions import (
+    step_value,
+)
 from codegen.importer.writer.numbers import fraction, rounded
 
 # Arguments in which one number stands for that number on every axis.
@@ -74,12 +77,7 @@ class ArgumentWriter:
 
     def call(self, layer: Layer) -> Any:
         """Return a step's value: nothing, the first argument, or all of them."""
-        arguments = self._arguments(layer)
-        if len(arguments) != 1:
-            return arguments or None
-        ((key, value),) = arguments.items()
-        is_plain = value is not None and not isinstance(value, dict)
-        return value if is_plain and key == obvious_argument(layer) else arguments
+        return step_value(self._arguments(layer), obvious_argument(layer))
 
     def _arguments(self, layer: Layer) -> dict[str, Any]:
         return {key: self.value(v) for key, v in stated_arguments(layer).items()}

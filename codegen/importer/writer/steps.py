@@ -20,6 +20,9 @@ from codegen.importer.graph import (
 from codegen.importer.labels import label_for
 from codegen.importer.passes.join_operations import filled
 from codegen.importer.writer.arguments import ArgumentWriter
+from codegen.importer.writer.conventions import (
+    COUNTERS,
+)
 from codegen.importer.writer.label_words import role_for, word_for
 from codegen.importer.writer.lifetimes import lifetimes
 from codegen.importer.writer.numbers import number_text, with_short_numbers
@@ -27,7 +30,6 @@ from codegen.namespace import Namespace
 
 Step = dict[str, Any]
 
-_COUNTERS = "ijk"
 # Stands after an `if`, to take a label for its result. Without one it is left out.
 _PASS = {"op": "_"}
 # A longer table of a loop's values gets lines of its own.
@@ -236,7 +238,7 @@ class Steps:
             outer, self.labels[start] = self.labels.get(start), carried
         keys = [loop.counter, *loop.columns]
         words = [
-            _COUNTERS[self.depth],
+            COUNTERS[self.depth],
             *(key.partition("#")[0] for key in loop.columns),
         ]
         variables = dict(zip(keys, map(self._new_variable, words), strict=True))

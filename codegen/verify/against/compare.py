@@ -18,9 +18,9 @@ from codegen.importer.readers.live_model import (
 from codegen.importer.tracing.layer_kinds import needs_tracing
 from codegen.project.atomic_files import write_file
 from codegen.project.paths import shown
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.comparison import Comparison
 from codegen.verify.against.long_sequences import loops_as_graphs
-from codegen.verify.against.safe_config import CannotRunError
 from codegen.verify.against.transfer import Transfer
 from codegen.verify.against.weights_only import transfer_weights_only
 from codegen.verify.against.with_config import compare_with_config

@@ -10,20 +10,16 @@ from codegen.findings import Finding, FindingsError, Place
 from codegen.importer.graph import Layer, Model
 from codegen.program.compiler import compile_spec
 from codegen.program.interpret.walk import walk
-from codegen.spec.loader import load_spec
-from codegen.spec.steps import LayerStep, all_steps
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.config_check import check_inputs
 from codegen.verify.against.ends import Ends
 from codegen.verify.against.long_sequences import loops_as_graphs
 from codegen.verify.against.original import Original
 from codegen.verify.against.outputs_check import OutputsCheck, random_inputs
-from codegen.verify.against.pairing import SpecModel
 from codegen.verify.against.recorded import Data, read_recorded
 from codegen.verify.against.recorded_padding import require_padding
-from codegen.verify.against.replaced_layers import (
-    require_settings,
-)
-from codegen.verify.against.safe_config import CannotRunError
+from codegen.verify.against.replaced_layers import require_settings
+from codegen.verify.against.spec_model import SpecModel, stated_names
 from codegen.verify.against.transfer import Transfer
 from codegen.verify.errors import describe
 from codegen.verify.results import UnrunnableError
@@ -44,7 +40,7 @@ class Comparison:
         self.package, self.styles, self.model = package, styles, styles[0].model
         self.program = program
         trace = walk(program, params)
-        self.target = SpecModel(trace, styles[0].layers, _stated_names(spec))
+        self.target = SpecModel(trace, styles[0].layers, stated_names(spec))
         labels = [given.label for given in program.inputs], list(trace.outputs)
         self.ends = Ends(*labels, *labels, program.structure == "dict")
         # The largest between two outputs; None until some were compared.
@@ -112,9 +108,8 @@ class Comparison:
         if is_alone and self.difference is not None:
             names = [f"`{x.saved_name}`" for x in unknown] if layers else ["any layer"]
             notes = [f"the original was not run: {one}" for one in self.obstacles]
-            notes += [f"settings were not compared for {', '.join(names)}"] * bool(
-                names
-            )
+            if names:
+                notes.append(f"settings were not compared for {', '.join(names)}")
             rows = f"{data.row_count:,} row{'s' * (data.row_count != 1)}"
             message = f"this `ok` rests on recorded outputs alone, of {rows}"
             self.warnings.append(
@@ -147,13 +142,3 @@ def no_weights(path: Path, is_saving: bool) -> FindingsError:
     return FindingsError(
         Finding(f"this file has no weights {purpose}", Place(path), help)
     )
-
-
-def _stated_names(spec: Path) -> set[str]:
-    loaded = load_spec(spec).spec
-    assert loaded
-    bodies = [loaded.layers or [], *(block.layers for block in loaded.blocks.values())]
-    steps = (step for body in bodies for step in all_steps(body))
-    return {
-        step.name.value for step in steps if isinstance(step, LayerStep) and step.name
-    }

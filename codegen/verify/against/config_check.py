@@ -7,8 +7,9 @@ from dataclasses import replace
 from codegen.importer.graph import Layer, Model
 from codegen.verify.against.ends import Ends
 from codegen.verify.against.original import Original
-from codegen.verify.against.pairing import Pairing, SpecModel
+from codegen.verify.against.pairing import Pairing
 from codegen.verify.against.precision import check_has_policies, check_same_policy
+from codegen.verify.against.spec_model import SpecModel
 from codegen.verify.checks.layer_settings import check_same_settings, settings_of
 from codegen.verify.results import MismatchError
 

@@ -6,14 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from codegen.importer.config.layers import Entry
 from codegen.importer.config.upgrade import InexpressibleError, plain
 from codegen.importer.graph import Layer
-from codegen.importer.readers.config_objects import objects_in
+from codegen.importer.readers.config_objects import Entry, class_of, objects_in
 from codegen.importer.readers.source import Source
 from codegen.verify.against.original import Original
-from codegen.verify.against.pairing import Pairing, SpecModel
-from codegen.verify.against.safe_config import class_of
+from codegen.verify.against.pairing import Pairing
+from codegen.verify.against.spec_model import SpecModel
 from codegen.verify.checks.layer_settings import check_same_settings
 from codegen.verify.subject import all_layers
 

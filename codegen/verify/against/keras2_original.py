@@ -17,12 +17,10 @@ from codegen.importer.layer_weights import Weights
 from codegen.importer.passes.mask_rules import attention_beside_masks
 from codegen.importer.readers.source import Source, StoredWeight
 from codegen.verify.against import keras2_server
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.ends import Ends
 from codegen.verify.against.original import Original, layer_paths
-from codegen.verify.against.safe_config import (
-    CannotRunError,
-    keras_2_config,
-)
+from codegen.verify.against.safe_config import keras_2_config
 from codegen.verify.checks.arrays import Array
 from codegen.verify.errors import describe
 from codegen.verify.subject import ForwardPass, Subject, Visit, to_arrays, to_tensors

@@ -17,16 +17,14 @@ from codegen.importer.config.operations import is_operation
 from codegen.importer.graph import Graph, Layer, inner_graph
 from codegen.importer.layer_weights import Weights
 from codegen.importer.passes.mask_rules import is_recurrent
-from codegen.importer.readers.config_objects import objects_in
+from codegen.importer.readers.config_objects import class_of, objects_in
+from codegen.importer.readers.custom_classes import root_cause
 from codegen.importer.readers.source import Source, StoredWeight
 from codegen.importer.readers.vocabularies import lacks_vocabulary
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.ends import Ends
 from codegen.verify.against.original import Original, layer_paths
-from codegen.verify.against.safe_config import (
-    CannotRunError,
-    check_keras_3,
-    class_of,
-)
+from codegen.verify.against.safe_config import check_keras_3
 from codegen.verify.checks.arrays import Array
 from codegen.verify.checks.inference import assign_weights
 from codegen.verify.subject import Subject, all_layers, to_array
@@ -104,7 +102,7 @@ def _open(source: Source, classes: Mapping[str, type]) -> tuple[Any, bool]:
                 return model, load is _from_file
             reason = "it has no inputs"
         except Exception as error:
-            reason = _root_cause(error)
+            reason = _first_sentence(root_cause(error))
     raise CannotRunError(f"Keras {keras.version()} cannot open it ({reason})")
 
 
@@ -153,8 +151,6 @@ def _forget_default_training(model: Any) -> None:
                 node.arguments = type(node.arguments)(*args, **kwargs)
 
 
-def _root_cause(error: BaseException) -> str:
-    while error.__context__:
-        error = error.__context__
+def _first_sentence(error: BaseException) -> str:
     sentence = str(error).strip().partition("\n")[0].partition(". ")[0]
     return sentence[:200] or type(error).__name__

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from codegen.findings import Finding, FindingsError
+from codegen.findings import FindingsError
 from codegen.importer.tracing.names import weight_paths
 from codegen.verify.against.live_original import AsSpecModel
-from codegen.verify.against.pairing import listed
+from codegen.verify.against.unpaired import unpaired_error
 from codegen.verify.checks.arrays import is_float
 from codegen.verify.checks.inference import assign_weights, check_inference
 from codegen.verify.layer_match import as_units, pair_with
@@ -199,15 +199,12 @@ def _without(weights: list[_Weight], others: Iterable[_Weight]) -> list[_Weight]
 def _left_over(
     ours: list[_Weight], theirs: list[_Weight], pairs: _Pairs
 ) -> FindingsError:
-    sides = {
-        "the original": _without(theirs, (b for _, b in pairs)),
-        "the spec": _without(ours, (a for a, _ in pairs)),
-    }
-    notes = (
-        f"in {side}: {listed([f'{x.label} {list(x.shape)}' for x in weights])}"
-        for side, weights in sides.items()
-        if weights
+    def described(weights: list[_Weight], paired: Iterable[_Weight]) -> list[str]:
+        return [f"{x.label} {list(x.shape)}" for x in _without(weights, paired)]
+
+    return unpaired_error(
+        "some weights have no partner of their shape in the other model",
+        "give the spec the original's sizes, as its defaults or with --set",
+        described(theirs, (b for _, b in pairs)),
+        described(ours, (a for a, _ in pairs)),
     )
-    message = "some weights have no partner of their shape in the other model"
-    help = "give the spec the original's sizes, as its defaults or with --set"
-    return FindingsError(Finding(message, help=help, notes=tuple(notes)))

@@ -8,10 +8,10 @@ from typing import Any
 import keras
 
 from codegen.importer.graph import Model, all_graphs, layers_of
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.ends import Ends
 from codegen.verify.against.original import Original
 from codegen.verify.against.recorded import Data
-from codegen.verify.against.safe_config import CannotRunError
 from codegen.verify.against.transfer import Transfer
 from codegen.verify.checks.arrays import NOT_FINITE, is_float
 from codegen.verify.checks.inference import (

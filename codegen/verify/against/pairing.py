@@ -1,47 +1,24 @@
-"""Describes an original and a spec's model in the same terms, and pairs their layers."""
+"""Pairs the layers of an original with those of a spec's model."""
 
-import ast
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Container
 from typing import Any, NamedTuple
 
-from codegen.catalog import lookup
-from codegen.findings import Finding, FindingsError
-from codegen.importer.config.differences import BLOCKS
-from codegen.importer.config.inbound_nodes import flattened
 from codegen.importer.graph import (
     Graph,
     GraphNode,
-    InputRef,
     Layer,
-    Operation,
     all_graphs,
     layers_of,
 )
 from codegen.importer.labels import is_meant
 from codegen.importer.passes.join_operations import join_operations
 from codegen.importer.passes.nested_models import inlined
-from codegen.importer.writer.arguments import stated_arguments
-from codegen.program.interpret import trace as traced
 from codegen.verify.against.ends import Ends
-from codegen.verify.against.graph_match import LayerGraph, Vertex, pair_by_place
-
-_COMMUTATIVE = ("Add", "Average", "Maximum", "Minimum", "Multiply")
-_MOST_LISTED = 5
-
-
-class SpecModel:
-    """The model of a spec."""
-
-    def __init__(
-        self, trace: traced.Trace, layers: Mapping[str, Any], stated: Collection[str]
-    ) -> None:
-        self.trace = trace
-        # The Keras layers by flat name, and those of them that have weights.
-        self.all_layers = layers
-        self.layers = {name: layer for name, layer in layers.items() if layer.weights}
-        # The names that the spec's steps state.
-        self.stated = stated
+from codegen.verify.against.graph_match import LayerGraph, pair_by_place
+from codegen.verify.against.layer_graphs import kind_of, original_graph, spec_graph
+from codegen.verify.against.spec_model import SpecModel
+from codegen.verify.against.unpaired import refuse_unpaired
 
 
 class Step(NamedTuple):
@@ -80,8 +57,8 @@ def pair_layers(
     graph = inlined(root, is_opened)
     join_operations(graph)
     layers = list(dict.fromkeys(layers_of(graph.nodes)))
-    custom = [layer for layer in layers if _kind(layer.type) == "custom"]
-    ours, (theirs, members) = _saved_graph(graph), _spec_graph(target, custom, ends)
+    custom = [layer for layer in layers if kind_of(layer.type) == "custom"]
+    ours, (theirs, members) = original_graph(graph), spec_graph(target, custom, ends)
     units = {vertex.unit for vertex in theirs.vertices} | members.keys()
     named = _by_name(_flat_names(root, layers, target.stated), units)
     pairs: dict[Any, Any] = {}
@@ -137,27 +114,6 @@ def _neighbours(graph: LayerGraph) -> dict[Any, dict[str, Counter[str]]]:
     return found
 
 
-def refuse_unpaired(saved: list[str], spare: list[str]) -> None:
-    if saved or spare:
-        sides = {"the original": saved, "the spec": spare}
-        raise FindingsError(
-            Finding(
-                "some layers with weights have no certain partner in the other model",
-                help="give each such step the `name` that its layer has in the original; write a custom layer as one block of that name",
-                notes=tuple(
-                    f"in {side}: {listed(names)}"
-                    for side, names in sides.items()
-                    if names
-                ),
-            )
-        )
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
-    return ", ".join(f"`{name}`" for name in names[:_MOST_LISTED]) + more
-
-
 def _flat_names(
     root: Graph, ours: list[Layer], stated: Collection[str]
 ) -> dict[Layer, set[str]]:
@@ -188,115 +144,3 @@ def _by_name(names: dict[Layer, set[str]], known: Collection[str]) -> dict[Any, 
         for layer, some in found.items()
         if len(some) == 1 == claims[some[0]]
     }
-
-
-def _kind(layer_type: str) -> str:
-    signature = lookup.find("layer", layer_type.removeprefix("keras.layers."))
-    return signature.name if signature else "custom"
-
-
-def _layer_vertex(layer: Layer, inputs: Iterable[int], unit: Any) -> Vertex:
-    kind = _kind(layer.type)
-    stated = {} if kind == "custom" else stated_arguments(layer)
-    settings = sorted(
-        (key, value)
-        for key, value in stated.items()
-        if isinstance(value, str | int | float)
-        and not key.endswith(
-            ("axis", "name", "trainable", "_initializer", "_regularizer", "_constraint")
-        )
-    )
-    is_ordered = kind not in _COMMUTATIVE and layer.type not in BLOCKS
-    return Vertex(kind, tuple(settings), tuple(dict.fromkeys(inputs)), is_ordered, unit)
-
-
-def _operation_vertex(source: str, inputs: Iterable[int]) -> Vertex:
-    parts = tuple(
-        getattr(part, "attr", type(part).__name__)
-        for part in ast.walk(ast.parse(source.strip().lstrip("=").strip()))
-        if isinstance(part, ast.Attribute | ast.operator)
-    )
-    return Vertex(
-        "op", parts, tuple(dict.fromkeys(inputs)), is_ordered="concatenate" in parts
-    )
-
-
-def _saved_graph(graph: Graph) -> LayerGraph:
-    vertices = [Vertex(f"input {n}", (), ()) for n in range(len(graph.inputs))]
-    positions = {tensor: at for at, tensor in enumerate(graph.inputs)}
-    for node in graph.nodes:
-        layer, inputs = node.action, [positions[tensor] for tensor in node.inputs]
-        if isinstance(layer, Operation):
-            vertices.append(_operation_vertex(layer.source, inputs))
-        elif isinstance(layer, Layer):
-            if signature := lookup.find("layer", layer.type):
-                given = flattened([node.call.get(key) for key in signature.call])
-                inputs = [
-                    inputs[one.index] for one in given if isinstance(one, InputRef)
-                ] or inputs
-            vertices.append(_layer_vertex(layer, inputs, layer))
-        positions |= dict.fromkeys(node.outputs, len(vertices) - 1)
-    return LayerGraph(vertices, [positions[tensor] for tensor in graph.outputs])
-
-
-def _spec_graph(
-    target: SpecModel, custom: list[Layer], ends: Ends
-) -> tuple[LayerGraph, dict[str, list[str]]]:
-    """Return the graph, and the flat names of the layers with weights in each unit.
-
-    A block is one unit if it is a layer itself, or has the name or the class of one of
-    the original's `custom` layers.
-    """
-    inputs, outputs = ends.inputs, ends.outputs
-    plain = {node.name for node in target.trace.nodes if node.role == "layer"}
-    names = {layer.saved_name.replace("/", "_") for layer in custom}
-    classes = {layer.type for layer in custom}
-
-    def is_unit(group: traced.Group) -> bool:
-        is_layer = group.name in target.all_layers and group.name not in plain
-        local = group.name.removeprefix(f"{group.parent.name}_" if group.parent else "")
-        return is_layer or group.block in classes or bool({group.name, local} & names)
-
-    given = [node for node in target.trace.nodes if node.role == "input"]
-    vertices = [Vertex(f"input {inputs.index(node.name)}", (), ()) for node in given]
-    positions = {node: at for at, node in enumerate(given)}
-    wholes: dict[traced.Group, int] = {}
-    members: dict[str, list[str]] = {}
-    for node in target.trace.nodes:
-        if node.role == "input":
-            continue
-        read = [positions[source] for source in node.sources()]
-        lineage = node.group.lineage() if node.group else []
-        whole = next(filter(is_unit, lineage), None)
-        unit = whole.name if whole else node.name
-        for name in (unit, node.name):
-            if name in target.layers and name not in members.setdefault(unit, []):
-                members[unit].append(name)
-        if whole:
-            at = wholes.setdefault(whole, len(vertices))
-            if at == len(vertices):
-                vertices.append(Vertex("custom", (), ()))
-            read = [*vertices[at].inputs, *(source for source in read if source < at)]
-            vertices[at] = _layer_vertex(Layer(""), read, unit)
-            positions[node] = at
-            continue
-        if node.role == "op":
-            vertex = _operation_vertex(node.name, read)
-            if len(read) == 1 and node.name.isidentifier():
-                positions[node] = read[0]
-                continue
-        else:
-            arguments = {k: _listlike(value) for k, value in node.arguments.items()}
-            vertex = _layer_vertex(Layer(node.type, arguments), read, unit)
-        positions[node] = len(vertices)
-        vertices.append(vertex)
-    results = [flow.node for label in outputs for flow in target.trace.outputs[label]]
-    for name in target.layers.keys() - {
-        name for names in members.values() for name in names
-    }:
-        members[name] = [name]
-    return LayerGraph(vertices, [positions[node] for node in results if node]), members
-
-
-def _listlike(value: Any) -> Any:
-    return list(map(_listlike, value)) if isinstance(value, tuple | list) else value

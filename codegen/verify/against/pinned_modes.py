@@ -11,7 +11,8 @@ from codegen.importer.graph import Layer, wrapped
 from codegen.importer.readers.source import Source
 from codegen.program.nodes import Call, Expression, Program, Use, all_steps
 from codegen.verify.against.config_check import is_random_in_training
-from codegen.verify.against.pairing import Pairing, SpecModel
+from codegen.verify.against.pairing import Pairing
+from codegen.verify.against.spec_model import SpecModel
 from codegen.verify.results import MismatchError
 
 _COMPUTED = object()

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 
 from codegen.importer.graph import Layer
-from codegen.verify.against.safe_config import CannotRunError
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.checks.inference import row_batches
 from codegen.verify.probes.random_inputs import Inputs
 from codegen.verify.subject import Subject, all_layers, intercepted, to_array

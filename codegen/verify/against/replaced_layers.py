@@ -15,8 +15,9 @@ from codegen.catalog import lookup
 from codegen.importer.graph import Layer
 from codegen.importer.writer.arguments import stated_arguments
 from codegen.program.interpret.trace import TraceNode
-from codegen.verify.against.pairing import Pairing, SpecModel
-from codegen.verify.against.safe_config import CannotRunError
+from codegen.verify.against.cannot_run import CannotRunError
+from codegen.verify.against.pairing import Pairing
+from codegen.verify.against.spec_model import SpecModel
 from codegen.verify.results import MismatchError
 
 # Any varied inputs show the settings of these, or another check does.

@@ -12,11 +12,16 @@ from codegen.catalog.signature import Family
 from codegen.importer.config import differences
 from codegen.importer.config.operations import kernel_function, tf_namespace
 from codegen.importer.config.upgrade import is_foreign
-from codegen.importer.readers.config_objects import UNSAFE, objects_in
+from codegen.importer.readers.config_objects import (
+    UNSAFE,
+    Entry,
+    class_of,
+    names_vocabulary_file,
+    objects_in,
+)
 from codegen.importer.readers.json_values import Array
 from codegen.importer.readers.source import Source
-
-Entry = dict[str, Any]
+from codegen.verify.against.cannot_run import CannotRunError
 
 _UNSAFE = (*UNSAFE, "Lambda")
 _FAMILIES: tuple[Family, ...] = ("layer", "initializer", "regularizer", "constraint")
@@ -42,15 +47,6 @@ _KERAS_3_MODULES = re.compile(
 )
 # Every function in these only computes on tensors.
 _PURE_NAMESPACES = ("__operators__", "linalg", "math", "nn", "signal")
-
-
-class CannotRunError(Exception):
-    """The original cannot be run. The message is a clause that says why."""
-
-    def __init__(self, reason: str, *helps: str, can_record: bool = True) -> None:
-        """`can_record` says that outputs recorded elsewhere could be compared."""
-        super().__init__(reason)
-        self.helps, self.can_record = helps, can_record
 
 
 def check_keras_3(source: Source, classes: Container[str]) -> None:
@@ -89,15 +85,11 @@ def keras_2_config(source: Source) -> Entry:
     return {"class_name": model["class_name"], "config": model["config"]}
 
 
-def class_of(entry: Entry) -> str:
-    return str(entry["class_name"]).rpartition(">")[2]
-
-
 def _check_any(entry: Entry) -> None:
-    name, config = class_of(entry), entry.get("config")
+    name = class_of(entry)
     if name in _UNSAFE:
         raise CannotRunError(f"loading its {name} would run code from the file")
-    if isinstance(config, dict) and isinstance(config.get("vocabulary"), str):
+    if names_vocabulary_file(entry):
         raise CannotRunError(f"its {name} would read a vocabulary from another file")
 
 

@@ -16,8 +16,8 @@ from tensorflow.core.protobuf import saved_model_pb2, trackable_object_graph_pb2
 
 from codegen.importer.readers.saved_objects import GRAPH_FILE, reading
 from codegen.importer.readers.source import refusal
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.computing_ops import COMPUTING_OPS
-from codegen.verify.against.safe_config import CannotRunError
 from codegen.verify.checks.arrays import Array
 
 _CHECKPOINT = "variables/variables"

@@ -18,9 +18,9 @@ from codegen.importer.readers.saved_objects import (
 )
 from codegen.importer.readers.source import Source, StoredWeight, refusal
 from codegen.namespace import Namespace
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.ends import Ends, without_graph
 from codegen.verify.against.original import Original, layer_paths
-from codegen.verify.against.safe_config import CannotRunError
 from codegen.verify.checks.arrays import Array
 from codegen.verify.subject import ForwardPass, Subject, to_arrays
 from codegen.verify.workers.backends import FROM_CHECKOUT

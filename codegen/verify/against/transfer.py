@@ -13,7 +13,7 @@ from codegen.importer.graph import Graph, Layer, all_graphs, inner_graph, layers
 from codegen.importer.layer_weights import Weights
 from codegen.importer.readers.source import StoredWeight
 from codegen.verify.against.block_weights import match_block
-from codegen.verify.against.pairing import refuse_unpaired
+from codegen.verify.against.unpaired import refuse_unpaired
 from codegen.verify.against.weight_layouts import Layout, converted
 from codegen.verify.checks.arrays import Array
 from codegen.verify.checks.inference import assign_weights

@@ -12,8 +12,9 @@ from codegen.importer.labels import is_meant
 from codegen.importer.readers import h5_file
 from codegen.importer.readers.source import StoredWeight, refusal
 from codegen.program.interpret.trace import TraceNode
-from codegen.verify.against.pairing import SpecModel, refuse_unpaired
+from codegen.verify.against.spec_model import SpecModel
 from codegen.verify.against.transfer import Transfer
+from codegen.verify.against.unpaired import refuse_unpaired
 from codegen.verify.against.weight_layouts import Layout
 
 

@@ -13,6 +13,7 @@ from codegen.importer.passes.old_behaviour import with_old_behaviour
 from codegen.importer.readers.config_objects import objects_in
 from codegen.importer.readers.source import Source
 from codegen.importer.readers.vocabularies import LOOKUPS
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.comparison import Comparison, no_weights
 from codegen.verify.against.config_check import check_layers
 from codegen.verify.against.custom_settings import check_custom_layers
@@ -25,7 +26,6 @@ from codegen.verify.against.replaced_layers import (
     check_ceilings,
     replaced_layers,
 )
-from codegen.verify.against.safe_config import CannotRunError
 from codegen.verify.against.saved_model_original import SavedModel, SavedModelOriginal
 from codegen.verify.against.transfer import Transfer, holders
 from codegen.verify.against.weight_layouts import Layout

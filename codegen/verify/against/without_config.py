@@ -8,20 +8,20 @@ from codegen.importer.config.differences import KERAS_2
 from codegen.importer.graph import Model
 from codegen.importer.readers.source import Source, refusal
 from codegen.importer.tracing.inputs import Input, possible_inputs
+from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.comparison import Comparison, no_weights
 from codegen.verify.against.live_original import AsSpecModel, LiveOriginal, same_draws
 from codegen.verify.against.live_pairing import pair_weights
 from codegen.verify.against.original import Original
 from codegen.verify.against.outputs_check import random_inputs
-from codegen.verify.against.pairing import listed, refuse_unpaired
 from codegen.verify.against.precision import (
     check_has_policies,
     check_same_policy,
     policies_of_weights,
 )
-from codegen.verify.against.safe_config import CannotRunError
 from codegen.verify.against.saved_model_original import SavedModel, SavedModelOriginal
 from codegen.verify.against.transfer import Transfer
+from codegen.verify.against.unpaired import listed, refuse_unpaired
 from codegen.verify.against.weight_layouts import Layout
 from codegen.verify.checks.arrays import Array
 from codegen.verify.checks.layer_settings import check_same_settings, settings_of
@@ -112,6 +112,7 @@ def _first_call(
         ways = list(
             possible_inputs(model, dict.fromkeys(ends.written_inputs, Input(())))
         )
+        # Several inputs most likely come as the spec takes them: by key or in a list.
         ways.sort(
             key=lambda way: way.is_list == ends.is_keyed and len(way.arguments) == 1
         )

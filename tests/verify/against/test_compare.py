@@ -177,6 +177,10 @@ def test_tensorflow_js_shards(tmp_path):
     manifest = [{"paths": ["shard"], "weights": listed}]
     path = write_json(tmp_path, {"modelTopology": chain(), "weightsManifest": manifest})
     assert_moves(tmp_path, path, X, dense(2, dense(1, X)), is_compared=True)
+    del listed[0]["shape"]
+    path = write_json(tmp_path, {"modelTopology": chain(), "weightsManifest": manifest})
+    with pytest.raises(FindingsError, match="`shape` is missing"):
+        against(imported_spec(tmp_path, path), path)
 
 
 def test_a_config_and_a_file_of_weights_only(tmp_path):

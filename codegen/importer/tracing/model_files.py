@@ -3,6 +3,7 @@
 from types import ModuleType
 
 from codegen.findings import FindingsError
+from codegen.importer.config.model import has_graph
 from codegen.importer.document import Document, make_document
 from codegen.importer.readers.custom_classes import own_layers, rebuilt
 from codegen.importer.readers.source import Source, refusal
@@ -14,9 +15,7 @@ _SAME_MEANINGS = (3, 10)
 
 
 def trace_file(source: Source, modules: list[ModuleType], request: Request) -> Document:
-    config = source.entry["config"]
-    has_graph = isinstance(config, list) or "layers" in config
-    if source.version >= _SAME_MEANINGS or not has_graph:
+    if source.version >= _SAME_MEANINGS or not has_graph(source.entry):
         model = rebuilt(source, modules)
         if not request.inputs and not needs_tracing(model, request.custom):
             return make_document(source, request.custom, flat=request.flat)

@@ -1,0 +1,123 @@
+"""Finds inputs that a model takes, and traces it on them in both modes."""
+
+import re
+from collections.abc import Callable, Container, Mapping
+from copy import deepcopy
+from typing import Any
+
+from codegen.findings import Finding, FindingsError
+from codegen.importer.tracing import hooks, random_sources
+from codegen.importer.tracing.inlining import (
+    layers_to_open,
+)
+from codegen.importer.tracing.inputs import (
+    Input,
+    Inputs,
+    is_index,
+    possible_inputs,
+)
+from codegen.importer.tracing.recorder import Plan, Recorder
+from codegen.importer.tracing.trace import Frame
+
+# They differ, so that the batch shows as a size that varies.
+_SURVEY_BATCH, _TRACE_BATCH = 2, 3
+
+
+class Runs:
+    """Raises `FindingsError` if the model fails on all the inputs that it might take."""
+
+    inputs: Inputs
+    # What is left to try for an axis of any length; those that were traced come last.
+    lengths: list[int]
+    # In inference, and in training.
+    traces: list[Frame]
+
+    def __init__(
+        self,
+        model: Any,
+        name: str,
+        declared: Mapping[str, Input],
+        applications: Container[int],
+    ) -> None:
+        self.model, self.name, self.applications = model, name, applications
+        self.warnings: list[str] = []
+        self._mode = False
+        self._trace_first(declared)
+
+    def _trace_first(self, declared: Mapping[str, Input]) -> None:
+        failure: Exception | None = None
+        for inputs in possible_inputs(self.model, declared):
+            self.inputs = inputs = deepcopy(inputs)  # Guesses must not reach the next.
+            unknown = [each for each in inputs.flat if each.dtype is None]
+            for guess in (None, "int32")[: 1 + bool(unknown)]:
+                for each in unknown:
+                    each.dtype = guess
+                try:
+                    self._trace()
+                    if inputs.is_guessed:
+                        self.warnings.append(
+                            "the model does not know its inputs, so those of its first layer are taken; if they are wrong, declare them with --input"
+                        )
+                    return
+                except Exception as error:
+                    failure = failure or error
+        assert failure
+        reason = re.sub(r"\x1b\[\d+m|\s+", " ", str(failure)).strip()
+        shapes = ", ".join(str(list(each.shape)) for each in self.inputs.flat)
+        message = f"`{self.name}` cannot be called on {shapes}{' in training' * self._mode}: {type(failure).__name__}: {reason[:400]}"
+        help = (
+            "declare its inputs, as in `--input 'tokens={shape: [null], dtype: int32}'`"
+        )
+        raise FindingsError(Finding(message, help=help)) from failure
+
+    def _run(self, recorder: Recorder, batch: int, length: int, mode: bool) -> Frame:
+        arguments = self.inputs.packed(self.inputs.sample(self.model, batch, length))
+        if not all(layer.built for layer in self.model._flatten_layers()):
+            with hooks.without_side_effects():  # Layers must not be made from proxies.
+                self.model(*arguments[0], **arguments[1], training=mode)
+        self._mode = mode
+        return recorder.run(self.model, *arguments, mode)
+
+    def _first_that_runs(self, lengths: list[int], run: Callable[[int], Any]) -> int:
+        """Return the first length that `run` takes, and move it to the end of `lengths`."""
+        errors = []
+        for length in list(lengths):
+            lengths.remove(length)
+            try:
+                run(length)
+            except Exception as error:
+                errors.append(error)
+            else:
+                lengths.append(length)
+                return length
+        raise errors[0]
+
+    def _trace(self, opened: frozenset[int] = frozenset()) -> None:
+        """Run each mode twice: the first run shows the second which sizes vary."""
+        self.lengths = list(self.inputs.lengths())
+        plan = Plan(opened, self.applications, random_sources.generators())
+        surveys: dict[bool, Recorder] = {}
+        traces: dict[bool, Frame] = {}
+
+        def survey(length: int, mode: bool = False) -> None:
+            surveys[mode] = Recorder(None, plan)
+            traces[mode] = self._run(surveys[mode], _SURVEY_BATCH, length, mode)
+
+        def trace(length: int, mode: bool = False) -> None:
+            recorder = Recorder(surveys[mode].observations, plan)
+            traces[mode] = self._run(recorder, _TRACE_BATCH, length, mode)
+            self.warnings += recorder.notes
+
+        first = self._first_that_runs(self.lengths, survey)
+        for each, value in zip(
+            self.inputs.flat, traces[False].inputs.values(), strict=True
+        ):
+            each.dtype = each.dtype or (
+                "int32" if is_index(value, traces[False]) else "float32"
+            )
+        second = self._first_that_runs(self.lengths, trace)
+        survey(first, True)
+        trace(second, True)
+        self.traces = [traces[False], traces[True]]
+        if more := layers_to_open(self.traces) - opened:
+            self._trace(opened | more)
