@@ -36,6 +36,7 @@ from codegen.importer.writer.conventions import (
     block_name,
     input_entry,
     input_word,
+    renamed_keys,
 )
 from codegen.importer.writer.steps import Steps, block_inputs
 from codegen.namespace import Namespace
@@ -68,6 +69,8 @@ def make_document(source: Source, custom: Mapping[str, str], *, flat: bool) -> D
         tidy_axes(graph)
         join_operations(graph)
     writer = _Writer(source, model, warnings)
+    for message in source.left_out:
+        writer.warn(message)
     dtype = lift_dtype(model.graph)
     if not flat:
         if renamed := fold_variants(model.graph):
@@ -128,11 +131,8 @@ class _Writer:
         if not keys or not words:
             return [steps.new_label(word) for word in words]
         labels = [steps.new_label(key) for key in keys]
-        for key, label in zip(keys, labels, strict=True):
-            if key != label and len(keys) > 1:
-                self.warn(
-                    f"the key `{key}` cannot be a label here, and is `{label}` now"
-                )
+        for message in renamed_keys(keys, labels):
+            self.warn(message)
         return labels
 
     def _input_words(self) -> list[str]:

@@ -16,6 +16,7 @@ from codegen.importer.readers.config_objects import (
     names_vocabulary_file,
     objects_in,
 )
+from codegen.importer.readers.keras_errors import root_cause
 from codegen.importer.readers.source import Source, refusal
 
 # Other modules of Keras hold functions such as `get_file`.
@@ -73,13 +74,6 @@ def rebuilt(source: Source, modules: list[ModuleType]) -> Any:
         said = textwrap.shorten(str(reason), 300)
         message = f"Keras cannot rebuild the model: {type(reason).__name__}: {said}"
         raise refusal(source.path, message) from error
-
-
-def root_cause(error: BaseException) -> BaseException:
-    """Keras wraps an error once for each object that it was loading."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return error
 
 
 def _name(entry: dict[str, Any]) -> str:

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from codegen.findings import Finding, FindingsError, did_you_mean
+from codegen.importer.readers.frozen_weights import set_apart, warning_for
 from codegen.importer.readers.model_file import read_source
 from codegen.importer.readers.source import Source, as_source, refusal
 from codegen.importer.readers.vocabularies import fill_from_model
@@ -62,7 +63,8 @@ def live_source(model: Any, name: str) -> Source:
         message = f"Keras cannot give the config of `{name}`: {str(error).strip()}"
         raise FindingsError(Finding(message)) from error
     fill_from_model(entry, model)
-    return as_source(Path(name), "live", entry, {"keras_version": keras.version()})
+    source = as_source(Path(name), "live", entry, {"keras_version": keras.version()})
+    return source._replace(left_out=tuple(map(warning_for, set_apart(model))))
 
 
 @contextmanager

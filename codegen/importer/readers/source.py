@@ -37,6 +37,8 @@ class Source(NamedTuple):
     training: dict[str, Any]
     # The version in full, as in "3.16.0"; empty if the file does not say.
     release: str = ""
+    # What the model has and its config does not, as warnings.
+    left_out: tuple[str, ...] = ()
 
 
 class StoredWeight(NamedTuple):

@@ -106,6 +106,14 @@ class _Reader:
     def method(self, method: Any) -> None:
         lines, first = inspect.getsourcelines(method)
         definition = ast.parse(textwrap.dedent("".join(lines))).body[0]
+        # The first parameter may have another name than `self`.
+        instance = next(iter(inspect.signature(method).parameters), None)
+        for node in ast.walk(definition):
+            if (
+                isinstance(node, ast.Attribute)
+                and getattr(node.value, "id", "") == instance
+            ):
+                node.value = ast.Name("self")
         self.file, self.first_line = (
             inspect.unwrap(method).__code__.co_filename,
             first - 1,

@@ -10,6 +10,7 @@ from codegen.findings import Finding, FindingsError, Place
 from codegen.importer.config.model import check_custom_names
 from codegen.importer.document import Document
 from codegen.importer.labels import label_for
+from codegen.importer.readers.frozen_weights import set_apart, warning_for
 from codegen.importer.readers.source import Source
 from codegen.importer.tracing import configs
 from codegen.importer.tracing.applications import application_of
@@ -40,6 +41,7 @@ from codegen.importer.tracing.trace import frames_in
 from codegen.importer.writer.compile_section import compile_section
 from codegen.importer.writer.conventions import (
     input_entry,
+    renamed_keys,
 )
 from codegen.namespace import Namespace
 
@@ -188,6 +190,16 @@ class _Import:
         taken = Namespace(first_number=2)
         inputs = [taken.claim(label) for label in self.inputs.name(self.traces[0])]
         outputs = [taken.claim(label_for(key)) for key in self._output_keys()]
+        if not self.inputs.is_list:
+            keys = [
+                each.label or label
+                for each, label in zip(self.inputs.flat, inputs, strict=True)
+            ]
+            self.warnings += renamed_keys(keys, inputs)
+        if isinstance(structure := self.traces[0].structure, dict):
+            keys = [path[1:-1] for path, is_tensor in leaves(structure) if is_tensor]
+            if not any("[" in key for key in keys):  # Nesting has its own warning.
+                self.warnings += renamed_keys(keys, outputs)
         lowering = Lowering(self.roots, Ends(inputs, outputs), options)
         names = {"".join(map(str, node.name or ())) for node in self.roots[0].nodes}
         policy = self.model.dtype_policy.name
@@ -272,6 +284,7 @@ class _Import:
             if n.layer and (not n.frame or n.frame.cause)
         ]
         used = {id(w) for layer in whole for w in layer.weights}
+        yield from (warning_for(w) for w in set_apart(self.model) if id(w) in used)
         used |= {
             id(w) for labels in lowering.weight_labels.values() for w in labels.values()
         }

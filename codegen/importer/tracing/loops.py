@@ -16,6 +16,7 @@ from codegen.importer.tracing.call_sites import loops_around
 from codegen.importer.tracing.trace import Node, Value
 
 _LONGEST_BODY = 100
+_MOST_MAPPED = 3
 
 
 @dataclass(eq=False, slots=True)
@@ -155,9 +156,27 @@ def _unlike(calls: list[list[Item]]) -> set[Hashable]:
             for body in loop.rounds
         ]
         is_alike = is_alike and set().union(*stems) in stems
-        if not is_alike or all(len(loop.rounds) - _shares(loop) < 2 for loop in same):
+        if (
+            not is_alike
+            or all(map(_is_short_map, same))
+            or all(len(loop.rounds) - _shares(loop) < 2 for loop in same)
+        ):
             unlike.add(key)
     return unlike
+
+
+def _is_short_map(loop: Rounds) -> bool:
+    """Whether it applies the same ops to a few tensors, as to a query, a key and a value."""
+    nodes = [list(nodes_in(body)) for body in loop.rounds]
+    made = {
+        x: at for at, body in enumerate(nodes) for node in body for x in node.outputs
+    }
+    return len(nodes) <= _MOST_MAPPED and all(
+        node.kind in ("let", "op")
+        and all(made.get(x, at) == at for x in node.operands if isinstance(x, Value))
+        for at, body in enumerate(nodes)
+        for node in body
+    )
 
 
 def _unrolled(items: list[Item], keys: set[Hashable]) -> Iterator[Item]:

@@ -38,6 +38,9 @@ from codegen.importer.writer.conventions import (
 from codegen.namespace import Namespace
 from codegen.spec.default_names import camel_case, snake_case
 
+# The arguments of a weight that are true unless stated.
+_ON_BY_DEFAULT = ("autocast", "trainable")
+
 
 class UnwritableError(Exception):
     """A layer has to become a TODO."""
@@ -254,7 +257,7 @@ class Lowering:
         for label in declared[id(first.layer)]:
             for key in {key for each in declared.values() for key in each[label]}:
                 for each in declared.values():
-                    each[label].setdefault(key, True if key == "trainable" else None)
+                    each[label].setdefault(key, True if key in _ON_BY_DEFAULT else None)
         block = write_block(
             calls,
             [declared[id(call.layer)] for call in calls],
@@ -320,6 +323,8 @@ class Lowering:
                 raise UnwritableError(layer, cause) from reason
             if weight.dtype != layer.variable_dtype:
                 data["dtype"] = weight.dtype
+            if not weight._autocast and layer.compute_dtype != weight.dtype:
+                data["autocast"] = False
             is_frozen_whole = self._is_frozen(layer) and any(
                 weight is w for x in holders for w in x._trainable_variables
             )
@@ -385,7 +390,7 @@ class Lowering:
             self._left_to_user(
                 node,
                 (
-                    f"of the layer in it, {todos[0]}"
+                    f"the layer in it has to be written: {todos[0]}"
                     if todos
                     else str(stock.todo).partition(": ")[2]
                 ),

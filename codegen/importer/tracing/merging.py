@@ -158,7 +158,7 @@ def _with_choices(
         words = [x for x in node.name or () if isinstance(x, str)]
         words += [
             snake_case(node.type),
-            *re.findall(r"\.(\w+)\(", node.template),
+            *re.findall(r"\.(\w+(?=\()|mask$)", node.template),
             "step",
         ]
         word = next(filter(None, words))

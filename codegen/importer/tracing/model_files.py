@@ -6,6 +6,7 @@ from codegen.findings import FindingsError
 from codegen.importer.config.model import has_graph
 from codegen.importer.document import Document, make_document
 from codegen.importer.readers.custom_classes import own_layers, rebuilt
+from codegen.importer.readers.keras_errors import plain_text
 from codegen.importer.readers.source import Source, refusal
 from codegen.importer.tracing.importer import Request, trace_document
 from codegen.importer.tracing.layer_kinds import needs_tracing
@@ -42,7 +43,7 @@ def trace_file(source: Source, modules: list[ModuleType], request: Request) -> D
     except FindingsError:
         raise
     except Exception as error:
-        reason = " ".join(str(error).split())
+        reason = plain_text(error)
         raise refusal(
             source.path, f"the model cannot be built with these classes: {reason}"
         ) from error

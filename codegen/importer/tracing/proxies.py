@@ -71,6 +71,8 @@ class Tensor(Proxy):
         self.had_mask = recorder.mask_on(real) is not None
         # Whether attention has read it, which takes off any mask.
         self.was_attended = False
+        # Its items, if it was put together from sizes.
+        self.listed_sizes: tuple[Any, ...] | None = None
 
     @property
     def is_size(self) -> bool:

@@ -37,6 +37,7 @@ from codegen.importer.tracing.proxies import (
     mapped,
     real,
 )
+from codegen.importer.tracing.size_lists import sizes_made, with_plain_sizes
 from codegen.importer.tracing.trace import (
     Frame,
     Node,
@@ -360,9 +361,12 @@ class Recorder:
             result = self.compute(original, *args, **kwargs)
             if (same := self._unconverted(first, result)) is not None:
                 return same
-        template = self.template()
+        template, args = self.template(), with_plain_sizes(name, args)
         text = template.call(signature, args, kwargs)
-        return self.step(text, template, self.compute(original, *args, **kwargs))
+        result = self.step(text, template, self.compute(original, *args, **kwargs))
+        if sizes := sizes_made(name, first, result):
+            result.listed_sizes = sizes
+        return result
 
     def _unconverted(self, given: Any, result: Any) -> Tensor | None:
         """Return a proxy that needs no step, if a conversion changes nothing."""

@@ -1,11 +1,11 @@
 """Finds inputs that a model takes, and traces it on them in both modes."""
 
-import re
 from collections.abc import Callable, Container, Mapping
 from copy import deepcopy
 from typing import Any
 
 from codegen.findings import Finding, FindingsError
+from codegen.importer.readers.keras_errors import plain_text
 from codegen.importer.tracing import hooks, random_sources
 from codegen.importer.tracing.inlining import (
     layers_to_open,
@@ -62,7 +62,7 @@ class Runs:
                 except Exception as error:
                     failure = failure or error
         assert failure
-        reason = re.sub(r"\x1b\[\d+m|\s+", " ", str(failure)).strip()
+        reason = plain_text(failure)
         shapes = ", ".join(str(list(each.shape)) for each in self.inputs.flat)
         message = f"`{self.name}` cannot be called on {shapes}{' in training' * self._mode}: {type(failure).__name__}: {reason[:400]}"
         help = (

@@ -1,6 +1,7 @@
 """Generates the code of a traced spec in memory, and checks it against the model."""
 
 import re
+import textwrap
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +10,8 @@ from typing import Any
 
 import keras
 
-from codegen.findings import FindingsError, shortened
+from codegen.findings import FindingsError
+from codegen.importer.readers.keras_errors import plain_text, root_cause
 from codegen.importer.tracing import configs, stand_ins
 from codegen.importer.tracing.blocks import Data
 from codegen.importer.tracing.call_sites import defined_at
@@ -67,9 +69,10 @@ class SpecCheck:
             except Difference as found:
                 mode = "training" if root.mode else "inference"
                 cause = f"its traced steps give {found.what} in {mode}"
-                raise UnwritableError(
-                    found.layer, cause + defined_at(code_of(found.layer))
-                ) from found
+                cause += defined_at(code_of(found.layer))
+                if "get_initial_state" in vars(type(found.layer)):
+                    cause += "; a block's states start as zeros, whatever `get_initial_state` gives"
+                raise UnwritableError(found.layer, cause) from found
 
     def _original_run(
         self, root: Frame, weights: Any, lowering: Lowering
@@ -132,7 +135,7 @@ class SpecCheck:
                 name for x in selves if (name := type(x).__name__) in lowering.layers
             ]
             layer = owner(blocks[-1] if blocks else None)
-            reason = shortened(" ".join(str(error).split()))
+            reason = textwrap.shorten(plain_text(root_cause(error)), 200)
             raise UnbuildableError(
                 layer,
                 f"its traced steps cannot be built ({reason}){defined_at(code_of(layer))}",

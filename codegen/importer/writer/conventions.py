@@ -33,6 +33,15 @@ def input_entry(
     return {"shape": list(shape), **stated} if stated else list(shape)
 
 
+def renamed_keys(keys: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Return a warning for each key of a model's inputs or outputs that its label changes."""
+    return [
+        f"the key `{key}` cannot be a label here, and is `{label}` now"
+        for key, label in zip(keys, labels, strict=True)
+        if key != label and len(keys) > 1
+    ]
+
+
 def block_name(word: str) -> str:
     """Add `Block` to a word that means something else as a step."""
     is_taken = lookup.find("layer", word) or word.upper() in _NOT_FOR_BLOCKS

@@ -18,7 +18,7 @@ from codegen.importer.graph import Graph, Layer, inner_graph
 from codegen.importer.layer_weights import Weights
 from codegen.importer.passes.mask_rules import is_recurrent
 from codegen.importer.readers.config_objects import class_of, objects_in
-from codegen.importer.readers.custom_classes import root_cause
+from codegen.importer.readers.keras_errors import root_cause
 from codegen.importer.readers.source import Source, StoredWeight
 from codegen.importer.readers.vocabularies import lacks_vocabulary
 from codegen.verify.against.cannot_run import CannotRunError

@@ -6,6 +6,7 @@ from typing import Any
 from codegen.findings import FindingsError
 from codegen.importer.config.differences import KERAS_2
 from codegen.importer.graph import Model
+from codegen.importer.readers.frozen_weights import set_apart, warning_for
 from codegen.importer.readers.source import Source, refusal
 from codegen.importer.tracing.inputs import Input, possible_inputs
 from codegen.verify.against.cannot_run import CannotRunError
@@ -83,6 +84,8 @@ def compare_with_live(
         )
         subject = original.as_subject({}, comparison.ends, spec.rtol)
         _check_settings(subject, spec)
+        for weight in _check_training_rules(subject, spec):
+            comparison.warn(path, warning_for(weight))
         try:
             comparison.check_original(path, signature, original, {}, transfer, data)
         except MismatchError as error:
@@ -140,7 +143,7 @@ def _first_call(
 
 
 def _check_settings(original: Subject, spec: Subject) -> None:
-    """Compare what no output shows, such as initializers and frozen weights."""
+    """Compare what no output shows, such as initializers."""
     for name, layer in spec.layers.items():
         if (partner := original.layers.get(name)) and is_keras_layer(partner):
             sides = {
@@ -151,9 +154,19 @@ def _check_settings(original: Subject, spec: Subject) -> None:
             check_same_policy(name, *sides.values())
     policies = policies_of_weights([original.model])
     check_has_policies(original.model.name, policies, [spec.model])
+
+
+def _check_training_rules(original: Subject, spec: Subject) -> list[Any]:
+    """Return the original's weights that were left out, since a spec cannot say theirs."""
+    apart = set_apart(original.model)
+    skipped = set(map(id, apart))
+    weights = {
+        k: x for k, x in spec.weights.items() if id(original.weights[k]) not in skipped
+    }
     check_training_rules(
-        [Subject("the spec", spec.model, spec.layers, spec.weights), original]
+        [Subject("the spec", spec.model, spec.layers, weights), original]
     )
+    return apart
 
 
 def compare_with_saved_subclass(
