@@ -1,4 +1,4 @@
-"""Reads how a layer or a weight was made."""
+"""Reads how a live layer was made."""
 
 import inspect
 import random
@@ -13,23 +13,19 @@ import numpy as np
 from keras.src.backend import Variable
 from keras.src.backend.common import global_state
 
-from codegen.catalog.signature import Family
 from codegen.findings import shortened
 from codegen.importer.config.layers import Translator
-from codegen.importer.config.upgrade import InexpressibleError, keras_object
+from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.graph import Layer
 from codegen.importer.readers.source import Source, as_source
 from codegen.importer.readers.vocabularies import fill_from_model
 from codegen.importer.tracing import hooks
-from codegen.importer.tracing.constants import MOST_VALUES, plain_values
 from codegen.importer.tracing.layer_kinds import (
     extended_class,
     is_split_activation,
-    own_weights,
     stock_class,
     wrapped_code,
 )
-from codegen.importer.tracing.names import paths_from
 from codegen.importer.tracing.trace import Node
 from codegen.importer.writer.arguments import stated_arguments
 
@@ -135,45 +131,6 @@ def plain_arguments(layer: Any) -> dict[str, Any]:
     return found
 
 
-def initializers_of(layer: Any) -> dict[int, Any]:
-    """Return the initializer of each of a layer's own weights, by id, where it is found.
-
-    Keras forgets them, so a second layer is made, and watched.
-    """
-    made: dict[int, Any] = {}
-
-    def noting(
-        original: Any, weight: Any, initializer: Any, *args: Any, **kwargs: Any
-    ) -> None:
-        made[id(weight)] = initializer
-        original(weight, initializer, *args, **kwargs)
-
-    try:
-        with unnoticed(), hooks.diverted_method(Variable, "__init__", noting):
-            twin = _twin(layer)
-    except Exception:
-        return {}
-    by_path = {path: made[key] for key, path in paths_from(twin).items() if key in made}
-    paths = paths_from(layer)
-    return {
-        id(w): by_path[p] for w in own_weights(layer) if (p := paths[id(w)]) in by_path
-    }
-
-
-def _twin(layer: Any) -> Any:
-    arguments = constructor_arguments(layer)
-    parameters = inspect.signature(type(layer).__init__).parameters
-    if any("init" in name and name not in arguments for name in parameters):
-        raise LookupError("the layer did not keep the initializer that it was given")
-    try:
-        twin = type(layer)(**arguments)
-    except Exception:
-        twin = type(layer).from_config(layer.get_config())
-    if len(own_weights(twin)) < len(own_weights(layer)):
-        twin.build(**layer._build_shapes_dict)
-    return twin
-
-
 @contextmanager
 def unnoticed() -> Iterator[None]:
     """Make layers whose weights are zeros, and that use up no names or random numbers."""
@@ -191,29 +148,3 @@ def unnoticed() -> Iterator[None]:
         random.setstate(numbers)
         np.random.set_state(numpy_numbers)
         global_state.set_global_attribute("object_name_uids", names)
-
-
-def weight_object(family: Family, thing: Any) -> Any:
-    """Return an initializer, regularizer or constraint as a spec writes it."""
-    if family == "initializer":
-        if isinstance(thing, keras.initializers.Constant):
-            return constant_initializer(thing.value)
-        if not callable(thing) and not isinstance(thing, str):
-            return constant_initializer(thing)
-        thing = keras.initializers.get(thing)
-    try:
-        saved = keras.saving.serialize_keras_object(thing)
-    except (NotImplementedError, TypeError) as error:
-        raise InexpressibleError(f"its {family} is not one of Keras'") from error
-    source = source_for(family, saved)
-    return keras_object(family, source.entry, source.version)
-
-
-def constant_initializer(value: Any) -> Any:
-    array = np.asarray(keras.ops.convert_to_numpy(value))
-    if (array == array.flat[0]).all():
-        number = plain_values(array.flat[0])
-        return {0: "zeros", 1: "ones"}.get(number) or {"Constant": {"value": number}}
-    if array.size > MOST_VALUES // 5:
-        raise InexpressibleError("it starts from an array")
-    return {"Constant": {"value": plain_values(array)}}

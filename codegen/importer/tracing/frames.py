@@ -47,6 +47,8 @@ class Running:
     calls: Counter[int] = field(default_factory=Counter)
     # The inputs that came in a list, until a variable is seen to hold them.
     unnamed: list[Tensor] = field(default_factory=list)
+    # An error of the tracer's that the code may have caught.
+    refusal: UntraceableError | None = None
 
 
 class Frames:
@@ -113,6 +115,8 @@ class Frames:
                         hooks.added_globals(namespace, BUILTINS),
                     ):
                         results = call(*args_in, **kwargs_in)
+                    if running.refusal:
+                        raise running.refusal
                     outputs[:] = [
                         recorder.tensor(x) for _, x in leaves(results) if is_tensor(x)
                     ]
@@ -190,8 +194,8 @@ class Frames:
                     with suppress(
                         UntraceableError, NotImplementedError, TypeError, RuntimeError
                     ):
-                        proxy = self.recorder.attribute(key, value)
-                        stack.enter_context(hooks.replaced(layer, key, proxy))
+                        vars(layer)[key] = self.recorder.attribute(key, value)
+                        stack.callback(_take_off, layer, key, vars(layer)[key])
             yield
 
     def _proxies(
@@ -265,6 +269,12 @@ class Frames:
                 recorder.add(node, is_named=False)
                 node.origin, frame.outputs[number] = (), node.outputs[0]
         return real(masks)
+
+
+def _take_off(layer: Any, key: str, proxy: Tensor) -> None:
+    """A new value that `call` has put there stays, since its caller may read it."""
+    if vars(layer).get(key) is proxy:
+        vars(layer)[key] = proxy.actual
 
 
 def tensors_in(arguments: dict[str, Any]) -> Iterator[tuple[str, Any]]:

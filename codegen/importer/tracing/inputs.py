@@ -14,7 +14,7 @@ from codegen.importer.labels import authors_name, label_for
 from codegen.importer.tracing import first_calls
 from codegen.importer.tracing.layer_kinds import is_container
 from codegen.importer.tracing.proxies import leaves, mapped
-from codegen.importer.tracing.trace import Frame, Value
+from codegen.importer.tracing.trace import Frame, Node, Value
 from codegen.importer.writer.conventions import (
     input_word,
 )
@@ -22,6 +22,10 @@ from codegen.importer.writer.conventions import (
 # What to try for an axis of any length. A model may need a multiple, or have a longest.
 _LENGTHS = (12, 7, 40, 8, 5, 4, 3, 2, 32, 64, 96, 128, 256, 512, 1024)
 _SIDES = (32, 64, 96, 16, 8, 128, 256, 224, 384, 512)
+# How the templates of some ops start: those whose indices follow the table, and those
+# that only move values.
+_INDEXED_BY_LATER = ("_0[", "ops.take", "ops.segment_")
+_MOVES = ("_0[", "ops.reshape(", "ops.squeeze(", "ops.expand_dims(")
 _DECLARE = "declare its inputs, as in `--input 'image=[28, 28, 1]'`"
 
 
@@ -246,29 +250,27 @@ def _build_shapes(layer: Any) -> dict[str, Any]:
     }
 
 
-def is_index(value: Value, frame: Frame) -> bool:
-    """Whether a tensor is looked up in a table, as it is or reshaped."""
-    for node in frame.nodes:
-        for position in (
-            n for n, operand in enumerate(node.operands) if operand is value
-        ):
-            if isinstance(
-                node.layer, keras.layers.Embedding | keras.layers.CategoryEncoding
-            ):
-                return True
-            # The indices come first in `one_hot`, and after the table in `take`.
-            if node.template.startswith("ops.take(" if position else "ops.one_hot("):
-                return True
-            is_moved = node.template.startswith(
-                ("_0[", "ops.reshape(", "ops.squeeze(", "ops.expand_dims(")
-            )
-            if is_moved and position == 0 and is_index(node.outputs[0], frame):
-                return True
-            inner = list(node.frame.inputs.values()) if node.frame else []
-            if (
-                node.frame
-                and position < len(inner)
-                and is_index(inner[position], node.frame)
-            ):
-                return True
-    return False
+def index_dtype(value: Value, frame: Frame) -> str | None:
+    """Return a dtype for a tensor that is looked up in a table, as it is or reshaped."""
+    found = {
+        dtype
+        for node in frame.nodes
+        for position, operand in enumerate(node.operands)
+        if operand is value and (dtype := _index_dtype_at(node, position, frame))
+    }
+    return max(found, default=None)
+
+
+def _index_dtype_at(node: Node, position: int, frame: Frame) -> str | None:
+    if isinstance(node.layer, keras.layers.IntegerLookup | keras.layers.Hashing):
+        return "int64"
+    if isinstance(node.layer, keras.layers.Embedding | keras.layers.CategoryEncoding):
+        return "int32"
+    if node.template.startswith(_INDEXED_BY_LATER if position else "ops.one_hot("):
+        return "int32"
+    if not position and node.template.startswith(_MOVES):
+        return index_dtype(node.outputs[0], frame)
+    inner = list(node.frame.inputs.values()) if node.frame else []
+    if node.frame and position < len(inner):
+        return index_dtype(inner[position], node.frame)
+    return None

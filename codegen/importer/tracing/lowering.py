@@ -6,12 +6,21 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import keras
+import numpy as np
+
 from codegen.importer.config.layers import float_policy
 from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.labels import authors_name, label_for
 from codegen.importer.tracing import configs, stand_ins
 from codegen.importer.tracing.blocks import Data, Ends, write_block
 from codegen.importer.tracing.call_sites import defined_at
+from codegen.importer.tracing.initializers import (
+    assigned_at_start,
+    constant_initializer,
+    initializers_of,
+    weight_object,
+)
 from codegen.importer.tracing.inlining import read_weights
 from codegen.importer.tracing.layer_kinds import (
     code_of,
@@ -40,6 +49,7 @@ from codegen.spec.default_names import camel_case, snake_case
 
 # The arguments of a weight that are true unless stated.
 _ON_BY_DEFAULT = ("autocast", "trainable")
+_ASSIGNED = "`__init__` or `build` assigns to it"
 
 
 class UnwritableError(Exception):
@@ -94,6 +104,9 @@ class Lowering:
         self._pin_modes(frames)
         for frame in frames:
             self._name(frame)
+        owners = {id(frame.layer): frame.layer for frame in frames}.values()
+        self._assigned = {k: v for x in owners for k, v in assigned_at_start(x).items()}
+        self._warn_of_assigned()
         for calls in self._classes([f for f in frames if f not in roots]):
             self._block(calls)
         for root in roots:
@@ -101,6 +114,15 @@ class Lowering:
         self.model = write_block(
             roots, [{}] * len(roots), ends, flat=self._is_flat(roots[0])
         ).data
+
+    def _warn_of_assigned(self) -> None:
+        """A block's own weight can start from given values, but not one in a layer of Keras."""
+        own = {id(w) for labels in self.weight_labels.values() for w in labels.values()}
+        self.warnings += [
+            f"the weight `{weight.path}` starts otherwise in the spec: {_ASSIGNED}"
+            for weight in self.model_layer.weights
+            if id(weight) in self._assigned.keys() - own
+        ]
 
     def _is_frozen(self, layer: Any) -> bool:
         is_frozen = not layer.trainable and not any(w.trainable for w in layer.weights)
@@ -290,18 +312,18 @@ class Lowering:
             } | node.call
 
     def _weights(self, layer: Any, read: set[int]) -> dict[str, Data]:
-        labels = {
-            k: w for k, w in self.weight_labels[id(layer)].items() if id(w) in read
-        }
+        # In the layer's own order, which is all that a .keras file has to tell them by.
+        order = {id(weight): number for number, weight in enumerate(layer.weights)}
+        named = self.weight_labels[id(layer)].items()
+        ordered = sorted(named, key=lambda pair: order.get(id(pair[1]), len(order)))
+        labels = {label: weight for label, weight in ordered if id(weight) in read}
         holders = [
             x
             for x in layer._flatten_layers()
             if any(w is v for w in own_weights(x) for v in labels.values())
         ]
         initializers = {
-            k: v
-            for holder in holders
-            for k, v in configs.initializers_of(holder).items()
+            k: v for holder in holders for k, v in initializers_of(holder).items()
         }
         declared = {}
         for label, weight in labels.items():
@@ -311,13 +333,11 @@ class Lowering:
             }
             try:
                 if weight.regularizer:
-                    data["regularizer"] = configs.weight_object(
+                    data["regularizer"] = weight_object(
                         "regularizer", weight.regularizer
                     )
                 if weight.constraint:
-                    data["constraint"] = configs.weight_object(
-                        "constraint", weight.constraint
-                    )
+                    data["constraint"] = weight_object("constraint", weight.constraint)
             except InexpressibleError as reason:
                 cause = f"of the weight `{label}`, {reason}{defined_at(code_of(layer))}"
                 raise UnwritableError(layer, cause) from reason
@@ -337,8 +357,14 @@ class Lowering:
         self, layer: Any, label: str, weight: Any, known: dict[int, Any]
     ) -> Any:
         try:
+            if id(weight) in self._assigned:
+                # Only a second layer that got the same values shows that they are not drawn.
+                values = self._assigned[id(weight)]
+                if not np.array_equal(values, keras.ops.convert_to_numpy(weight)):
+                    raise InexpressibleError(_ASSIGNED)
+                return constant_initializer(values)
             if id(weight) in known:
-                return configs.weight_object("initializer", known[id(weight)])
+                return weight_object("initializer", known[id(weight)])
             problem = "its initializer could not be found"
         except InexpressibleError as reason:
             problem = str(reason)

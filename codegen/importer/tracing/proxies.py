@@ -30,6 +30,8 @@ _UNARY = {"neg": "-{}", "pos": "{}", "invert": "~{}", "abs": "abs({})"}
 # Methods of the arrays of NumPy, JAX and PyTorch that mean the same as an op.
 _METHODS = ("max", "mean", "min", "prod", "squeeze", "sum", "swapaxes")
 
+READS_VALUES = "takes a tensor's values out of `keras.ops`"
+
 Operator = tuple[Callable[..., Any], str]
 
 
@@ -135,19 +137,16 @@ class Tensor(Proxy):
         return (self[i] for i in range(len(self)))
 
     def __bool__(self) -> bool:
-        if self.is_size and self.recorder.is_asserting(bool(self.actual)):
-            return bool(self.actual)
-        what = (
-            "a size that is known only at run time"
-            if self.is_size
-            else "a tensor's values"
-        )
-        raise UntraceableError(f"branches on {what}")
+        if not self.is_size:
+            self.recorder.refuse("branches on a tensor's values")
+        if not self.recorder.is_asserting(bool(self.actual)):
+            raise UntraceableError("branches on a size that is known only at run time")
+        return bool(self.actual)
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         if self.is_size:
             raise UntraceableError("needs a Python number for a size that varies")
-        raise UntraceableError("takes a tensor's values out of `keras.ops`")
+        self.recorder.refuse(READS_VALUES)
 
     __array__ = __float__ = __index__ = __int__ = __tf_tensor__ = _refuse
 

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import keras
 import numpy as np
@@ -29,6 +29,7 @@ from codegen.importer.tracing.layer_calls import LayerCalls
 from codegen.importer.tracing.layer_kinds import extended_class
 from codegen.importer.tracing.proxies import (
     OPERATORS,
+    READS_VALUES,
     Proxy,
     Shape,
     Tensor,
@@ -173,6 +174,13 @@ class Recorder:
         surveyed = (self.survey or {}).get(site, [])
         position = len(self.observations[site]) - 1
         return surveyed[position] if position < len(surveyed) else seen
+
+    def refuse(self, reason: str) -> NoReturn:
+        """Stop following the call, even if the user's code catches the error."""
+        error = UntraceableError(reason)
+        if self._running and call_sites.is_users(next(call_sites.callers(None))):
+            self._running.refusal = error
+        raise error
 
     def is_asserting(self, outcome: bool) -> bool:
         frame = next(call_sites.callers(None))
@@ -354,7 +362,7 @@ class Recorder:
                 return self.shape(first, is_op=True)
             return self.compute(original, first)
         if name == "convert_to_numpy" and isinstance(first, Tensor | Variable):
-            raise UntraceableError("takes a tensor's values out of `keras.ops`")
+            self.refuse(READS_VALUES)
         if name == "convert_to_numpy":
             return self.compute(original, first)
         if name in _CONVERSIONS:

@@ -13,7 +13,7 @@ from codegen.importer.tracing.inlining import (
 from codegen.importer.tracing.inputs import (
     Input,
     Inputs,
-    is_index,
+    index_dtype,
     possible_inputs,
 )
 from codegen.importer.tracing.recorder import Plan, Recorder
@@ -54,6 +54,8 @@ class Runs:
                     each.dtype = guess
                 try:
                     self._trace()
+                    if guess:
+                        self._keep_floats(unknown)
                     if inputs.is_guessed:
                         self.warnings.append(
                             "the model does not know its inputs, so those of its first layer are taken; if they are wrong, declare them with --input"
@@ -70,11 +72,36 @@ class Runs:
         )
         raise FindingsError(Finding(message, help=help)) from failure
 
+    def _keep_floats(self, guessed: list[Input]) -> None:
+        """The model ran once all of these were integers. Find those that need not be."""
+        values = zip(self.inputs.flat, self.traces[0].inputs.values(), strict=True)
+        for number, (each, value) in enumerate(list(values), 1):
+            if not any(each is other for other in guessed):
+                continue
+            if dtype := index_dtype(value, self.traces[0]):
+                each.dtype = dtype
+                continue
+            each.dtype = "float32"
+            try:
+                self._call(self._arguments(_SURVEY_BATCH, self.lengths[-1]), False)
+            except Exception:
+                each.dtype = "int32"
+                self.warnings.append(
+                    f"input number {number} is taken to be int32, since the model fails on float32; declare any other dtype with --input"
+                )
+        self._trace()
+
+    def _arguments(self, batch: int, length: int) -> tuple[Any, Any]:
+        return self.inputs.packed(self.inputs.sample(self.model, batch, length))
+
+    def _call(self, arguments: tuple[Any, Any], mode: bool) -> None:
+        with hooks.without_side_effects():
+            self.model(*arguments[0], **arguments[1], training=mode)
+
     def _run(self, recorder: Recorder, batch: int, length: int, mode: bool) -> Frame:
-        arguments = self.inputs.packed(self.inputs.sample(self.model, batch, length))
+        arguments = self._arguments(batch, length)
         if not all(layer.built for layer in self.model._flatten_layers()):
-            with hooks.without_side_effects():  # Layers must not be made from proxies.
-                self.model(*arguments[0], **arguments[1], training=mode)
+            self._call(arguments, mode)  # Layers must not be made from proxies.
         self._mode = mode
         return recorder.run(self.model, *arguments, mode)
 
@@ -112,9 +139,7 @@ class Runs:
         for each, value in zip(
             self.inputs.flat, traces[False].inputs.values(), strict=True
         ):
-            each.dtype = each.dtype or (
-                "int32" if is_index(value, traces[False]) else "float32"
-            )
+            each.dtype = each.dtype or index_dtype(value, traces[False]) or "float32"
         second = self._first_that_runs(self.lengths, trace)
         survey(first, True)
         trace(second, True)

@@ -1,6 +1,5 @@
 """An original with code of its own, such as a subclass, which runs in this process."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +12,7 @@ from codegen.importer.layer_weights import Weights
 from codegen.importer.readers.source import StoredWeight
 from codegen.importer.tracing.inputs import Inputs
 from codegen.verify.against.ends import Ends, without_graph
+from codegen.verify.against.live_settings import partners
 from codegen.verify.against.original import Original
 from codegen.verify.checks.arrays import Array
 from codegen.verify.checks.inference import assign_weights
@@ -82,17 +82,10 @@ class LiveOriginal(Original):
     def adopt(self, variables: dict[str, Any], spec: Subject) -> None:
         """Take the names of the spec's weights, and of its layers that hold the same."""
         self.variables = variables
-        holders = defaultdict(list)
-        for layer in all_layers(self.model):
-            holders[frozenset(map(id, layer.weights))].append(layer)
-        ours = {id(spec.weights[key]): id(x) for key, x in variables.items()}
-        for name, layer in spec.layers.items():
-            held = frozenset(ours[id(weight)] for weight in layer.weights)
-            if held and held in holders:
-                # A wrapper and the layer in it hold the same weights.
-                kind = type(layer).__name__
-                alike = [x for x in holders[held] if type(x).__name__ == kind]
-                self._layers[name] = (alike or holders[held])[-1]
+        whole = Subject(self.NAME, self.model, {}, variables)
+        for name, partner, layer in partners(whole, spec):
+            if layer is spec.layers[name]:
+                self._layers[name] = partner
 
     def as_subject(
         self, names: Mapping[Layer, str], ends: Ends, rtol: float

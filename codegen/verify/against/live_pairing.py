@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from codegen.findings import FindingsError
-from codegen.importer.tracing.names import weight_paths
+from codegen.importer.labels import label_for
+from codegen.importer.tracing.names import paths_from, weight_paths
 from codegen.verify.against.live_original import AsSpecModel
 from codegen.verify.against.unpaired import unpaired_error
 from codegen.verify.checks.arrays import is_float
@@ -25,6 +26,8 @@ class _Weight(NamedTuple):
     variable: Any
     # The path of attributes or steps that leads to it; empty if it has none.
     name: str
+    # What the layer that made it calls it; empty in a layer of Keras.
+    attribute: str = ""
     # The layer of Keras that it is part of, and its position there.
     layer: Any = None
     position: int = 0
@@ -91,7 +94,11 @@ def pair_weights(original: Subject, spec: Subject, batch: Any) -> WeightPairs:
         raise _left_over(ours, theirs, first)
     pairs = pairs or first
     partners = {id(a.variable): b.variable for a, b in pairs}
-    unnamed = [b for a, b in pairs if a.name != b.name and b.layer is None]
+    unnamed = [
+        b
+        for a, b in pairs
+        if a.name != b.name and a.attribute != b.attribute and b.layer is None
+    ]
     shapes = [weight.shape for weight in unnamed]
     return WeightPairs(
         {key: partners[id(weight)] for key, weight in spec.weights.items()},
@@ -125,9 +132,15 @@ def _in_call_order(model: Any, names: dict[int, str], batch: Any) -> list[_Weigh
     for layer in (*called, *units.layers.values()):
         is_whole = is_keras_layer(layer)
         for position, x in enumerate(layer.weights if is_whole else own_weights(layer)):
-            place = (layer, position) if is_whole else ()
+            place = ("", layer, position) if is_whole else (_attribute(layer, x),)
             found.setdefault(id(x), _Weight(x, names.get(id(x), ""), *place))
     return list(found.values())
+
+
+def _attribute(layer: Any, weight: Any) -> str:
+    is_generated = type(layer).__module__.endswith(".custom_layers")
+    path = None if is_generated else paths_from(layer).get(id(weight))
+    return label_for("_".join(path or [weight.name]))
 
 
 def _role(weight: _Weight) -> Hashable:
@@ -141,6 +154,7 @@ def _role(weight: _Weight) -> Hashable:
 _TESTS: tuple[_Test, ...] = (
     lambda weight: weight.name or None,
     _role,
+    lambda weight: weight.attribute or None,
     lambda weight: weight.variable.name,
     lambda weight: True,
 )

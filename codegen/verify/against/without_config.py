@@ -6,31 +6,27 @@ from typing import Any
 from codegen.findings import FindingsError
 from codegen.importer.config.differences import KERAS_2
 from codegen.importer.graph import Model
-from codegen.importer.readers.frozen_weights import set_apart, warning_for
 from codegen.importer.readers.source import Source, refusal
 from codegen.importer.tracing.inputs import Input, possible_inputs
 from codegen.verify.against.cannot_run import CannotRunError
 from codegen.verify.against.comparison import Comparison, no_weights
 from codegen.verify.against.live_original import AsSpecModel, LiveOriginal, same_draws
 from codegen.verify.against.live_pairing import pair_weights
+from codegen.verify.against.live_settings import check_live_settings
 from codegen.verify.against.original import Original
 from codegen.verify.against.outputs_check import random_inputs
 from codegen.verify.against.precision import (
     check_has_policies,
-    check_same_policy,
-    policies_of_weights,
 )
 from codegen.verify.against.saved_model_original import SavedModel, SavedModelOriginal
 from codegen.verify.against.transfer import Transfer
 from codegen.verify.against.unpaired import listed, refuse_unpaired
 from codegen.verify.against.weight_layouts import Layout
 from codegen.verify.checks.arrays import Array
-from codegen.verify.checks.layer_settings import check_same_settings, settings_of
-from codegen.verify.checks.structure import check_training_rules
 from codegen.verify.errors import describe
 from codegen.verify.probes.search import find_probes
 from codegen.verify.results import MismatchError, UnrunnableError
-from codegen.verify.subject import Subject, is_keras_layer, to_array, to_tensors
+from codegen.verify.subject import to_array, to_tensors
 
 
 def compare_with_rebuilt(
@@ -83,9 +79,8 @@ def compare_with_live(
             original.whole, [*spec.weights.values()], original.weights()
         )
         subject = original.as_subject({}, comparison.ends, spec.rtol)
-        _check_settings(subject, spec)
-        for weight in _check_training_rules(subject, spec):
-            comparison.warn(path, warning_for(weight))
+        for message in check_live_settings(subject, spec):
+            comparison.warn(path, message)
         try:
             comparison.check_original(path, signature, original, {}, transfer, data)
         except MismatchError as error:
@@ -140,33 +135,6 @@ def _first_call(
         return called, batch, signature
     message = f"{Original.NAME} fails on inputs that the spec takes"
     raise MismatchError(message, *describe(errors[0]))
-
-
-def _check_settings(original: Subject, spec: Subject) -> None:
-    """Compare what no output shows, such as initializers."""
-    for name, layer in spec.layers.items():
-        if (partner := original.layers.get(name)) and is_keras_layer(partner):
-            sides = {
-                original.name: settings_of(partner),
-                "the spec": settings_of(layer),
-            }
-            check_same_settings(name, sides)
-            check_same_policy(name, *sides.values())
-    policies = policies_of_weights([original.model])
-    check_has_policies(original.model.name, policies, [spec.model])
-
-
-def _check_training_rules(original: Subject, spec: Subject) -> list[Any]:
-    """Return the original's weights that were left out, since a spec cannot say theirs."""
-    apart = set_apart(original.model)
-    skipped = set(map(id, apart))
-    weights = {
-        k: x for k, x in spec.weights.items() if id(original.weights[k]) not in skipped
-    }
-    check_training_rules(
-        [Subject("the spec", spec.model, spec.layers, weights), original]
-    )
-    return apart
 
 
 def compare_with_saved_subclass(

@@ -1,13 +1,19 @@
 """Details of common code that a spec keeps, or that `import` warns of."""
 
+from contextlib import suppress
+
 import keras
 import numpy as np
 import pytest
 from keras import layers, ops
 
 from codegen import api
-from tests.importer.checks import against, imported_spec, said
-from tests.importer.tracing.checks import assert_same_outputs, spec_of
+from tests.importer.checks import against, imported_spec, said, written
+from tests.importer.tracing.checks import assert_same_outputs, spec_of, todos_of
+
+ON_TENSORFLOW = pytest.mark.skipif(
+    keras.backend.backend() != "tensorflow", reason="needs its tensors or tables"
+)
 
 
 def after_input(*parts, shape=(4,)):
@@ -30,7 +36,7 @@ class CausalAttention(layers.Layer):
         return shape
 
 
-@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="tiles by a tensor")
+@ON_TENSORFLOW
 def test_a_tensor_of_sizes_is_a_tuple():
     model = after_input(CausalAttention(), shape=(None, 4))
     x = np.random.default_rng(0).normal(size=(2, 3, 4)).astype("float32")
@@ -109,3 +115,113 @@ def test_a_short_comprehension_is_no_loop_and_formulas_need_no_self():
     block = spec_of(after_input(Thirds(3), Thirds(4)))["blocks"]["Thirds"]
     assert block["params"] == {"count": "int"}
     assert all("op" in step for step in block["layers"])
+
+
+class Messages(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.dense = layers.Dense(3)
+        self.lookup = layers.IntegerLookup(vocabulary=[2**24 + 1], output_mode="count")
+
+    def call(self, inputs):
+        nodes, edges, ids = inputs
+        sent = ops.take(self.dense(nodes), edges[:, 1], axis=0)
+        return ops.segment_sum(sent, edges[:, 0], 4), self.lookup(ids)
+
+
+@ON_TENSORFLOW
+def test_only_indices_are_taken_for_integers():
+    model = Messages()
+    model([np.ones((4, 2), dtype) for dtype in ("float32", "int32", "int64")])
+    assert spec_of(model)["inputs"] == {
+        "nodes": [2],
+        "edges": {"shape": [2], "dtype": "int32"},
+        "ids": {"shape": [2], "dtype": "int64"},
+    }
+
+
+class Bayes(layers.Layer):
+    def build(self, shape):
+        self.mu = self.add_weight(shape=shape[-1:], initializer="ones")
+        self.rho = self.add_weight(shape=shape[-1:], initializer="zeros")
+        self.norm = layers.LayerNormalization(epsilon=1e-6)
+        self.norm.build(shape)
+
+    def call(self, x):
+        return self.norm(ops.softplus(self.rho) * x + self.mu)
+
+
+def bayes():
+    return after_input(Bayes(), Bayes())
+
+
+def test_a_blocks_weights_and_layers_are_compared(tmp_path):
+    model = f"{__name__}:bayes"
+    text = imported_spec(tmp_path, model).read_text()
+    mu, rho = (line for line in text.split("\n") if "initializer" in line)
+    assert "mu:" in mu
+    reordered = written(tmp_path, text.replace(f"{mu}\n{rho}", f"{rho}\n{mu}"))
+    assert against(reordered, model).status == "equivalent"
+    for old, new, note in ("ones", "zeros", "initializer"), ("-06", "-07", "epsilon"):
+        outcome = against(written(tmp_path, text.replace(old, new)), model)
+        assert outcome.status == "failed"
+        assert f"has {note}=" in said(outcome)
+
+
+class Blur(layers.Layer):
+    def build(self, shape):
+        self.fixed = self.add_weight(shape=(3,), initializer="zeros", trainable=False)
+        self.fixed.assign([0.25, 0.5, 0.25])
+        self.drawn = self.add_weight(shape=(3,), initializer="zeros")
+        self.drawn.assign(np.random.default_rng().normal(size=3))
+        self.gate = layers.Dense(3, name="gate")
+        self.gate.build(shape)
+        self.gate.bias.assign([-2.0] * 3)
+
+    def call(self, x):
+        return self.gate(x) * self.fixed + self.drawn
+
+
+def test_values_that_build_assigns():
+    imported = api.import_model(after_input(Blur()))
+    assert "[0.25, 0.5, 0.25]" in imported.text
+    bias, drawn = (finding.message for finding in imported.findings)
+    assert "gate/bias` starts otherwise" in bias
+    assert "`drawn` of Blur starts otherwise" in drawn
+
+
+class Forgiving(layers.Layer):
+    def call(self, x):
+        with suppress(Exception):
+            if float(ops.max(x)) > 1e3:
+                return x / 2
+        return x + 1
+
+
+def test_a_refusal_that_the_code_catches_is_a_todo():
+    (todo,) = todos_of(after_input(Forgiving()))
+    assert "`if float(ops.max(x)) > 1e3:`" in todo
+
+
+class Penalised(layers.Layer):
+    def call(self, x):
+        self.penalty = ops.mean(x**2)
+        return x + 1
+
+
+class Collecting(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.part = Penalised()
+
+    def call(self, x):
+        y = self.part(x)
+        self.add_loss(self.part.penalty)
+        return y
+
+
+def test_a_tensor_that_a_layer_keeps_for_its_caller():
+    model = Collecting()
+    model(np.ones((2, 3), "float32"))
+    assert "'loss': 'ops.mean(" in str(spec_of(model))
+    assert float(model.part.penalty) == 1
