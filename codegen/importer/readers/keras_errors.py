@@ -11,5 +11,6 @@ def root_cause(error: BaseException) -> BaseException:
 
 
 def plain_text(error: BaseException) -> str:
-    """Return the message on one line, without the terminal's codes for bold text."""
-    return " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())
+    """Return the message on one line, without Keras' bold text and its list of arguments."""
+    text = str(error).partition("Arguments received by")[0]
+    return " ".join(re.sub(r"\x1b\[\d+m", "", text).split())

@@ -22,10 +22,12 @@ from codegen.importer.writer.conventions import (
 # What to try for an axis of any length. A model may need a multiple, or have a longest.
 _LENGTHS = (12, 7, 40, 8, 5, 4, 3, 2, 32, 64, 96, 128, 256, 512, 1024)
 _SIDES = (32, 64, 96, 16, 8, 128, 256, 224, 384, 512)
-# How the templates of some ops start: those whose indices follow the table, and those
-# that only move values.
+# How the templates of some ops start: those whose indices follow the table, those that
+# only move values, and those that are as usual on indices as on other numbers.
 _INDEXED_BY_LATER = ("_0[", "ops.take", "ops.segment_")
 _MOVES = ("_0[", "ops.reshape(", "ops.squeeze(", "ops.expand_dims(")
+_NEUTRAL = ("_0 == ", "_0 != ", "_0.", "ops.equal(", "ops.not_equal(", "ops.shape(")
+_OTHER_USE = "other"
 _DECLARE = "declare its inputs, as in `--input 'image=[28, 28, 1]'`"
 
 
@@ -251,26 +253,32 @@ def _build_shapes(layer: Any) -> dict[str, Any]:
 
 
 def index_dtype(value: Value, frame: Frame) -> str | None:
-    """Return a dtype for a tensor that is looked up in a table, as it is or reshaped."""
-    found = {
-        dtype
-        for node in frame.nodes
-        for position, operand in enumerate(node.operands)
-        if operand is value and (dtype := _index_dtype_at(node, position, frame))
-    }
-    return max(found, default=None)
+    """Return a dtype for a tensor that is only looked up in tables, as it is or reshaped."""
+    uses = set(_uses(value, frame))
+    return None if _OTHER_USE in uses else max(uses, default=None)
 
 
-def _index_dtype_at(node: Node, position: int, frame: Frame) -> str | None:
-    if isinstance(node.layer, keras.layers.IntegerLookup | keras.layers.Hashing):
-        return "int64"
-    if isinstance(node.layer, keras.layers.Embedding | keras.layers.CategoryEncoding):
-        return "int32"
-    if node.template.startswith(_INDEXED_BY_LATER if position else "ops.one_hot("):
-        return "int32"
-    if not position and node.template.startswith(_MOVES):
-        return index_dtype(node.outputs[0], frame)
+def _uses(value: Value, frame: Frame) -> Iterator[str]:
+    """Yield the dtype that each use as an index asks for, or `_OTHER_USE`."""
+    if value in frame.outputs:
+        yield _OTHER_USE
+    for node in frame.nodes:
+        for position, operand in enumerate(node.operands):
+            if operand is value:
+                yield from _uses_at(node, position, frame)
+
+
+def _uses_at(node: Node, position: int, frame: Frame) -> Iterator[str]:
     inner = list(node.frame.inputs.values()) if node.frame else []
-    if node.frame and position < len(inner):
-        return index_dtype(inner[position], node.frame)
-    return None
+    if isinstance(node.layer, keras.layers.IntegerLookup | keras.layers.Hashing):
+        yield "int64"
+    elif isinstance(
+        node.layer, keras.layers.Embedding | keras.layers.CategoryEncoding
+    ) or node.template.startswith(_INDEXED_BY_LATER if position else "ops.one_hot("):
+        yield "int32"
+    elif node.template.startswith(_MOVES):
+        yield from _uses(node.outputs[0], frame)
+    elif node.frame and position < len(inner):
+        yield from _uses(inner[position], node.frame)
+    elif not node.template.startswith(_NEUTRAL):
+        yield _OTHER_USE

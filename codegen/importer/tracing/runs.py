@@ -21,6 +21,8 @@ from codegen.importer.tracing.trace import Frame
 
 # They differ, so that the batch shows as a size that varies.
 _SURVEY_BATCH, _TRACE_BATCH = 2, 3
+# For a model that splits its batch in halves.
+_EVEN_BATCH = 4
 
 
 class Runs:
@@ -131,8 +133,14 @@ class Runs:
             traces[mode] = self._run(surveys[mode], _SURVEY_BATCH, length, mode)
 
         def trace(length: int, mode: bool = False) -> None:
+            try:
+                trace_batch(_TRACE_BATCH, length, mode)
+            except Exception:
+                trace_batch(_EVEN_BATCH, length, mode)
+
+        def trace_batch(batch: int, length: int, mode: bool) -> None:
             recorder = Recorder(surveys[mode].observations, plan)
-            traces[mode] = self._run(recorder, _TRACE_BATCH, length, mode)
+            traces[mode] = self._run(recorder, batch, length, mode)
             self.warnings += recorder.notes
 
         first = self._first_that_runs(self.lengths, survey)

@@ -16,6 +16,8 @@ class Vertex(NamedTuple):
     is_ordered: bool = True
     # The layer or block that is to be paired, if this is a call of one.
     unit: Any = None
+    # False for a block, whose inputs are listed as its steps happen to read them.
+    is_order_known: bool = True
 
 
 class LayerGraph(NamedTuple):
@@ -35,8 +37,15 @@ _VIEWS = (_View(True, True), _View(True, False), _View(False, False))
 
 def pair_by_place(ours: LayerGraph, theirs: LayerGraph, pairs: dict[Any, Any]) -> None:
     """Add to `pairs`, from our units to theirs, those that can be told from all others."""
+    vague = {x.kind for x in theirs.vertices if x.inputs[1:] and not x.is_order_known}
+    ours, theirs = (_unordered(graph, vague) for graph in (ours, theirs))
     while next(filter(None, _attempts(ours, theirs, pairs)), None):
         pass
+
+
+def _unordered(graph: LayerGraph, kinds: set[str]) -> LayerGraph:
+    vertices = [x._replace(is_order_known=x.kind not in kinds) for x in graph.vertices]
+    return graph._replace(vertices=vertices)
 
 
 def _attempts(
@@ -95,7 +104,9 @@ def _places(
         return not view.has_details and vertex.unit is None and len(vertex.inputs) == 1
 
     def slots(vertex: Vertex) -> list[int]:
-        is_ordered = view.is_all_ordered or vertex.is_ordered
+        is_ordered = vertex.is_order_known and (
+            view.is_all_ordered or vertex.is_ordered
+        )
         return [slot * is_ordered for slot in range(len(vertex.inputs))]
 
     vertices = graph.vertices

@@ -1,7 +1,8 @@
 """Describes an original and a spec's model as graphs of one kind, for `graph_match`."""
 
 import ast
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from codegen.catalog import lookup
@@ -54,13 +55,32 @@ def _operation_vertex(source: str, inputs: Iterable[int]) -> Vertex:
     )
 
 
+def _in_order_of_use(tree: ast.AST) -> list[int]:
+    """Return an operation's inputs as a spec's trace lists them: inner calls' first."""
+
+    def operands(node: ast.AST) -> Iterator[ast.AST]:
+        for child in ast.iter_child_nodes(node):
+            is_grouping = isinstance(
+                child, ast.List | ast.Tuple | ast.Slice | ast.keyword
+            )
+            yield from operands(child) if is_grouping else [child]
+
+    parts = [tree] if isinstance(tree, ast.Name) else list(operands(tree))
+    inner = [
+        n for x in parts if not isinstance(x, ast.Name) for n in _in_order_of_use(x)
+    ]
+    names = (x.id for x in parts if isinstance(x, ast.Name))
+    return inner + [int(name[1:]) for name in names if re.fullmatch(r"_\d+", name)]
+
+
 def original_graph(graph: Graph) -> LayerGraph:
     vertices = [Vertex(f"input {n}", (), ()) for n in range(len(graph.inputs))]
     positions = {tensor: at for at, tensor in enumerate(graph.inputs)}
     for node in graph.nodes:
         layer, inputs = node.action, [positions[tensor] for tensor in node.inputs]
         if isinstance(layer, Operation):
-            vertices.append(_operation_vertex(layer.source, inputs))
+            taken = _in_order_of_use(ast.parse(layer.source, mode="eval").body)
+            vertices.append(_operation_vertex(layer.source, (inputs[n] for n in taken)))
         elif isinstance(layer, Layer):
             if signature := lookup.find("layer", layer.type):
                 given = flattened([node.call.get(key) for key in signature.call])
@@ -70,6 +90,15 @@ def original_graph(graph: Graph) -> LayerGraph:
             vertices.append(_layer_vertex(layer, inputs, layer))
         positions |= dict.fromkeys(node.outputs, len(vertices) - 1)
     return LayerGraph(vertices, [positions[tensor] for tensor in graph.outputs])
+
+
+def _sources(node: traced.TraceNode) -> list[traced.TraceNode]:
+    """Those of a layer are in the order of its `call`, however its step lists them."""
+    signature = lookup.find("layer", node.type) if node.role == "layer" else None
+    given = [
+        node.call_arguments.get(key) for key in (signature.call if signature else ())
+    ]
+    return [flow.node for flow in traced.flows_in(given) if flow.node] or node.sources()
 
 
 def spec_graph(
@@ -98,7 +127,7 @@ def spec_graph(
     for node in target.trace.nodes:
         if node.role == "input":
             continue
-        read = [positions[source] for source in node.sources()]
+        read = [positions[source] for source in _sources(node)]
         lineage = node.group.lineage() if node.group else []
         whole = next(filter(is_unit, lineage), None)
         unit = whole.name if whole else node.name
@@ -110,7 +139,9 @@ def spec_graph(
             if at == len(vertices):
                 vertices.append(Vertex("custom", (), ()))
             read = [*vertices[at].inputs, *(source for source in read if source < at)]
-            vertices[at] = _layer_vertex(Layer(""), read, unit)
+            vertices[at] = _layer_vertex(Layer(""), read, unit)._replace(
+                is_order_known=False
+            )
             positions[node] = at
             continue
         if node.role == "op":

@@ -225,3 +225,26 @@ def test_a_tensor_that_a_layer_keeps_for_its_caller():
     model(np.ones((2, 3), "float32"))
     assert "'loss': 'ops.mean(" in str(spec_of(model))
     assert float(model.part.penalty) == 1
+
+
+class IdAndNumbers(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.dense = layers.Embedding(5, 3), layers.Dense(3)
+
+    def call(self, x):
+        return self.embedding(x[:, 0]) + self.dense(x[:, 1:])
+
+
+def test_a_table_with_one_column_of_ids_stays_float():
+    assert spec_of(IdAndNumbers(), inputs={"x": [3]})["inputs"] == {"x": [3]}
+
+
+class Halves(keras.Model):
+    def call(self, x):
+        first, second = ops.split(x, 2, axis=0)
+        return ops.concatenate([second, first], axis=0)
+
+
+def test_a_model_that_needs_an_even_batch():
+    assert "ops.split(" in str(spec_of(Halves(), inputs={"x": [3]}))

@@ -6,8 +6,16 @@ import pytest
 from keras import layers
 
 from codegen import api
+from codegen.findings import FindingsError
 from codegen.verify.against.compare import compare
-from tests.importer.checks import against, generated, said, written
+from tests.importer.checks import (
+    against,
+    assert_matches,
+    generated,
+    imported_spec,
+    said,
+    written,
+)
 from tests.importer.saved import arrays, layer, sequential, write_h5
 from tests.verify.against.test_verdicts import ROWS, saved
 
@@ -208,3 +216,37 @@ def test_a_vocabulary_that_the_file_lacks_proves_nothing(tmp_path):
     outcome = against(written(tmp_path, text), path)
     assert outcome.status == "inconclusive"
     assert "lacks a vocabulary" in said(outcome)
+
+
+class Sampling(keras.Layer):
+    def call(self, inputs):
+        return inputs[0] * keras.ops.exp(0.5 * inputs[1])
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda a, b: a * keras.ops.exp(0.5 * b),
+        lambda a, b: keras.ops.concatenate([a, -b], axis=1),
+        lambda a, b: layers.MultiHeadAttention(1, 2)(value=a, query=b),
+    ],
+)
+def test_branches_that_differ_only_in_where_they_are_read(tmp_path, join):
+    x = keras.Input((3, 4))
+    model = keras.Model(x, join(layers.Dense(2)(x), layers.Dense(2)(x)))
+    model.save(path := tmp_path / "model.keras")
+    assert_matches(imported_spec(tmp_path, path), path)
+
+
+def test_such_branches_into_a_block_are_not_guessed(tmp_path):
+    x = keras.Input((4,))
+    model = keras.Model(x, Sampling()([layers.Dense(2)(x), layers.Dense(2)(x)]))
+    model.save(path := tmp_path / "model.keras")
+    text = """
+inputs: {x: [4]}
+blocks:
+  Sampling: {inputs: [a, b], layers: [op: a * ops.exp(0.5 * b)]}
+layers: [{Dense: 2, as: a}, {Dense: 2, from: x}, {Sampling: null, from: [a, _]}]
+"""
+    with pytest.raises(FindingsError, match="no certain partner"):
+        against(written(tmp_path, text), path)

@@ -18,7 +18,9 @@ MIXER = """
 inputs: {x: [4]}
 blocks:
   Mixer:
-    weights: {gain: {shape: [4]}, shift: {shape: [4]}}
+    weights:
+      gain: {shape: [4], initializer: random_normal}
+      shift: {shape: [4], initializer: random_normal}
     layers:
       - {Dense: 4, name: query, as: q}
       - {Dense: 4, name: key, from: inputs, as: k}
@@ -40,7 +42,9 @@ inputs: {features: [4]}
 blocks:
   Gated:
     params: {width: int}
-    weights: {factor: {shape: [=width]}, bias: {shape: [=width]}}
+    weights:
+      factor: {shape: [=width], initializer: random_normal}
+      bias: {shape: [=width], initializer: random_normal}
     layers:
       - {Dense: =width, name: a, as: q}
       - {Dense: =width, name: b, from: inputs, as: v}
@@ -59,7 +63,9 @@ blocks:
   Tied:
     inputs: [ids, scale]
     outputs: [code, logits]
-    weights: {words: {shape: [7, 3]}, bias: {shape: [7]}}
+    weights:
+      words: {shape: [7, 3], initializer: uniform}
+      bias: {shape: [7], initializer: zeros}
     layers:
       - {op: "ops.take(words, ids, axis=0) * scale[:, None]", as: code}
       - loss: ops.mean(code**2)
@@ -125,7 +131,9 @@ def test_tied_weights_dicts_and_added_losses(tmp_path):
 
 
 def test_a_weight_of_zeros_that_the_spec_lacks_is_missed(tmp_path):
-    text = TIED.replace(", bias: {shape: [7]}", "").replace(" + bias", "")
+    text = TIED.replace("bias: {shape: [7], initializer: zeros}", "").replace(
+        " + bias", ""
+    )
     with pytest.raises(FindingsError) as raised:
         against(written(tmp_path, text), f"{LIVE}:tied")
     assert "`offset [7]`" in raised.value.findings[0].notes[0]
