@@ -114,6 +114,13 @@ def _stored(instructions: list[dis.Instruction], above: int) -> str | None:
     return None
 
 
+def is_compared_by_user() -> bool:
+    """Whether the user's code is about to compare the attribute that it is reading."""
+    frame = sys._getframe(2)  # Above this function and the property.
+    following = _following(frame)[:3] if is_users(frame) else []
+    return any(x.opname in ("COMPARE_OP", "CONTAINS_OP") for x in following)
+
+
 def is_assertion(frame: FrameType, outcome: bool) -> bool:
     """Whether the running test leads straight to a `raise` if it has the other outcome."""
     instructions = _instructions(frame.f_code)

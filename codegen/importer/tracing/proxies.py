@@ -10,6 +10,7 @@ import keras
 import numpy as np
 from keras.src.backend import Variable
 
+from codegen.importer.tracing import call_sites
 from codegen.importer.tracing.trace import UntraceableError
 
 if TYPE_CHECKING:
@@ -90,6 +91,7 @@ class Tensor(Proxy):
 
     @property
     def dtype(self) -> Any:
+        self.recorder.compares_dtypes |= call_sites.is_compared_by_user()
         return self.actual.dtype
 
     @property

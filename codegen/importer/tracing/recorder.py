@@ -74,6 +74,8 @@ class Recorder:
         self.opened, self.applications, self.generators = plan
         self.observations: Observations = defaultdict(list)
         self.notes: list[str] = []
+        # Whether the user's code tests a tensor's dtype, and so may branch on it.
+        self.compares_dtypes = False
         self._running: Running | None = None
         self._events = 0
         self._layers = LayerCalls(self)

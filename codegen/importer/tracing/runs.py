@@ -1,6 +1,6 @@
 """Finds inputs that a model takes, and traces it on them in both modes."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -43,7 +43,7 @@ class Runs:
     ) -> None:
         self.model, self.name, self.applications = model, name, applications
         self.warnings: list[str] = []
-        self._mode = False
+        self._mode = self._compares_dtypes = False
         self._trace_first(declared)
 
     def _trace_first(self, declared: Mapping[str, Input]) -> None:
@@ -51,13 +51,19 @@ class Runs:
         for inputs in possible_inputs(self.model, declared):
             self.inputs = inputs = deepcopy(inputs)  # Guesses must not reach the next.
             unknown = [each for each in inputs.flat if each.dtype is None]
-            for guess in (None, "int32")[: 1 + bool(unknown)]:
+            for integers in _guesses(unknown):
                 for each in unknown:
-                    each.dtype = guess
+                    each.dtype = None
+                for each in integers:
+                    each.dtype = "int32"
                 try:
                     self._trace()
-                    if guess:
-                        self._keep_floats(unknown)
+                    if integers:
+                        self._keep_floats(integers)
+                    if unknown and self._compares_dtypes:
+                        self.warnings.append(
+                            "the model's code compares a dtype, and those of its inputs are guessed; declare them with --input"
+                        )
                     if inputs.is_guessed:
                         self.warnings.append(
                             "the model does not know its inputs, so those of its first layer are taken; if they are wrong, declare them with --input"
@@ -142,6 +148,7 @@ class Runs:
             recorder = Recorder(surveys[mode].observations, plan)
             traces[mode] = self._run(recorder, batch, length, mode)
             self.warnings += recorder.notes
+            self._compares_dtypes |= recorder.compares_dtypes
 
         first = self._first_that_runs(self.lengths, survey)
         for each, value in zip(
@@ -154,3 +161,14 @@ class Runs:
         self.traces = [traces[False], traces[True]]
         if more := layers_to_open(self.traces) - opened:
             self._trace(opened | more)
+
+
+def _guesses(unknown: list[Input]) -> Iterator[list[Input]]:
+    """Yield which of the inputs without a dtype to try as integers."""
+    yield []
+    if unknown:
+        yield unknown
+    for number in range(len(unknown) if unknown[1:] else 0):
+        yield [unknown[number]]
+        if unknown[2:]:
+            yield unknown[:number] + unknown[number + 1 :]

@@ -248,3 +248,21 @@ class Halves(keras.Model):
 
 def test_a_model_that_needs_an_even_batch():
     assert "ops.split(" in str(spec_of(Halves(), inputs={"x": [3]}))
+
+
+class Noised(keras.Model):
+    def call(self, inputs):
+        x, step = inputs
+        if x.dtype == "uint8":
+            x = ops.cast(x, "float32") / 255
+        return x * ops.take(ops.linspace(0.9, 0.1, 10), step)[:, None]
+
+
+@ON_TENSORFLOW
+def test_one_input_of_two_is_an_index_and_a_guessed_dtype_is_compared():
+    model = Noised()
+    model([ops.ones((2, 2)), ops.ones((2,), "int32")])
+    imported = api.import_model(model)
+    assert "features: [2]\n  step: {shape: [], dtype: int32}" in imported.text
+    (warning,) = imported.findings
+    assert "compares a dtype" in warning.message
