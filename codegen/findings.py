@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from codegen.wording import cut
+
 # The most characters of a user's text or value that a message repeats.
 _WIDTH = 60
 
@@ -73,7 +75,7 @@ def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str | Non
 
 
 def shortened(text: str) -> str:
-    return text if len(text) <= _WIDTH else text[: _WIDTH - 3] + "..."
+    return cut(text, _WIDTH)
 
 
 def quote(text: str) -> str:

@@ -159,7 +159,7 @@ def verify_against(
         model if isinstance(model, str) else Path(model),
         None if output is None else Path(output),
         backend,
-        as_overrides(params),  # type: ignore[arg-type]
+        as_overrides(params),
         None if data is None else Path(data),
         None if save_weights is None else Path(save_weights),
         force,

@@ -59,6 +59,8 @@ class Variable(NamedTuple):
     shape: tuple[int, ...]
     trainable: bool = True
     dtype: str | None = None
+    # The inner layer that holds it, if an argument adds that one in between others.
+    part: str = ""
 
 
 # A layer's weights, those of one name in Keras' order; `None` is unknown. A wrapper

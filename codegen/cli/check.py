@@ -14,7 +14,7 @@ from codegen.findings import Finding, Place
 from codegen.project.builds.builder import usable_cores
 from codegen.project.output.changes import Change
 from codegen.project.run import Outcome
-from codegen.report.wording import counted
+from codegen.wording import counted
 
 _STATES = {
     "create": "has not been generated",

@@ -15,7 +15,7 @@ from codegen.project.builds.builder import usable_cores
 from codegen.project.output.changes import Change, by_package
 from codegen.project.paths import shown
 from codegen.project.run import Outcome
-from codegen.report.wording import counted
+from codegen.wording import counted
 
 
 @click.command("generate")

@@ -11,8 +11,8 @@ from codegen.cli import options
 from codegen.cli.printing import findings_as_json, print_findings, print_json
 from codegen.findings import FindingsError, Place, harmless
 from codegen.project.paths import shown
-from codegen.report.wording import counted
 from codegen.spec.text.reader import read_value
+from codegen.wording import counted
 
 
 def _read_custom(

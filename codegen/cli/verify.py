@@ -12,9 +12,9 @@ from codegen.cli.printing import findings_as_json, print_findings, print_json
 from codegen.cli.status_line import StatusLine
 from codegen.program.override_sources import Override
 from codegen.project.paths import shown
-from codegen.report.wording import counted
 from codegen.verify.results import Progress, Report, Result
 from codegen.verify.workers.backends import BACKENDS
+from codegen.wording import counted
 
 _LABELS = {
     "equivalent": ("ok", "green"),

@@ -46,10 +46,12 @@ class _Weight(NamedTuple):
     name: str
     # What must be equal for it to be copied. None if that is unknown.
     form: Hashable
+    part: str = ""
 
 
-# What `copy_weights` matches on: a scope, a name, and how many there have had that name.
-_Address = tuple[tuple[str, ...], str, int]
+# What `copy_weights` matches on: a scope, a name, and the weight's part with the number
+# of weights in it that have had that name.
+_Address = tuple[tuple[str, ...], str, tuple[str, int]]
 # Each weight's key, as `named_weights` has it, and its form.
 Inventory = dict[_Address, tuple[str, Hashable]]
 
@@ -107,13 +109,13 @@ def inventory(program: Program, trace: Trace) -> Inventory:
             weights = lister.of_block([*nodes], layer, (layer.name,))
         else:
             weights = lister.of_node(layer, (layer.name,))
-        for scope, name, form in weights:
+        for scope, name, form, part in weights:
             key = stem = f"{layer.name}/{re.sub(r'_[0-9]+$', '', name)}"
             if keys[stem] and name != ANY:
                 key = f"{stem}_{keys[stem]}"
-            found[scope, name, addresses[scope, name]] = key, form
+            found[scope, name, (part, addresses[scope, name, part])] = key, form
             keys[stem] += 1
-            addresses[scope, name] += 1
+            addresses[scope, name, part] += 1
     return found
 
 
@@ -165,7 +167,8 @@ class _Lister:
                     variable.name in ("kernel", "embeddings")
                 )
                 within = (*scope, "") if is_held_twice else scope
-                yield _Weight(within, variable.name, (variable.shape, is_integer))
+                form = variable.shape, is_integer
+                yield _Weight(within, variable.name, form, variable.part)
 
     def _digest(self, node: TraceNode) -> str | None:
         """Hash all that decides a layer's weights and output, if the spec tells it."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from codegen.findings import Finding, Place
 from codegen.path_errors import why_unreachable
+from codegen.wording import first_few
 
 AnyPath = str | os.PathLike[str]
 
@@ -27,9 +28,7 @@ def shown(path: Path, start: Path | None = None) -> str:
 
 def listed(paths: Iterable[Path]) -> str:
     """Name the first few paths, and count the rest."""
-    names = sorted(map(shown, paths))
-    surplus = len(names) - _MAX_LISTED
-    return ", ".join(names[:_MAX_LISTED]) + f" and {surplus} more" * (surplus > 0)
+    return first_few(sorted(map(shown, paths)), _MAX_LISTED)
 
 
 def argument(path: Path) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from codegen.program.interpret.trace import Flow, Group, Trace, TraceNode
 from codegen.report.units import shapes_text
-from codegen.report.wording import cut
+from codegen.wording import cut
 
 # In a collapsed layout, longer names and shapes are cut to this length.
 _MAX_LABEL_LENGTH = 120

@@ -21,7 +21,7 @@ from codegen.report.columns import aligned
 from codegen.report.footprint import footprint_json, footprint_lines, marks
 from codegen.report.totals import exact, figure_name, own_figures
 from codegen.report.units import bytes_text, count_text, shapes_text, total_text
-from codegen.report.wording import cut
+from codegen.wording import cut
 
 if TYPE_CHECKING:
     from codegen.micro.footprint import Footprint

@@ -10,7 +10,7 @@ from codegen.report.columns import aligned
 from codegen.report.sweep import Candidate, Sweep
 from codegen.report.totals import TITLES
 from codegen.report.units import count_text
-from codegen.report.wording import counted
+from codegen.wording import counted
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -93,6 +93,18 @@ EDITS = [
         "4, key_dim: 2",
     ),
 ]
+EDITS += [
+    (
+        f"{{{layer}, use_gate: {old}}}, from: [x, x]}}",
+        f"gate: {old}",
+        f"gate: {new}",
+    )
+    for layer in (
+        "MultiHeadAttention: {num_heads: 2, key_dim: 2",
+        "GroupQueryAttention: {head_dim: 2, num_query_heads: 2, num_key_value_heads: 2",
+    )
+    for old, new in (("false", "true"), ("true", "false"))
+]
 
 
 @pytest.mark.parametrize(("step", "old", "new"), EDITS)

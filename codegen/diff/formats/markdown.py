@@ -13,7 +13,7 @@ from codegen.diff.formats.text import (
 from codegen.diff.models import Diff, ModelDiff
 from codegen.findings import Finding, harmless
 from codegen.project.paths import shown
-from codegen.report.wording import counted
+from codegen.wording import counted, first_lines
 
 # GitHub refuses a comment of over 65,536 characters.
 _LONGEST_MARKDOWN = 60_000
@@ -62,10 +62,7 @@ def _findings(findings: Iterable[Finding]) -> Iterator[str]:
 
 
 def _fenced(lines: Iterable[str], language: str) -> str:
-    kept = [*lines]
-    if (surplus := len(kept) - _MOST_MARKDOWN_LINES) > 0:
-        kept[_MOST_MARKDOWN_LINES:] = [f"... and {surplus} more lines"]
-    text = "\n".join(kept)
+    text = first_lines([*lines], _MOST_MARKDOWN_LINES)
     fence = "`" * max(3, _longest_run(text) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
 

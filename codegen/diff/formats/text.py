@@ -10,7 +10,7 @@ from codegen.project.paths import shown
 from codegen.report.columns import aligned
 from codegen.report.totals import TITLES, Totals
 from codegen.report.units import count_text
-from codegen.report.wording import counted, cut
+from codegen.wording import counted, cut, first_few
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~", "moved": ">"}
 # What follows from a layer's input and its place, and so differs between a step's layers.
@@ -130,8 +130,7 @@ def _difference(difference: Difference) -> str:
 
 
 def _listed(names: Sequence[str], most: int) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(_cut, names[:most])) + more
+    return first_few([*map(_cut, names)], most)
 
 
 def figure_table(model: ModelDiff) -> list[list[str]]:

@@ -8,6 +8,7 @@ from codegen.project.git.repository import repositories_around, tracked_path
 from codegen.project.output.changes import Change
 from codegen.project.output.header import as_text, is_edited, read_header
 from codegen.project.output.merges import has_conflict, repeat_merge, sides
+from codegen.wording import first_lines
 
 _MAX_DIFF_LINES = 60
 
@@ -42,9 +43,7 @@ def _diff_notes(change: Change) -> tuple[str, ...]:
         return ()
     # Drop the two lines that name the file.
     lines = Change(change.path, original, edited).diff().split("\n")[2:-1]
-    if (surplus := len(lines) - _MAX_DIFF_LINES) > 0:
-        lines[_MAX_DIFF_LINES:] = [f"... and {surplus} more lines"]
-    return ("\n".join([f"{title}:", *lines]),)
+    return (f"{title}:\n{first_lines(lines, _MAX_DIFF_LINES)}",)
 
 
 def _original(change: Change, edited: str) -> str | None:

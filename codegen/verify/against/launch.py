@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from codegen.findings import Finding, FindingsError, Place
+from codegen.program.override_sources import Override
 from codegen.project.settings import settings_for
 from codegen.verify.package_loader import styles_in
 from codegen.verify.plan import plan_spec
@@ -17,7 +18,7 @@ def run_against(
     model: str | Path,
     output: Path | None,
     backend: str | None,
-    overrides: list[str],
+    overrides: Sequence[Override],
     data: Path | None,
     save_weights: Path | None,
     force: bool,

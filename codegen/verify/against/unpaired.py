@@ -1,6 +1,7 @@
 """Reports the layers or weights that have no partner in the other model."""
 
 from codegen.findings import Finding, FindingsError
+from codegen.wording import first_few
 
 _MOST_LISTED = 5
 
@@ -22,5 +23,4 @@ def unpaired_error(
 
 
 def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
-    return ", ".join(f"`{name}`" for name in names[:_MOST_LISTED]) + more
+    return first_few([f"`{name}`" for name in names], _MOST_LISTED)

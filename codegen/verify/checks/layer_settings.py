@@ -19,6 +19,7 @@ from codegen.importer.readers.source import as_source
 from codegen.importer.writer.arguments import stated_arguments
 from codegen.verify.results import MismatchError
 from codegen.verify.subject import all_layers, is_keras_layer
+from codegen.wording import cut
 
 # One result has several spellings of these, or they do not change it.
 _IGNORED = (
@@ -157,5 +158,4 @@ def _is_equal(one: Any, other: Any) -> bool:
 
 
 def _brief(value: Any) -> str:
-    text = value.type if isinstance(value, Layer) else str(value)
-    return text if len(text) <= 80 else f"{text[:77]}..."
+    return cut(value.type if isinstance(value, Layer) else str(value), 80)

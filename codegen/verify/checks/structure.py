@@ -9,6 +9,7 @@ import keras
 
 from codegen.verify.results import MismatchError
 from codegen.verify.subject import Subject, all_layers
+from codegen.wording import first_few
 
 # These depend on what the process has made before, so they are not compared.
 _INCIDENTAL = {"name", "shared_object_id", "build_config"}
@@ -132,6 +133,4 @@ def _plain(value: Any) -> Any:
 
 
 def _some(names: Iterable[str]) -> str:
-    quoted = [f"`{name}`" for name in names]
-    more = f" and {len(quoted) - 3} more" if len(quoted) > 3 else ""
-    return ", ".join(quoted[:3]) + more
+    return first_few([f"`{name}`" for name in names], 3)

@@ -127,12 +127,14 @@ def _weigh_heads(
 ) -> None:
     """Record the projections of the query, key and value, the gate and the `last` one."""
     query, (heads, features) = projections[0][0], last
+    parts = ["", "", ""]
     if call["use_gate"]:
         projections.insert(2, (query, heads))
-    variables: list[Variable | None] = []
-    for shape, axes in projections:
-        kernel = Variable("kernel", (call.fixed(shape, -1), *axes))
-        variables += [kernel, bias(call, *axes)]
+        parts.insert(2, "gate")
+    variables: list[Variable] = []
+    for (shape, axes), part in zip(projections, parts, strict=True):
+        pair = Variable("kernel", (call.fixed(shape, -1), *axes)), bias(call, *axes)
+        variables += (each._replace(part=part) for each in pair if each)
     kernel = Variable("kernel", (*heads, *features))
     call.weigh(*variables, kernel, bias(call, *features))
     call.macs = total(
