@@ -14,6 +14,7 @@ from keras.src.backend import Variable
 from keras.src.backend.common import global_state
 
 from codegen.findings import shortened
+from codegen.importer.config.generated_helpers import without_helpers
 from codegen.importer.config.layers import Translator
 from codegen.importer.config.upgrade import InexpressibleError
 from codegen.importer.graph import Layer
@@ -57,7 +58,7 @@ def stock_layer(layer: Any, rank: int) -> Layer:
                 base.__name__,
                 todo=f"{layer.name}: it has no config ({shortened(str(error).strip())})",
             )
-    entry = {"class_name": base.__name__, "config": config}
+    entry = {"class_name": base.__name__, "config": without_helpers(config)}
     fill_from_model(entry, layer)
     source = source_for(layer.name, entry)
     stock = Translator(source, {}, _no_models).layer(source.entry)

@@ -50,6 +50,11 @@ def sample_for(spec, length=9):
     for label, given in spec["inputs"].items():
         given = given if isinstance(given, dict) else {"shape": given}
         shape = [5, *(length if n is None else n for n in given["shape"])]
+        if given.get("dtype") == "string":
+            arrays[label] = random.choice(["red", "green", "unheard"], shape).astype(
+                object
+            )
+            continue
         is_whole = "int" in given.get("dtype", "")
         array = random.integers(0, 2, shape) if is_whole else random.normal(size=shape)
         arrays[label] = array.astype(given.get("dtype", "float32"))

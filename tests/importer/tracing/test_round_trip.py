@@ -11,7 +11,7 @@ from codegen import api
 from tests.importer.tracing.checks import sample_for, spec_of
 
 GENERATED = Path(__file__).parents[3] / "generated"
-QUICK = ("custom_layer", "gpt", "tcn", "unet")
+QUICK = ("custom_cell", "custom_layer", "gpt", "tcn", "unet")
 NAMES = [
     pytest.param(
         file.parent.name, marks=() if file.parent.name in QUICK else pytest.mark.sweep
@@ -29,6 +29,9 @@ def test_a_generated_subclass(name):
     assert again.count_params() == model.count_params()
     if "random." in str(spec):
         return  # The import's own check has compared them, with equal draws.
+    if name == "feature_pyramid":  # Its backbone is now a block, with other keys.
+        api.assert_equivalent(model, again)
+        return
     # The steps have their old names, so the weights have their old keys.
     package.weights.copy_weights(model, again)
     inputs = sample_for(spec, length=16)
