@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 
@@ -9,6 +10,8 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # With oneDNN, TensorFlow 2.22 corrupts memory in the gradients of strided convolutions.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+# Keras leaves millions of objects, which each full collection would scan.
+gc.set_threshold(200_000)
 
 settings.register_profile(
     "seeded",

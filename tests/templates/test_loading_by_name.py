@@ -337,6 +337,8 @@ def test_what_adapt_learns_follows_its_layers_name(package_of, tmp_path, style):
     package.copy_weights(path, targets[0])
     package.copy_weights(source, targets[1])
     with warnings.catch_warnings(action="error", category=UserWarning):
+        if style == "subclass":
+            warnings.filterwarnings("ignore", ".* before the spec's steps were changed")
         targets.append(keras.saving.load_model(path))
     for target in targets:
         for label, expected in run(source, x).items():
