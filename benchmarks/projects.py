@@ -66,7 +66,7 @@ class Project:
 
     def edit(self) -> None:
         """End the first spec with a layer that no cache has seen, in place of the last."""
-        path = min(self.specs.iterdir())
+        path = min(self.specs.glob("*.yaml"))
         lines = path.read_text().splitlines()
         indent = lines[lines.index("layers:") + 1].partition("-")[0]
         kept = [line for line in lines if not line.endswith("# edit")]
@@ -74,5 +74,5 @@ class Project:
         path.write_text("\n".join([*kept, f"{indent}- Dense: {self._edits} # edit\n"]))
 
     def has_edit(self) -> bool:
-        package = self.folder / "generated" / min(self.specs.iterdir()).stem
+        package = self.folder / "generated" / min(self.specs.glob("*.yaml")).stem
         return f"Dense({self._edits}" in (package / "subclass.py").read_text()

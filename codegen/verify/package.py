@@ -75,7 +75,7 @@ def verify_package(
 def compare_job(
     start: Callable[[Job], None], task: Task, data: Path | None
 ) -> CaseOutcome:
-    """Run the comparison in a worker. Once it has saved, a fresh one starts loading."""
+    """Run the comparison in a worker. Once it has saved, another job starts loading."""
     known, saved = set(sys.modules), list[Path]()
 
     def reload(files: Path) -> None:

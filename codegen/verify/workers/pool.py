@@ -33,7 +33,9 @@ _ENVIRONMENT = {
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     "JAX_PLATFORMS": "cpu",
     "KERAS_TORCH_DEVICE": "cpu",
-    # glibc would give each large tensor's memory back, and fault it in again for the next.
+    # glibc would give each large tensor's memory back, and fault it in again for the next,
+    # a small page at a time.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "OPENBLAS_NUM_THREADS": "1",  # No thread may be running when the server forks.
@@ -45,7 +47,7 @@ _ENVIRONMENT = {
 
 
 class Job(NamedTuple):
-    """A call of `function`, written "module:name", in a process of its own.
+    """A call of `function`, written "module:name", in a worker process.
 
     It returns a `CaseOutcome`. Any exception, and a crash, become a failed one.
     """
@@ -58,7 +60,7 @@ class Job(NamedTuple):
 
 
 class Pool:
-    """A server that imports Keras once and starts each job from that clean state.
+    """A server that imports Keras once and starts its workers from that clean state.
 
     The import begins with the `with` block, and goes on while the caller prepares its jobs. Jobs can
     import what the caller can, and what is in `root`.

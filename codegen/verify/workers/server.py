@@ -1,20 +1,17 @@
-"""The process behind a `Pool`. It imports Keras once, and forks for each job.
+"""The process behind a `Pool`. It imports Keras once, and forks its workers.
 
 Importing Keras starts no backend, so a fork is as fresh as a new process and costs
-milliseconds. Only Linux forks safely; elsewhere each job imports Keras itself.
+milliseconds. Only Linux forks safely; elsewhere each worker imports Keras itself.
 """
 
 import gc
 import multiprocessing
 import os
 import pickle
-import pkgutil
 import shutil
 import signal
 import sys
-import tempfile
 import traceback
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,17 +20,15 @@ from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from pathlib import Path
 from typing import IO, Any, NoReturn
 
-from codegen.findings import Finding, FindingsError
+from codegen.findings import Finding
 from codegen.project.builds.builder import usable_cores
 from codegen.project.builds.process_pool import MAX_WORKERS
 from codegen.project.signals import TERMINATING
-from codegen.verify.errors import describe
 from codegen.verify.results import CaseOutcome
 from codegen.verify.workers.pool import Job
-from codegen.verify.workers.tuning import prepare_server, prepare_worker
+from codegen.verify.workers.worker import Reply, log_of, work
 
 _FORKS = sys.platform == "linux"
 _BYTES_PER_WORKER = 2 * 2**30
@@ -77,12 +72,11 @@ def _preload() -> None:
     # On any backend, Keras imports TensorFlow to save a model if it is there.
     if find_spec("tensorflow"):
         import_module("tensorflow")
-    prepare_server()
 
 
 def _exit(scratch: str) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    if multiprocessing.parent_process():  # A new job has not reset the handler yet.
+    if multiprocessing.parent_process():  # A new worker has not reset the handler yet.
         os._exit(1)
     jobs = multiprocessing.active_children()
     for process in jobs:
@@ -109,54 +103,62 @@ def _workers() -> int:
 def _schedule(
     jobs: list[Job], requests: IO[bytes]
 ) -> Iterator[tuple[int, CaseOutcome]]:
-    context: Any = multiprocessing.get_context("fork" if _FORKS else "spawn")
     threads = max(1, usable_cores() // max(1, len(jobs)))
     # By each job's index, its outcome and those of the jobs that it started.
     outcomes: list[list[CaseOutcome | None]] = [[None] for _ in jobs]
     waiting = deque((index, 0, job) for index, job in enumerate(jobs))
     running: dict[Any, tuple[int, int, BaseProcess]] = {}
+    idle: list[tuple[Connection, BaseProcess]] = []
     # The pool sends nothing while jobs run, so this pipe is ready only once it has ended.
     # Windows cannot wait on it.
     pool: list[Any] = [] if sys.platform == "win32" else [requests]
     while waiting or running:
         while waiting and len(running) < _workers():
             index, part, job = waiting.popleft()
-            receiver, sender = context.Pipe(duplex=False)
-            process = context.Process(target=_work, args=(job, threads, sender))
-            process.start()
-            sender.close()
-            running[receiver] = index, part, process
-        for receiver in wait([*pool, *running]):
-            if receiver in pool:
+            pipe, process = idle.pop() if idle else _start_worker(threads)
+            with suppress(OSError):  # If it has been killed, its reply says so.
+                pipe.send(job)
+            running[pipe] = index, part, process
+        for pipe in wait([*pool, *running]):
+            if pipe in pool:
                 return
-            index, part, process = running[receiver]
-            reply, parts = _receive(receiver, process), outcomes[index]
+            index, part, process = running[pipe]
+            reply, parts = _receive(pipe, process), outcomes[index]
             if isinstance(reply, Job):
                 waiting.appendleft((index, len(parts), reply))
                 parts.append(None)
                 continue
-            del running[receiver]
-            process.kill()
-            parts[part] = reply
+            del running[pipe]
+            parts[part] = reply.outcome
+            if reply.can_go_on:
+                idle.append((pipe, process))
+            else:
+                process.kill()
             if None not in parts:
                 yield index, reduce(CaseOutcome.followed_by, filter(None, parts))
+    for _, process in idle:
+        process.kill()
 
 
-def _receive(receiver: Any, process: BaseProcess) -> Job | CaseOutcome:
+def _start_worker(threads: int) -> tuple[Connection, BaseProcess]:
+    context: Any = multiprocessing.get_context("fork" if _FORKS else "spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=work, args=(theirs, threads))
+    process.start()
+    theirs.close()
+    return ours, process
+
+
+def _receive(pipe: Any, process: BaseProcess) -> Job | Reply:
     try:
-        reply: Job | CaseOutcome = receiver.recv()
-    except EOFError:
+        reply: Job | Reply = pipe.recv()
+    except (EOFError, OSError):
         process.join()
-        log = _log_of(process.pid)
+        log = log_of(process.pid)
         last = log.read_text("utf-8", "replace").splitlines() if log.exists() else []
         finding = Finding(_crash(process.exitcode or 0), notes=tuple(last[-2:]))
-        return CaseOutcome("failed", findings=(finding,))
+        return Reply(CaseOutcome("failed", findings=(finding,)), can_go_on=False)
     return reply
-
-
-def _log_of(process: int | None) -> Path:
-    """Return a job's log file, in the temporary folder that the pool made."""
-    return Path(tempfile.gettempdir(), f"{process}.log")
 
 
 def _crash(status: int) -> str:
@@ -166,23 +168,3 @@ def _crash(status: int) -> str:
     if name == "SIGKILL":
         return "its process was killed, as happens when memory runs out"
     return f"its process crashed with {name}"
-
-
-def _work(job: Job, threads: int, sender: Connection) -> None:
-    with _log_of(os.getpid()).open("wb") as log:
-        os.dup2(log.fileno(), 2)
-    warnings.simplefilter("ignore")
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    # If memory runs out, have Linux kill this job and not the server.
-    with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    try:
-        prepare_worker(threads)
-        start = [sender.send] * job.starts_jobs
-        reply = pkgutil.resolve_name(job.function)(*start, *job.arguments)
-    except FindingsError as error:
-        reply = CaseOutcome("failed", findings=error.findings)
-    except Exception as error:
-        summary, *notes = describe(error)
-        reply = CaseOutcome("failed", findings=(Finding(summary, notes=tuple(notes)),))
-    sender.send(reply)

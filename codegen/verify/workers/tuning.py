@@ -10,14 +10,6 @@ import sys
 import typing
 
 
-def prepare_server() -> None:
-    """Do once what each fork would repeat. It starts no thread, so forking stays safe."""
-    if "tensorflow" in sys.modules:
-        from tensorflow.python.framework import kernels
-
-        kernels.get_registered_kernels_for_op("Identity")  # This indexes them all.
-
-
 def prepare_worker(threads: int) -> None:
     import keras
 

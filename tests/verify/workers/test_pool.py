@@ -1,10 +1,13 @@
 import pytest
 
 from codegen.findings import Finding, FindingsError
+from codegen.project.builds.process_pool import MAX_WORKERS
 from codegen.verify.workers.pool import Job, Pool
 
 
-def test_each_job_is_fresh_and_no_crash_stops_the_rest(tmp_path, monkeypatch):
+def test_users_code_gets_a_fresh_worker_and_no_crash_stops_the_rest(
+    tmp_path, monkeypatch
+):
     for shadow in ("codegen", "keras"):
         (tmp_path / shadow).mkdir()
         (tmp_path / shadow / "__init__.py").write_text("raise SystemExit('shadowed')")
@@ -25,6 +28,35 @@ def test_each_job_is_fresh_and_no_crash_stops_the_rest(tmp_path, monkeypatch):
         assert outcomes[index].findings[0].message == message
     # Keras would call a process's second layer dense_1.
     assert outcomes[len(expected)].findings == (Finding("dense"), Finding("dense"))
+
+
+INSTALLED_JOB = """
+import os, keras
+from codegen.findings import Finding
+from codegen.verify.results import CaseOutcome
+
+def report(status):
+    facts = (str(os.getpid()), keras.layers.Dense(1).name)
+    return CaseOutcome(status, findings=(Finding("", notes=facts),))
+"""
+
+
+def test_a_worker_goes_on_only_after_a_pass_and_forgets_its_names(tmp_path):
+    root = tmp_path / "site-packages"
+    root.mkdir()
+    (root / "installed.py").write_text(INSTALLED_JOB)
+    count = MAX_WORKERS + 1
+    with Pool("jax", root) as pool:
+        passed, failed = (
+            [outcome.findings[0].notes for _, outcome in pool.run(jobs)]
+            for jobs in (
+                [Job("installed:report", ("equivalent",))] * count,
+                [Job("installed:report", ("failed",))] * 4,
+            )
+        )
+    assert {name for _, name in passed} == {"dense"}
+    assert len({process for process, _ in passed}) < count
+    assert len({process for process, _ in failed}) == 4
 
 
 def test_a_broken_installation_is_reported(tmp_path, monkeypatch):
