@@ -108,7 +108,8 @@ def _schedule(
     outcomes: list[list[CaseOutcome | None]] = [[None] for _ in jobs]
     waiting = deque((index, 0, job) for index, job in enumerate(jobs))
     running: dict[Any, tuple[int, int, BaseProcess]] = {}
-    idle: list[tuple[Connection, BaseProcess]] = []
+    idle: list[tuple[Any, BaseProcess]] = []
+    pipe: Any
     # The pool sends nothing while jobs run, so this pipe is ready only once it has ended.
     # Windows cannot wait on it.
     pool: list[Any] = [] if sys.platform == "win32" else [requests]
