@@ -17,7 +17,8 @@ from codegen.importer.tracing.merging import (
     merged,
 )
 from codegen.importer.tracing.parameters import Hint, Parameters, Run, negated, symbol
-from codegen.importer.tracing.trace import Frame, Node
+from codegen.importer.tracing.tensor_loops import loop_over_tensors
+from codegen.importer.tracing.trace import NEEDS_LABELS, Frame, Node
 from codegen.importer.writer.arguments import ArgumentWriter
 from codegen.importer.writer.conventions import (
     COUNTERS,
@@ -74,6 +75,7 @@ class _Writer:
         self.steps: list[Merged] = [self.start, *body]
         self.end = self._end(runs)
         join_operations(self.steps)
+        loop_over_tensors(self.steps)
         # The name for each symbol, and those that have been written.
         self.names: dict[str, str] = {}
         self.used: set[str] = set()
@@ -84,7 +86,7 @@ class _Writer:
     def _end(self, runs: dict[Run, Frame]) -> Step:
         """Add the step that reads the outputs. A single one may be left as `_`."""
         count = len(self.calls[0].outputs)
-        template = "labels" if count > 1 or self.ends.outputs else ""
+        template = NEEDS_LABELS if count > 1 or self.ends.outputs else ""
         end = Step({run: Node("return", template, [], []) for run in runs}, [])
         for index in range(count):
             end.read({run: call.outputs[index] for run, call in runs.items()})
@@ -263,7 +265,7 @@ class _Writer:
                 written += self._choice(step, depth)
             elif isinstance(step, Loop):
                 written += self._loop(step, depth)
-            else:
+            elif step.node.kind != "for":
                 data = self._step(step)
                 last = written[-1] if written and isinstance(written[-1], dict) else {}
                 if (
@@ -313,12 +315,14 @@ class _Writer:
         names = [self._name(key) for key in used]
         self.namespace.taken -= set(names)  # A later loop may have the same variables.
         items: ast.expr = columns[0]
-        if columns[1:] and all(isinstance(column, ast.List) for column in columns):
+        # A row cannot hold both tensors and plain values.
+        is_table = not loop.head and all(isinstance(x, ast.List) for x in columns)
+        if columns[1:] and is_table:
             rows = zip(*map(_items, columns), strict=True)
             items = ast.List([ast.Tuple(list(row)) for row in rows])
         elif columns[1:]:
             items = ast.Call(ast.Name("zip"), columns, [])
-        target, source = ", ".join(names), self._text(None, items)
+        target, source = ", ".join(names), self._text(loop.head, items)
         if counter:
             target = f"{counter}, ({target})" if names[1:] else f"{counter}, {target}"
             source = f"enumerate({source})"

@@ -66,6 +66,19 @@ def origin_of(frames: list[FrameType]) -> tuple[Position, ...]:
     return tuple(Position(f.f_code, f.f_lasti, f.f_lineno) for f in own)
 
 
+def encloses(position: Position, file: str, start: tuple[int, int]) -> bool:
+    """Whether the expression that was running holds a line and column of a file."""
+    if not position.code or position.code.co_filename != file:
+        return False
+    first, last, left, right = _spans(position.code)[position.offset // 2]
+    return (first, left) <= start < (last, right)
+
+
+@cache
+def _spans(code: CodeType) -> list[list[int]]:
+    return [[number or 0 for number in span] for span in code.co_positions()]
+
+
 @cache
 def _instructions(code: CodeType) -> list[dis.Instruction]:
     return [x for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG"]

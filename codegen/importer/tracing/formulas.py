@@ -49,11 +49,15 @@ class Formula:
         tree: ast.expr,
         statement: Statement | None = None,
         role: str | None = None,
+        start: tuple[int, int] = (0, 0),
     ) -> None:
         self.tree, self.statement = tree, statement or Statement()
         # Its keyword or position in a call, as in "units", "0" or "shape[1]"; "if" for a test.
         self.role = role
+        # Its line and column.
+        self.start = start
         self.names = set(names_in(tree)) - _FUNCTIONS.keys()
+        self.reads_round = any(name.startswith("__round") for name in self.names)
 
     @cached_property
     def _code(self) -> CodeType:
@@ -101,11 +105,12 @@ class _Reader:
         self.formulas: list[Formula] = []
         # Local variables by name, and attributes as `self.NAME`.
         self.scope: Scope = {}
-        self.file, self.first_line, self.depth = "", 0, 0
+        self.file, self.first_line, self.indent, self.depth = "", 0, 0, 0
 
     def method(self, method: Any) -> None:
         lines, first = inspect.getsourcelines(method)
         definition = ast.parse(textwrap.dedent("".join(lines))).body[0]
+        self.indent = len(lines[0]) - len(lines[0].lstrip())
         # The first parameter may have another name than `self`.
         instance = next(iter(inspect.signature(method).parameters), None)
         for node in ast.walk(definition):
@@ -219,7 +224,8 @@ class _Reader:
                 isinstance(x, ast.Slice) for x in [tree, *getattr(tree, "elts", [])]
             )
             if not isinstance(tree, ast.Constant) and not is_index:
-                self.formulas.append(Formula(tree, statement, role))
+                start = self.first_line + node.lineno, self.indent + node.col_offset
+                self.formulas.append(Formula(tree, statement, role, start))
         loops = getattr(node, "generators", [])
         for loop in loops:
             self.enter_loop(loop.target, loop.iter, statement)

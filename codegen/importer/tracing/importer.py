@@ -95,6 +95,7 @@ class _Import:
             runs.traces,
             runs.warnings,
         )
+        self.training_unasked = runs.training_unasked()
         self.check = SpecCheck(runs, request.load, self.warnings)
         drop_idle_steps(self.traces)
         self._refuse_changing_results()
@@ -276,6 +277,9 @@ class _Import:
             owner = getattr(getattr(kind, method, None), "__module__", "keras.")
             if not owner.startswith("keras.") and not owner.endswith("._support"):
                 yield f"`{kind.__name__}.{method}` is not imported: a spec holds only what `call` does"
+        for layer in self.training_unasked:
+            if id(layer) not in self.causes:
+                yield f"`{type(layer).__name__}.call` has `training=True` as its default, and the spec has not: to train, call the model with `training=True`"
         frames = [frame for root in self.roots for frame in frames_in(root)]
         whole = [
             n.layer

@@ -56,6 +56,7 @@ def drop_idle_steps(roots: list[Frame]) -> None:
             ]
             if (
                 node.is_idle
+                and not node.layer
                 and (type(frame.layer), node.origin, node.template) not in needed
             ):
                 same[node.outputs[0]] = node.operands[0]

@@ -46,6 +46,8 @@ class Inputs:
     # The arguments of `call` by name, with an `Input` for each tensor.
     arguments: dict[str, Any]
     is_guessed: bool = False
+    # Integers are below this; if None, below the size of the smallest embedding.
+    id_limit: int | None = None
 
     @property
     def flat(self) -> list[Input]:
@@ -70,7 +72,7 @@ class Inputs:
         """Return random data, in which the last row ends in padding."""
         random = np.random.default_rng(batch)
         layers = model._flatten_layers()
-        limit = min(
+        limit = self.id_limit or min(
             (x.input_dim for x in layers if isinstance(x, keras.layers.Embedding)),
             default=2,
         )

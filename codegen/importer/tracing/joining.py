@@ -19,6 +19,7 @@ _OFTEN = 3
 
 def join_operations(steps: list[Merged]) -> None:
     _repeat_sizes(steps)
+    _skip_idle(steps)
     _drop_unread(steps)
     for is_named in (False, True):
         readers = _readers(steps)
@@ -85,6 +86,25 @@ def _repeat_sizes(steps: list[Merged]) -> None:
                     k: substituted(tree, {key: size}.get)
                     for k, tree in step.parts.items()
                 }
+
+
+def _skip_idle(steps: list[Merged]) -> None:
+    """Remove the steps that do nothing in any run, such as a linear activation."""
+    for inner in lists_in(steps):
+        for step in list(inner):
+            if isinstance(step, Step) and all(n.is_idle for n in step.runs.values()):
+                inner.remove(step)
+                (source,) = step.reads.values()
+                same = {
+                    step.runs[run].outputs[0]: v for run, v in source.values.items()
+                }
+                for result, value in same.items():
+                    value.name = value.name or result.name
+                for reader in steps_in(steps):
+                    for read in reader.reads.values():
+                        read.values = {
+                            r: same.get(v, v) for r, v in read.values.items()
+                        }
 
 
 def _drop_unread(steps: list[Merged]) -> None:

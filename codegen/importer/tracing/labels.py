@@ -22,7 +22,7 @@ from codegen.importer.tracing.merging import (
     steps_in,
 )
 from codegen.importer.tracing.parameters import Hint, Parameters, Run, symbol
-from codegen.importer.tracing.trace import Node, Value
+from codegen.importer.tracing.trace import NEEDS_LABELS, Node, Value
 from codegen.namespace import Namespace
 
 # One of the results of a step.
@@ -93,7 +93,7 @@ class Labels:
         ]
 
     def _is_previous(self, step: Step, read: Read) -> bool:
-        if step.node.kind == "return" and step.node.template:  # It needs labels.
+        if step.node.template == NEEDS_LABELS:
             return False
         return all(
             _original(self.previous[step, run]) is _original(v)
@@ -180,12 +180,23 @@ class Labels:
                 self._label(results[0]).reads += wanted.reads
             elif not self._unite([wanted, *map(self._label, results)]):
                 inputs = [result for result in results if result[0] is self.start]
-                for result in inputs or results:
+                for result in inputs or self._needed_later(results) or results:
                     self._copy(result, [read for _, read in reads])
                 return False
             for _, read in reads:
                 read.source = self._symbol(results[0])
         return True
+
+    def _needed_later(self, results: list[Result]) -> list[Result]:
+        """Return those that a step reads after another of them has been made."""
+        return [
+            result
+            for result in results
+            if not all(
+                self._holds({*results, *self._label(result).results}, *read)
+                for read in self._label(result).reads
+            )
+        ]
 
     def _copy(self, result: Result, reads: list[Read]) -> None:
         """Add a step that gives a result a second label, for these reads."""
@@ -341,9 +352,11 @@ class Labels:
 
     def _word(self, label: _Label) -> str:
         results = sorted(label.results, key=self._first_time)
-        for step, index in results:
-            if name := step.node.outputs[index].name:
-                return label_for(name)
+        values = [step.node.outputs[index] for step, index in results]
+        # The name of a copy is taken by its original.
+        for value in sorted(values, key=lambda value: bool(value.copy_of)):
+            if value.name:
+                return label_for(value.name)
         node = results[-1][0].node
         if node.kind == "let":
             return "size"

@@ -128,9 +128,9 @@ class LayerCalls:
         result = keras.layers.Activation(
             function, dtype=layer.dtype_policy, name="activation"
         )(x)
-        if (
-            result.had_mask and function is not keras.activations.linear
-        ):  # The function drops it.
+        if function is keras.activations.linear:
+            self.recorder.running.frame.nodes[-1].is_idle = True
+        elif result.had_mask:  # The function drops it.
             result.actual = self.recorder.compute(keras.ops.copy, result)
             self.recorder.drop_mask(result)
         return result

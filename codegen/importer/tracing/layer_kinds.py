@@ -102,6 +102,16 @@ def _reads_mode(kind: Any) -> bool:
     )
 
 
+def trains_by_default(layer: Any) -> bool:
+    """Whether the user's `call` has `training=True` in its signature, and a use for it."""
+    if stock_class(layer) or not code_of(layer):
+        return False
+    parameter = inspect.signature(type(layer).call).parameters.get("training")
+    return bool(parameter and parameter.default is True) and _reads_mode(
+        layer.__class__
+    )
+
+
 def sublayers(layer: Any) -> list[Any]:
     inner = layer._flatten_layers(include_self=False, recursive=False)
     return [each for each in inner if not isinstance(each, keras.layers.InputLayer)]

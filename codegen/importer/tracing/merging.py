@@ -63,6 +63,8 @@ class Step:
 class Loop:
     variables: LoopVariables
     body: list[Merged]
+    # The step before it that reads the tensors which it runs over.
+    head: Step | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -144,7 +146,7 @@ def _with_choices(
     while start < len(rows):
         taken, end = set(rows[start]), start + 1
         if len(taken) == len(runs):
-            steps.append(_row(rows[start], loops, parameters))
+            steps += _row(rows[start], loops, parameters)
             start = end
             continue
         while end < len(rows) and len(rows[end]) < len(runs):
@@ -177,10 +179,13 @@ def _with_choices(
 
 def _row(
     row: dict[Run, Any], loops: list[LoopVariables], parameters: Parameters
-) -> Merged:
+) -> list[Merged]:
     first = next(iter(row.values()))
     if not isinstance(first, Rounds):
-        return _step(row, loops, parameters)
+        return [_step(row, loops, parameters)]
+    if all(len(loop.rounds) == 1 for loop in row.values()):
+        bodies = {run: loop.rounds[0] for run, loop in row.items()}
+        return merged(bodies, loops, parameters)
     node = next(nodes_in([first]))
     variables = LoopVariables({run: len(loop.rounds) for run, loop in row.items()})
     variables.count = parameters.expression(
@@ -191,7 +196,7 @@ def _row(
         for run, loop in row.items()
         for number, body in enumerate(loop.rounds)
     }
-    return Loop(variables, merged(rounds, [*loops, variables], parameters))
+    return [Loop(variables, merged(rounds, [*loops, variables], parameters))]
 
 
 def _step(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from codegen.importer.tracing.call_sites import encloses
 from codegen.importer.tracing.configs import plain_arguments
 from codegen.importer.tracing.expressions import literal, names_in, parsed, substituted
 from codegen.importer.tracing.formulas import Formula, formulas_of
@@ -17,6 +18,8 @@ from codegen.importer.tracing.trace import Frame, Node
 Run = tuple[int, ...]
 
 _MOST_DIGITS = 10
+# Almost any formula over a loop's counter can fit fewer rounds by chance.
+_FEWEST_ROUNDS = 3
 
 
 class UnequalCallsError(Exception):
@@ -63,6 +66,19 @@ def is_same(one: Any, other: Any) -> bool:
 def _is_constant(values: Any) -> bool:
     first, *rest = values
     return all(is_same(first, value) for value in rest)
+
+
+def _may_be_chance(values: dict[Run, Any]) -> bool:
+    return len({run[1:] for run in values}) < _FEWEST_ROUNDS
+
+
+def _is_for(formula: Formula, hint: Hint) -> bool:
+    """Whether the source has the formula where it makes the step, or the step's layer."""
+    statement = formula.statement
+    return hint.attribute in statement.attributes or any(
+        encloses(position, statement.file, formula.start)
+        for position in (hint.node.origin if hint.node else ())
+    )
 
 
 class Parameters:
@@ -155,7 +171,7 @@ class Parameters:
         if _is_constant(values.values()):
             if isinstance(first, float) and len(repr(first)) > _MOST_DIGITS:
                 for formula in self._matching(values, hint):
-                    if not any(name.startswith("__round") for name in formula.names):
+                    if not formula.reads_round:
                         return self._written(formula.tree)
             return literal(first)
         outer = {run[:-1]: value for run, value in values.items()}
@@ -208,6 +224,10 @@ class Parameters:
                 for either in (test, Formula(negated(test.tree)))
             ]
         else:
+            if _may_be_chance(values):
+                formulas = [
+                    f for f in formulas if not f.reads_round or _is_for(f, hint)
+                ]
             formulas = sorted(formulas, key=distance)
         for formula in formulas:
             results = ((formula.value(scope), value) for scope, value in scopes)
@@ -340,9 +360,8 @@ class Parameters:
             yield "i == n - 1", lambda run: run[-1] == loop.counts[run[:-1]] - 1
             return
         (*_, at), value = next(iter(values.items()))
-        is_position = hint.is_index or (
-            hint.node is not None and hint.node.kind == "op"
-        )
+        is_in_op = hint.node is not None and hint.node.kind == "op"
+        is_position = hint.is_index or (is_in_op and not _may_be_chance(values))
         if type(value) is int and is_position:
             for scale in (1, -1, 2, 3, 4):
                 offset = value - scale * at

@@ -212,8 +212,11 @@ class Recorder:
                 value.name = name
         if running.unnamed and frames:
             held = {id(x): name for name, x in frames[-1].f_locals.items()}
-            for tensor in running.unnamed:
-                tensor.operand.name = held.get(id(tensor), tensor.operand.name)
+            named = [tensor for tensor in running.unnamed if id(tensor) in held]
+            is_in_loop = call_sites.loops_around(frames[-1].f_code, frames[-1].f_lasti)
+            # The variable of a loop over them is no name for the first.
+            for tensor in named if named[1:] or not is_in_loop else ():
+                tensor.operand.name = held[id(tensor)]
             running.unnamed.clear()
 
     def name(self, proxy: Proxy) -> None:

@@ -1,7 +1,10 @@
 """Finds inputs that a model takes, and traces it on them in both modes."""
 
 from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import ExitStack, suppress
 from copy import deepcopy
+from functools import partial
+from itertools import product
 from typing import Any
 
 from codegen.findings import Finding, FindingsError
@@ -16,6 +19,7 @@ from codegen.importer.tracing.inputs import (
     index_dtype,
     possible_inputs,
 )
+from codegen.importer.tracing.layer_kinds import by_name, trains_by_default
 from codegen.importer.tracing.recorder import Plan, Recorder
 from codegen.importer.tracing.trace import Frame
 
@@ -23,6 +27,8 @@ from codegen.importer.tracing.trace import Frame
 _SURVEY_BATCH, _TRACE_BATCH = 2, 3
 # For a model that splits its batch in halves.
 _EVEN_BATCH = 4
+# The second is for a model that adds to ids, as when fields share one embedding.
+_ID_LIMITS = (None, 2)
 
 
 class Runs:
@@ -48,8 +54,10 @@ class Runs:
 
     def _trace_first(self, declared: Mapping[str, Input]) -> None:
         failure: Exception | None = None
-        for inputs in possible_inputs(self.model, declared):
-            self.inputs = inputs = deepcopy(inputs)  # Guesses must not reach the next.
+        ways = list(possible_inputs(self.model, declared))
+        for id_limit, way in product(_ID_LIMITS, ways):
+            self.inputs = inputs = deepcopy(way)  # Guesses must not reach the next.
+            inputs.id_limit = id_limit
             unknown = [each for each in inputs.flat if each.dtype is None]
             for integers in _guesses(unknown):
                 for each in unknown:
@@ -98,6 +106,29 @@ class Runs:
                     f"input number {number} is taken to be int32, since the model fails on float32; declare any other dtype with --input"
                 )
         self._trace()
+
+    def training_unasked(self) -> list[Any]:
+        """Return the layers that train when the model is called without `training`."""
+        found = []
+
+        def watched(layer: Any, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if "training" not in by_name(layer, args, kwargs):
+                found.append(layer)
+            return call(*args, **kwargs)
+
+        if layers := list(filter(trains_by_default, self.model._flatten_layers())):
+            args, kwargs = self._arguments(_SURVEY_BATCH, self.lengths[-1])
+            # Another layer may insist on the argument.
+            with (
+                hooks.without_side_effects(),
+                suppress(Exception),
+                ExitStack() as stack,
+            ):
+                for layer in layers:
+                    call = partial(watched, layer, layer.call)
+                    stack.enter_context(hooks.replaced(layer, "call", call))
+                self.model(*args, **kwargs)
+        return found
 
     def _arguments(self, batch: int, length: int) -> tuple[Any, Any]:
         return self.inputs.packed(self.inputs.sample(self.model, batch, length))

@@ -12,6 +12,8 @@ from typing import Any, Literal, NamedTuple
 CallPath = tuple[tuple[int, int], ...]
 # A name in pieces, of which the numbers may become expressions in a loop.
 Name = tuple[str | int, ...]
+# The template of a step that cannot read a result as `_`.
+NEEDS_LABELS = "labels"
 
 
 class UntraceableError(TypeError):
@@ -47,7 +49,9 @@ class WeightRead:
 class Node:
     """One step. In its templates, `_0`, `_1`... stand for the `operands`."""
 
-    kind: Literal["op", "let", "loss", "assign", "layer", "use", "inputs", "return"]
+    kind: Literal[
+        "op", "let", "loss", "assign", "layer", "use", "inputs", "for", "return"
+    ]
     template: str
     # Each is a `Value`, a `WeightRead` or a literal. An `assign` starts with its weight.
     operands: list[Any]

@@ -14,6 +14,12 @@ def spec_of(model, **options):
     return yaml.safe_load(imported.text)
 
 
+def checked(model, **options):
+    spec = spec_of(model, **options)
+    assert_same_outputs(model, spec, sample_for(spec))
+    return spec
+
+
 def todos_of(model, **options):
     imported = api.import_model(model, **options)
     return [each.message for each in imported.findings if each.severity == "error"]

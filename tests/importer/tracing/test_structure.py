@@ -5,14 +5,13 @@ import numpy as np
 from keras import layers, ops
 
 from codegen import api
-from tests.importer.tracing.checks import assert_same_outputs, sample_for, spec_of
+from tests.importer.tracing.checks import (
+    assert_same_outputs,
+    checked,
+    sample_for,
+    spec_of,
+)
 from tests.importer.tracing.models import MODELS, GatedUnit, around, called
-
-
-def checked(model, **options):
-    spec = spec_of(model, **options)
-    assert_same_outputs(model, spec, sample_for(spec))
-    return spec
 
 
 def test_the_model_and_keras_are_left_as_they_were():
@@ -220,6 +219,23 @@ def test_an_activation_that_is_held_is_a_parameter():
     ]
 
 
+def test_a_linear_activation_is_a_step_only_if_another_instance_needs_it():
+    class Activated(layers.Layer):
+        def __init__(self, activation):
+            super().__init__()
+            self.activation = keras.activations.get(activation)
+
+        def call(self, x):
+            return self.activation(x * 2)
+
+    def steps(*activations):
+        model = keras.Sequential([keras.Input((3,)), *map(Activated, activations)])
+        return checked(model)["blocks"]["Activated"]["layers"]
+
+    assert steps(None) == [{"op": "_ * 2"}]
+    assert steps(None, "relu") == [{"op": "_ * 2"}, {"Activation": "=activation"}]
+
+
 def test_a_subclass_of_dropout_calls_dropout():
     class Always(layers.Dropout):
         def call(self, x):
@@ -246,3 +262,34 @@ def test_a_list_of_inputs_is_found_and_nested_results_are_named():
     assert [each.message for each in imported.findings] == [
         "the outputs were nested, and are flat now, in the same order"
     ]
+
+
+def test_ids_that_get_an_offset_stay_in_their_table():
+    class Fields(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.offsets = np.array([0, 5, 11], "int32")
+            self.embedding = layers.Embedding(13, 3)
+
+        def call(self, ids):
+            return ops.sum(self.embedding(ids + self.offsets), axis=1)
+
+    checked(Fields(), inputs={"ids": {"shape": [3], "dtype": "int32"}})
+
+
+def test_a_default_of_training_is_warned_of_where_it_applies():
+    class Noisy(layers.Layer):
+        def call(self, x, training=True):
+            return x * 2 if training else x
+
+    class Passing(layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.noisy = Noisy()
+
+        def call(self, x, training=False):
+            return self.noisy(x, training=training)
+
+    (warning,) = api.import_model(around(Noisy(), 3)).findings
+    assert warning.message.startswith("`Noisy.call` has `training=True` as its default")
+    assert api.import_model(around(Passing(), 3)).findings == ()
