@@ -171,6 +171,8 @@ class Labels:
             is_input = len(results) == 1 and results[0][0] is self.start
             if self._is_previous(step, read) and not (is_input and len(step.reads) > 1):
                 read.source = ast.Name("_")
+            elif results[1:] and all(maker is self.start for maker, _ in results):
+                continue  # A test chooses between the inputs, of which one may be None.
             elif self._holds(results, step, read.values):
                 shared[frozenset(results)].append((step, read))
         for _, reads in sorted(shared.items(), key=lambda pair: len(pair[0])):

@@ -3,6 +3,7 @@
 import re
 import textwrap
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -113,7 +114,9 @@ class SpecCheck:
             return lowering.layers[block][0] if block in lowering.layers else self.model
 
         try:
-            package = self.load(text, modules=[stand_ins.__name__])
+            # They would point into a text that the user does not have.
+            with warnings.catch_warnings(action="ignore"):
+                package = self.load(text, modules=[stand_ins.__name__])
         except FindingsError as error:
             finding = next(each for each in error.findings if each.severity == "error")
             above = text.split("\n")[: finding.place.line if finding.place else 0]

@@ -293,3 +293,13 @@ def test_a_default_of_training_is_warned_of_where_it_applies():
     (warning,) = api.import_model(around(Noisy(), 3)).findings
     assert warning.message.startswith("`Noisy.call` has `training=True` as its default")
     assert api.import_model(around(Passing(), 3)).findings == ()
+
+
+def test_an_input_stands_in_for_one_that_is_left_out():
+    class Cross(layers.Layer):
+        def call(self, first, x=None):
+            return first * ops.tanh(first if x is None else x)
+
+    x = keras.Input((3,))
+    (block,) = checked(keras.Model(x, Cross()(x, Cross()(x))))["blocks"].values()
+    assert block["optional"] == ["x"]
