@@ -25,7 +25,11 @@ from codegen.importer.tracing.inputs import (
     Input,
     declared_input,
 )
-from codegen.importer.tracing.layer_kinds import code_of, is_container
+from codegen.importer.tracing.layer_kinds import (
+    code_of,
+    differs_in_training,
+    is_container,
+)
 from codegen.importer.tracing.lowering import (
     Lowering,
     Options,
@@ -277,6 +281,12 @@ class _Import:
             owner = getattr(getattr(kind, method, None), "__module__", "keras.")
             if not owner.startswith("keras.") and not owner.endswith("._support"):
                 yield f"`{kind.__name__}.{method}` is not imported: a spec holds only what `call` does"
+        if not self.model._call_has_training_arg and any(
+            node.mode and differs_in_training(node.layer)
+            for frame in frames_in(self.traces[1])
+            for node in frame.nodes
+        ):
+            yield f"`{kind.__name__}.call` has no `training` argument, so `fit` runs its dropout and batch normalization as in inference; in the generated model they train"
         for layer in self.training_unasked:
             if id(layer) not in self.causes:
                 yield f"`{type(layer).__name__}.call` has `training=True` as its default, and the spec has not: to train, call the model with `training=True`"

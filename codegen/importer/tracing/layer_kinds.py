@@ -102,6 +102,14 @@ def _reads_mode(kind: Any) -> bool:
     )
 
 
+def differs_in_training(layer: Any) -> bool:
+    """Whether it is one of Keras' layers that draw numbers or keep statistics in training."""
+    if isinstance(layer, keras.layers.BatchNormalization):
+        return bool(layer.trainable)
+    rates = ("rate", "stddev", "dropout", "recurrent_dropout")
+    return bool(stock_class(layer)) and any(getattr(layer, x, 0) for x in rates)
+
+
 def trains_by_default(layer: Any) -> bool:
     """Whether the user's `call` has `training=True` in its signature, and a use for it."""
     if stock_class(layer) or not code_of(layer):

@@ -13,13 +13,16 @@ from tests.importer.tracing.models import MODELS
 SPECS = Path(__file__).parent / "specs"
 # These draw random numbers in inference too.
 RANDOM = ("fine_tuned", "vae")
+# `fit` never turns on their dropout or batch normalization.
+NEVER_TRAINING = ("fine_tuned", "resnet", "transformer")
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_common_kind_of_model(name):
     model = MODELS[name]()
     imported = api.import_model(model)
-    assert imported.findings == ()
+    warned = ["has no `training` argument" in one.message for one in imported.findings]
+    assert warned == [True] * (name in NEVER_TRAINING)
     if os.environ.get("UPDATE_CASES"):
         (SPECS / f"{name}.yaml").write_text(imported.text)
     assert imported.text == (SPECS / f"{name}.yaml").read_text()
