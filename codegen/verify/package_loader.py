@@ -67,6 +67,9 @@ def loaded_package(folder: Path) -> Iterator[ModuleType]:
         ]:
             del sys.modules[name]
         for name, value in list(registry.items()):
-            if getattr(value, "__module__", "").startswith(PACKAGE_NAME):
+            # A class that is saved as one of Keras' own has that one's module.
+            kinds = getattr(value, "__mro__", [value])
+            modules = (getattr(kind, "__module__", "") for kind in kinds)
+            if any(module.startswith(PACKAGE_NAME) for module in modules):
                 del registry[name]
         registry.update(registered)

@@ -14,7 +14,9 @@ _NUMBERS = itertools.count()
 def package_of(tmp_path, monkeypatch):
     """Return a function that generates a spec and imports it, beside earlier ones."""
     monkeypatch.syspath_prepend(tmp_path)
-    registered = dict(keras.saving.get_custom_objects())
+    # Other tests may have left a package of the name that these get.
+    known = keras.saving.get_custom_objects()
+    registered = {key: known[key] for key in known if not key.startswith("net>")}
     projects = []
 
     def generate(spec, styles=("functional", "subclass"), modules=()):
